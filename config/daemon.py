@@ -1,0 +1,7 @@
+"""The `[daemon]` section."""
+
+from .base import Section
+
+
+class DaemonSection(Section):
+    pass

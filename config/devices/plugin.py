@@ -1,0 +1,16 @@
+"""The section of a driver that another package provides."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from ..base import CanLink, DeviceSection, SerialLink
+
+
+class PluginSection(DeviceSection):
+    driver: Literal["plugin"]
+    name: str = Field(min_length=1, max_length=64)
+    """The driver's name in the `gazed.drivers` entry-point group."""
+    link: SerialLink | CanLink | None = None
+    options: dict[str, Any] = {}
+    """Checked against the driver's own `Options` model before any device opens."""

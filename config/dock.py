@@ -1,0 +1,7 @@
+"""The `[dock]` section."""
+
+from .base import Section
+
+
+class Dock(Section):
+    pass

@@ -1,0 +1,7 @@
+"""The `[drive]` section."""
+
+from .base import Section
+
+
+class Drive(Section):
+    pass

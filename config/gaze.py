@@ -1,0 +1,7 @@
+"""The `[gaze]` section."""
+
+from .base import Section
+
+
+class Gaze(Section):
+    pass

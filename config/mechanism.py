@@ -1,0 +1,113 @@
+"""The `[mechanism]` section: the serial chain that carries the camera, a WAM or a pan-tilt."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from .base import MAX_AXES, Angle, AnyCase, NonNegative, Positive, Section, Vector3, live
+
+Pose = Annotated[list[Angle], Field(min_length=1, max_length=MAX_AXES)]
+MAX_HEAD_AXES = 3
+
+
+class Sway(Section):
+    """Generated motion of the carrier joints: 40 sines of 0.1-2 Hz about the ready pose."""
+
+    rms_rad: list[Annotated[float, Field(ge=0, le=0.3)]] = [0.10, 0.06, 0.08, 0.06]
+    """Size of each carrier joint's motion."""
+    seed: int = Field(0, ge=0, le=2**63 - 1)
+    """Draws the frequencies and phases."""
+
+
+class Mechanism(Section):
+    """Every list has one entry for each joint, base first. The last `head_axes` joints aim the camera."""
+
+    head_axes: Literal[0, 2, 3]
+    """3 for a wrist, 2 for a pan-tilt, 0 for an arm that only holds."""
+    carrier: Annotated[Literal["hold", "sway", "float"], AnyCase] = live("hold")
+    """What the joints before the head do: keep the ready pose, follow `sway`, or yield to a hand."""
+    sway: Sway = Sway()
+
+    dh_a_m: list[Annotated[float, Field(ge=-5, le=5)]] = Field(min_length=1, max_length=MAX_AXES)
+    """Standard Denavit-Hartenberg link lengths."""
+    dh_d_m: list[Annotated[float, Field(ge=-5, le=5)]]
+    """Link offsets."""
+    dh_alpha_deg: list[Annotated[float, Field(ge=-180, le=180)]]
+    """Link twists."""
+    base_position_m: Vector3 = [0.0, 0.0, 0.0]
+    """Where the chain's base sits on the body (x forward, y left, z up)."""
+    base_rpy_deg: Vector3 = [0.0, 0.0, 0.0]
+    """Roll, pitch and yaw of the chain's base on the body."""
+    camera_position_m: Vector3 = [0.0, 0.0, 0.0]
+    """The camera's optical centre in the last link's frame."""
+    camera_rpy_deg: Vector3 = [0.0, 0.0, 0.0]
+    """The camera's frame (x right, y down, z along its axis) in the last link's frame."""
+
+    mass_kg: list[Annotated[float, Field(ge=0, le=100)]]
+    """Link masses, for gravity compensation."""
+    centre_of_mass_m: list[Vector3]
+    """Each in its link's frame."""
+    payload_kg: float = Field(0.0, ge=0, le=10)
+    """The camera's mass."""
+    payload_centre_m: Vector3 = [0.0, 0.0, 0.0]
+    """The camera's centre of mass in the last link's frame."""
+    inertia_kg_m2: list[Positive]
+    """The smallest inertia each joint sees, drive included. Plain feedback takes its gains from it."""
+    servo_kp_nm_rad: list[Positive]
+    """Stiffness when holding, unfolding and parking. It is lowered to suit a link delay."""
+    servo_kd_nm_s_rad: list[Positive]
+    """Damping, likewise."""
+
+    rest_rad: Pose
+    """Where the mechanism rests unpowered, and where `gazed home` expects it."""
+    path_rad: list[Pose] = Field([], max_length=16)
+    """Poses passed on the way from rest to ready; parking passes them in reverse."""
+    ready_rad: Pose
+    """Where tracking starts."""
+    move_speed_rad_s: float = Field(0.5, gt=0, le=2)
+    """Peak joint speed when unfolding and parking."""
+
+    position_min_rad: Pose
+    """Lower limits. From beyond a limit only inward motion is allowed."""
+    position_max_rad: Pose
+    """Upper limits."""
+    speed_limit_rad_s: list[Positive]
+    """A joint faster than this is a fault."""
+    torque_limit_nm: list[Positive]
+    """Commands are clamped to this."""
+    torque_rate_limit_nm_s: list[Positive]
+    """And their change to this."""
+    sustained_torque_nm: list[NonNegative]
+    """More than this for long is a fault."""
+
+    @property
+    def joints(self) -> int:
+        return len(self.dh_a_m)
+
+    @property
+    def carrier_axes(self) -> slice:
+        return slice(0, self.joints - self.head_axes)
+
+    @property
+    def head(self) -> slice:
+        return slice(self.joints - self.head_axes, self.joints)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        not_per_joint = ("path_rad", "base_", "camera_", "payload_")
+        lists = {k: v for k, v in self if isinstance(v, list) and not k.startswith(not_per_joint)}
+        path = {f"path_rad[{i}]": pose for i, pose in enumerate(self.path_rad)}
+        for key, values in (lists | path).items():
+            if len(values) != self.joints:
+                raise ValueError(f"{key} has {len(values)} entries; give {self.joints}, one for each joint")
+        if self.head_axes > self.joints:
+            raise ValueError(f"head_axes must be at most {self.joints}, the number of joints")
+        if self.carrier == "sway" and len(self.sway.rms_rad) != self.joints - self.head_axes:
+            raise ValueError(f"sway.rms_rad needs {self.joints - self.head_axes} entries, one per carrier joint")
+        for joint, (low, high) in enumerate(zip(self.position_min_rad, self.position_max_rad, strict=True)):
+            if low >= high:
+                raise ValueError(f"position_min_rad[{joint}] must be below position_max_rad[{joint}]")
+            for key, pose in ({"ready_rad": self.ready_rad} | path).items():
+                if not low <= pose[joint] <= high:
+                    raise ValueError(f"{key}[{joint}] must lie within that joint's limits, {low} to {high}")
+        return self

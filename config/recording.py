@@ -1,0 +1,7 @@
+"""The `[recording]` section."""
+
+from .base import Section
+
+
+class Recording(Section):
+    pass

@@ -1,0 +1,107 @@
+"""A whole rig file."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from .base import MAX_AXES, MAX_DELAY_MS, CanLink, DeviceSection, Section, SerialLink
+from .chassis import Chassis
+from .daemon import DaemonSection
+from .devices.camera import CameraSection
+from .devices.dynamixel import DynamixelSection
+from .devices.odrive import OdriveSection
+from .devices.plugin import PluginSection
+from .devices.roboclaw import RoboclawSection
+from .devices.vn100 import Vn100Section
+from .devices.wam import WamSection
+from .dock import Dock
+from .drive import Drive
+from .gaze import Gaze
+from .loop import LoopSection
+from .mechanism import Mechanism
+from .recording import Recording
+
+ByDriver = Field(discriminator="driver")
+WHEELS = 2
+
+
+class Devices(Section):
+    """Each key is a role, and `driver` says what fills it."""
+
+    joints: Annotated[WamSection | OdriveSection | DynamixelSection | PluginSection, ByDriver] | None = None
+    wheels: Annotated[RoboclawSection | PluginSection, ByDriver] | None = None
+    imu: Annotated[Vn100Section | PluginSection, ByDriver] | None = None
+    camera: CameraSection | None = None
+
+    def present(self) -> Iterator[tuple[str, DeviceSection]]:
+        return ((role, section) for role, section in self if section is not None)
+
+    def links(self) -> dict[str, CanLink | SerialLink]:
+        found = {role: getattr(section, "link", None) for role, section in self.present()}
+        return {role: link for role, link in found.items() if link is not None}
+
+
+class Rig(Section):
+    format: Literal[1] = 1
+    """Version of this file's format."""
+    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")
+    """Names this machine's weights and recordings: letters, digits, `_`, `.` and `-`."""
+    simulated: bool = False
+    """Written by `gazed sim`. Such a rig may arm without real-time priority, on virtual links only."""
+    loop: LoopSection = LoopSection()
+    devices: Devices
+    mechanism: Mechanism | None = None
+    gaze: Gaze = Gaze()
+    chassis: Chassis | None = None
+    drive: Drive = Drive()
+    dock: Dock = Dock()
+    daemon: DaemonSection = DaemonSection()
+    recording: Recording = Recording()
+
+    @property
+    def joint_axes(self) -> slice:
+        """Joints come first in every per-axis array, then wheels."""
+        return slice(0, self.mechanism.joints if self.mechanism else 0)
+
+    @property
+    def wheel_axes(self) -> slice:
+        first = self.joint_axes.stop
+        return slice(first, first + (WHEELS if self.chassis else 0))
+
+    @property
+    def axes(self) -> int:
+        return self.wheel_axes.stop
+
+    def axes_of(self, role: str) -> slice:
+        return {"joints": self.joint_axes, "wheels": self.wheel_axes}.get(role, slice(0, 0))
+
+    def link_delays_s(self) -> list[float]:
+        """The real delay of each axis's feedback."""
+        delays_s: list[float] = []
+        for role, section in self.devices.present():
+            axes, given = self.axes_of(role), section.link_delay_ms
+            delays_s += [given[i % len(given)] / 1e3 for i in range(axes.stop - axes.start)]
+        return delays_s
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for role, body in (("joints", "mechanism"), ("wheels", "chassis")):
+            if (getattr(self.devices, role) is None) != (getattr(self, body) is None):
+                raise ValueError(f"[devices.{role}] and [{body}] go together: give both or neither")
+        if not 0 < self.axes <= MAX_AXES:
+            raise ValueError(f"a rig has 1 to {MAX_AXES} axes, from [devices.joints] and [devices.wheels]")
+        for role, section in self.devices.present():
+            axes = self.axes_of(role)
+            if len(section.link_delay_ms) not in (1, axes.stop - axes.start):
+                raise ValueError(f"devices.{role}.link_delay_ms takes one value, or one for each axis")
+            if section.stale_after_ms < 2e3 * self.loop.period_s:
+                raise ValueError(
+                    f"devices.{role}.stale_after_ms must span two ticks, {2e3 * self.loop.period_s:g} ms"
+                )
+        if 1e3 * max(self.link_delays_s()) + self.loop.inject_delay_ms > MAX_DELAY_MS:
+            raise ValueError(f"link_delay_ms plus loop.inject_delay_ms must be at most {MAX_DELAY_MS:g}")
+        real = [role for role, link in self.devices.links().items() if not link.is_virtual]
+        if self.simulated and real:
+            raise ValueError(f"simulated is true, but devices.{real[0]}.link is a real one; remove simulated")
+        return self

@@ -1,0 +1,1 @@
+"""Everything around the loop: wiring, supervision, recording and the control socket."""

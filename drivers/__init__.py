@@ -1,0 +1,1 @@
+"""One codec and one driver per device."""

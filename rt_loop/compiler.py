@@ -1,0 +1,58 @@
+"""Compiles kernels with Numba, and allocates the state they work on."""
+
+import functools
+import hashlib
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+# One element of a structured array. Kernels get it by reference and name its fields as attributes.
+Record: TypeAlias = Any
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Lets sums vectorise, yet keeps NaN and infinity, which the safety checks look for.
+_REORDER_SUMS = {"reassoc", "contract", "nsz", "arcp"}
+
+
+def new_record(dtype: np.dtype) -> tuple[NDArray[np.void], Record]:
+    """A zeroed record, and the one-element array that owns its memory (for views and checkpoints)."""
+    owner = np.zeros(1, dtype)
+    return owner, owner.view(np.recarray)[0]
+
+
+def kernel(function: F) -> F:
+    return _compile(function, fastmath=False)
+
+
+def vector_kernel(function: F) -> F:
+    """For long sums, where the order of additions may change."""
+    return _compile(function, fastmath=_REORDER_SUMS)
+
+
+def _compile(function: F, fastmath: bool | set[str]) -> F:
+    compiled: Any = numba.njit(cache=True, error_model="numpy", fastmath=fastmath)(function)
+    if compiled is not function:
+        # Numba looks at the kernel's own file only, so after an upgrade it would run stale callees.
+        compiled._cache._cache_file._source_stamp = _source_digest(function.__module__)
+    return compiled
+
+
+@functools.cache
+def _source_digest(module_name: str) -> str:
+    """Covers a module's source and every kernel, enum and number that it imports."""
+    module = sys.modules[module_name]
+    digest = hashlib.sha256(inspect.getsource(module).encode())
+    for name, value in vars(module).items():
+        if hasattr(value, "py_func") and value.__module__ != module_name:
+            digest.update(_source_digest(value.__module__).encode())
+        elif isinstance(value, int | float):
+            digest.update(f"{name}={value}".encode())
+        elif isinstance(value, type) and issubclass(value, int):
+            digest.update(repr(getattr(value, "__members__", "")).encode())
+    return digest.hexdigest()

@@ -1,0 +1,110 @@
+"""The record of one tick: what drivers fill, laws read and write, and recordings store.
+
+Per-axis fields hold joints first, then the right and left wheel. Times are on the loop's clock.
+The body and world frames have x forward, y left, z up; the camera's has x right, y down, z ahead.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+
+from ..config.base import MAX_AXES
+
+
+class Part(IntEnum):
+    """The two halves of a robot; each has a controller and indexes the per-part fields."""
+
+    GAZE = 0
+    DRIVE = 1
+
+
+class State(IntEnum):
+    DISARMED = 0
+    ARMING = 1
+    ARMED = 2
+    STOPPING = 3
+    FAULT = 4
+
+
+class Mode(IntEnum):
+    """What the state machine asks of a controller."""
+
+    OFF = 0
+    RUN = 1
+    HOLD = 2
+    PARK = 3
+
+
+class Phase(IntEnum):
+    """What a controller is doing. RESTING answers HOLD or PARK: it is now safe to cut the power."""
+
+    OFF = 0
+    RESTING = 1
+    BRAKING = 2
+    HOLDING = 3
+    UNFOLDING = 4
+    TRACKING = 5
+    PARKING = 6
+    WAITING = 7
+    DRIVING = 8
+    FOLLOWING = 9
+    SEARCHING = 10
+    DOCKING = 11
+    DOCKED = 12
+    BLOCKED = 13
+    GAVE_UP = 14
+
+
+_AXES = (MAX_AXES,)
+_PARTS = (len(Part),)
+
+# A replay feeds these to the controllers, and they must depend on nothing else but goals and settings.
+INPUTS = [
+    ("index", "i8"),  # Counts periods, so it jumps over missed ticks.
+    ("time_s", "f8"),  # When the devices had been read.
+    ("written_s", "f8"),  # When the effort went out. In `control` it is still the last tick's.
+    ("mode", "i8", _PARTS),
+    # The newest sample of each axis. It stays as it is, `captured_s` too, until another arrives.
+    ("captured_s", "f8", _AXES),
+    ("position_rad", "f8", _AXES),
+    ("current_a", "f8", _AXES),
+    ("temperature_c", "f8", _AXES),  # 0 if the device does not say.
+    ("supply_v", "f8", _AXES),  # Likewise.
+    ("resolution_rad", "f8", _AXES),  # One encoder count.
+    # The IMU, in its own axes turned to forward-left-up. Its mounting is applied by whoever reads these.
+    ("imu_captured_s", "f8"),
+    ("imu_attitude", "f8", (4,)),  # Quaternion x, y, z, w: IMU to world.
+    ("imu_rate_rad_s", "f8", (3,)),
+    ("imu_acceleration_m_s2", "f8", (3,)),  # Specific force: +9.81 on z at rest.
+    # The newest camera frame, in the camera's frame.
+    ("sighting_captured_s", "f8"),
+    ("sighting_found", "i8"),
+    ("sighting_ray", "f8", (2,)),  # The circle's centre as x/z, y/z.
+    ("sighting_depth_m", "f8"),  # 0 if unknown.
+    ("sighting_normal", "f8", (3,)),  # Of the target's plane, towards the camera; zeros if unknown.
+    ("sighting_normal_sd_rad", "f8"),
+    ("sighting_nearest_m", "f8", (32,)),  # Nearest obstacle's z in each strip, left to right; 0 if none.
+]
+OUTPUTS = [
+    ("speed_rad_s", "f8", _AXES),  # From the newest samples, filtered.
+    ("reference", "f8", _AXES),  # Wanted angle of a joint, or speed of a wheel.
+    ("command", "f8", _AXES),  # What the controller asks: N·m for a joint, V for a wheel.
+    ("effort", "f8", _AXES),  # The same after the limits. In `control` it is still the last tick's.
+    ("phase", "i8", _PARTS),
+    ("alarm", "i8", _PARTS),  # A `Cause` that the controller raises, or 0.
+    ("error", "f8", _PARTS),  # As the controller sees it: line of sight in rad, wheel speed in rad/s.
+    ("fallback", "i8", _PARTS),  # 1 while plain feedback stands in for a learner.
+    ("learner_r2", "f8", _PARTS),
+    ("learner_mse", "f8", _PARTS),
+    ("learner_variance", "f8", _PARTS),  # Largest weight variance, over its prior.
+    ("odometry", "f8", (3,)),  # x, y and heading of the axle's centre.
+    ("target_m", "f8", (3,)),  # Where the target is taken to be, in the world.
+]
+BOOKKEEPING = [
+    ("state", "i8"),
+    ("fault", "i8"),  # The latched `Cause`, or 0.
+    ("missed_ticks", "i8"),  # So far.
+    ("wake_latency_s", "f8"),
+    ("cpu_s", "f8"),
+]
+TICK = np.dtype(INPUTS + OUTPUTS + BOOKKEEPING)

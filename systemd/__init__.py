@@ -1,0 +1,1 @@
+"""Unit, sysusers, udev and networkd files."""

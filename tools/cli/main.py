@@ -1,0 +1,75 @@
+"""The `gazed` command. It imports only the module of the command that runs, so `estop` starts at once."""
+
+import argparse
+import importlib
+import os
+import sys
+
+from ...config.errors import GazedError
+
+# Command: its module here, and one line of help. A module defines `add_arguments(parser, command)`
+# and `run(arguments) -> int`.
+COMMANDS = {
+    "demo": ("demo", "run the daemon on a simulated rig, compare laws and draw a picture"),
+    "run": ("run", "run the daemon in the foreground"),
+    "eval": ("evaluate", "score one lockstep run on the simulator's truth"),
+    "sim": ("sim", "run the emulators alone"),
+    "start": ("lifecycle", "start the daemon in the background"),
+    "stop": ("lifecycle", "park the robot and stop the daemon"),
+    "status": ("status", "show the daemon's state once"),
+    "watch": ("watch", "show the daemon's state live"),
+    "arm": ("operate", "power the motors and start control"),
+    "disarm": ("operate", "park, then cut the power"),
+    "estop": ("operate", "stop at once and hold"),
+    "reset": ("operate", "clear a fault"),
+    "home": ("operate", "take the present pose as the rest pose"),
+    "look": ("operate", "aim the camera at a point"),
+    "drive": ("operate", "drive at a speed and turn rate, briefly"),
+    "dock": ("operate", "drive to the coloured circle"),
+    "set": ("operate", "change a live setting"),
+    "service": ("service", "install the systemd service"),
+    "report": ("report", "write an HTML page about a recording"),
+    "replay": ("replay", "run a recording's inputs through the laws again"),
+    "fit": ("fit", "train the network on a recording or on arrays"),
+    "detect": ("detect", "find a coloured circle in a photo"),
+    "bench": ("bench", "time each figure beside its peer"),
+}
+INTERRUPTED = 130
+
+
+def main(argv: list[str] | None = None) -> int:
+    # BLAS reads this when NumPy is first imported, here and in every child process.
+    for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ[name] = "1"
+    argv = sys.argv[1:] if argv is None else argv
+    if not argv or argv[0] not in COMMANDS:
+        _top_parser().parse_args(argv[:1] or ["--help"])
+    command = argv[0]
+    module_name, summary = COMMANDS[command]
+    module = importlib.import_module(f".{module_name}", __package__)
+    parser = argparse.ArgumentParser(f"gazed {command}", description=summary)
+    parser.add_argument("--json", action="store_true", help="print one JSON document on stdout")
+    module.add_arguments(parser, command)
+    arguments = parser.parse_intermixed_args(argv[1:], argparse.Namespace(command=command))
+    try:
+        return module.run(arguments)
+    except GazedError as error:
+        print(f"gazed {command}: {error}", file=sys.stderr)
+        return error.exit_code
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain again when it flushes.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+
+
+def _top_parser() -> argparse.ArgumentParser:
+    from importlib.metadata import version
+
+    parser = argparse.ArgumentParser("gazed", description="Real-time control for robots that carry a camera.")
+    parser.add_argument("--version", action="version", version=f"gazed {version('gazed')}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for command, (_, summary) in COMMANDS.items():
+        commands.add_parser(command, help=summary)
+    return parser

@@ -1,0 +1,1 @@
+"""Plants and wire-level device emulators. No emulator imports its driver."""
