@@ -14,16 +14,16 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 # One element of a structured array. Kernels get it by reference and name its fields as attributes.
 Record: TypeAlias = Any
+# An array of one record. Python passes this to a kernel, which takes `[0]`: a bare record costs 4 µs a call.
+Boxed: TypeAlias = NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Lets sums vectorise, yet keeps NaN and infinity, which the safety checks look for.
 _REORDER_SUMS = {"reassoc", "contract", "nsz", "arcp"}
 
 
-def new_record(dtype: np.dtype) -> tuple[NDArray[np.void], Record]:
-    """A zeroed record, and the one-element array that owns its memory (for views and checkpoints)."""
-    owner = np.zeros(1, dtype)
-    return owner, owner.view(np.recarray)[0]
+def new_record(dtype: np.dtype) -> Boxed:
+    return np.zeros(1, np.dtype((np.record, dtype)))
 
 
 def kernel(function: F) -> F:
