@@ -1,7 +1,41 @@
 """The `[gaze]` section."""
 
-from .base import Section
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from .base import AnyCase, Section, Vector3, live
+
+Law = Literal["predictive", "pid", "pd", "fel", "fel-momentum"]
+Scale = Annotated[float, Field(ge=0.05, le=20)]
+Optional = Annotated[float, Field(ge=0, le=20)]
 
 
 class Gaze(Section):
-    pass
+    """Gains follow from the delay and `mechanism.inertia_kg_m2`; each `_scale` multiplies one of them."""
+
+    law: Annotated[Law, AnyCase] = live("predictive")
+    """`predictive` learns the head's dynamics and looks across the delay; `fel` learns from `pd`."""
+    target_m: Vector3 = live([1.9, 0.0, 0.75])
+    """The point to look at, in the world (x forward, y left, z up)."""
+    target_is_direction: bool = live(False)
+    """Take `target_m` as a direction, such as that of a distant landmark."""
+    slew_speed_rad_s: float = live(1.0, ge=0.01, le=20)
+    """How fast the head turns to a new target. It never passes half a joint's speed limit."""
+
+    kp_scale: Scale = live(1.0)
+    """Stiffness of plain feedback."""
+    kd_scale: Scale = live(1.0)
+    """Damping of plain feedback."""
+    ki_scale: Optional = live(1.0)
+    """Integral gain of `pid`."""
+    feedforward_scale: Optional = live(1.0)
+    """Velocity feedforward of `pid`."""
+    control_scale: Scale = live(1.0)
+    """Bandwidth with which `predictive` closes the predicted error."""
+    observer_scale: Scale = live(1.0)
+    """Bandwidth with which `predictive` follows the encoders. Lower it if the motors hiss."""
+    disturbance_scale: Scale = live(1.0)
+    """Bandwidth with which `predictive` takes up a load that its model lacks."""
+    learning: bool = live(True)
+    """False freezes the weights."""
