@@ -1,0 +1,1 @@
+"""An emulated Barrett WAM: Pucks, safety board and arm."""
