@@ -11,7 +11,7 @@ from .daemon import DaemonSection
 from .devices.camera import CameraSection
 from .devices.dynamixel import DynamixelSection
 from .devices.odrive import OdriveSection
-from .devices.plugin import PluginSection
+from .devices.plugin import ImuPluginSection, PluginSection
 from .devices.roboclaw import RoboclawSection
 from .devices.vn100 import Vn100Section
 from .devices.wam import WamSection
@@ -31,7 +31,7 @@ class Devices(Section):
 
     joints: Annotated[WamSection | OdriveSection | DynamixelSection | PluginSection, ByDriver] | None = None
     wheels: Annotated[RoboclawSection | PluginSection, ByDriver] | None = None
-    imu: Annotated[Vn100Section | PluginSection, ByDriver] | None = None
+    imu: Annotated[Vn100Section | ImuPluginSection, ByDriver] | None = None
     camera: CameraSection | None = None
 
     def present(self) -> Iterator[tuple[str, DeviceSection]]:

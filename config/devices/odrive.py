@@ -1,10 +1,19 @@
-"""The section of a pair of ODrive axes."""
+"""The section of ODrive axes on one CAN bus."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from ..base import CanLink, DeviceSection
+from pydantic import Field
+
+from ..base import CanLink
+from .motors import MotorsSection, PerMotor, TorqueConstants
 
 
-class OdriveSection(DeviceSection):
+class OdriveSection(MotorsSection):
     driver: Literal["odrive"]
     link: CanLink = CanLink()
+    ids: Annotated[list[Annotated[int, Field(ge=0, le=62)]], PerMotor] = [0, 1]
+    """The CAN node of each joint's axis."""
+    torque_constant_nm_a: TorqueConstants = [0.04, 0.04]
+    """Each motor's `torque_constant`, as set in the ODrive."""
+    counts_per_turn: Annotated[list[Annotated[int, Field(ge=6, le=2**26)]], PerMotor] = [16384, 16384]
+    """Encoder counts in one turn of each motor."""

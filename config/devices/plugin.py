@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from ..base import CanLink, DeviceSection, SerialLink
+from .imu import ImuSection
 
 
 class PluginSection(DeviceSection):
@@ -12,5 +13,10 @@ class PluginSection(DeviceSection):
     name: str = Field(min_length=1, max_length=64)
     """The driver's name in the `gazed.drivers` entry-point group."""
     link: SerialLink | CanLink | None = None
+    """The port or bus that the driver opens, if it uses one."""
     options: dict[str, Any] = {}
     """Checked against the driver's own `Options` model before any device opens."""
+
+
+class ImuPluginSection(PluginSection, ImuSection):
+    pass
