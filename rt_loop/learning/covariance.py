@@ -1,7 +1,7 @@
 """The covariance P of an extended Kalman filter, and what happens to it between measurements.
 
 Only the lower triangle counts: read and write P[i, j] with j <= i. That makes P symmetric by construction
-and halves the memory that an update passes over.
+and halves the memory that an update passes over. The array is padded, so it is larger than the filter.
 """
 
 import math
@@ -10,16 +10,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..compiler import Floats, kernel
+from .lanes import LANES, new_padded
 
 
 def new_covariance(variances: ArrayLike) -> Floats:
     """A diagonal P. A weight with no variance and no drift never changes."""
-    return np.diag(np.asarray(variances, dtype=np.float64))
+    diagonal = np.asarray(variances, dtype=np.float64)
+    P = new_padded(-(-len(diagonal) // LANES) * LANES, len(diagonal))
+    P[: len(diagonal), : len(diagonal)] = np.diag(diagonal)
+    return P
 
 
-def full_covariance(P: Floats) -> Floats:
-    """A copy with both triangles. Not for the tick."""
-    return np.tril(P) + np.tril(P, -1).T
+def full_covariance(P: Floats, size: int) -> Floats:
+    """A copy with both triangles and no padding. Not for the tick."""
+    lower = np.tril(P[:size, :size])
+    return lower + np.tril(lower, -1).T
 
 
 @kernel
@@ -28,6 +33,15 @@ def reset_covariance(P: Floats, variances: Floats) -> None:
         for j in range(i):
             P[i, j] = 0.0
         P[i, i] = variances[i]
+
+
+@kernel
+def drop_correlations(P: Floats, size: int) -> None:
+    """Makes P positive again, should rounding have spoilt it."""
+    for i in range(size):
+        for j in range(i):
+            P[i, j] = 0.0
+        P[i, i] = abs(P[i, i])
 
 
 @kernel
