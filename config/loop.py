@@ -18,7 +18,7 @@ class LoopSection(Section):
     """The loop sleeps until at most this long before a deadline, then spins."""
     overrun_after_ms: float = Field(20.0, ge=1, le=5000)
     """A tick that starts this late is a fault while armed."""
-    daemon_silent_after_ms: float = Field(200.0, ge=50, le=10_000)
+    daemon_silent_after_ms: float = Field(150.0, ge=50, le=10_000)
     """The loop stops the robot when the daemon has sent nothing for this long."""
     park_after_s: float = Field(2.0, ge=0, le=60)
     """How long a held or floating mechanism stays still before a shutdown parks it."""

@@ -23,7 +23,13 @@ _REORDER_SUMS = {"reassoc", "contract", "nsz", "arcp"}
 
 
 def new_record(dtype: np.dtype) -> Boxed:
-    return np.zeros(1, np.dtype((np.record, dtype)))
+    return np.zeros(1, _record_dtype(dtype))
+
+
+@functools.cache
+def _record_dtype(dtype: np.dtype) -> np.dtype:
+    # One object for each layout: on every call Numba would compare two equal ones field by field.
+    return np.dtype((np.record, dtype))
 
 
 def kernel(function: F) -> F:

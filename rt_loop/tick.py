@@ -62,11 +62,11 @@ _PARTS = (len(Part),)
 INPUTS = [
     ("index", "i8"),  # Counts periods, so it jumps over missed ticks.
     ("time_s", "f8"),  # When the devices had been read.
-    ("written_s", "f8"),  # When the effort went out. In `control` it is still the last tick's.
     ("mode", "i8", _PARTS),
     # The newest sample of each axis. It stays as it is, `captured_s` too, until another arrives.
     ("captured_s", "f8", _AXES),
     ("position_rad", "f8", _AXES),
+    ("speed_rad_s", "f8", _AXES),  # From the newest samples, filtered.
     ("current_a", "f8", _AXES),
     ("temperature_c", "f8", _AXES),  # 0 if the device does not say.
     ("supply_v", "f8", _AXES),  # Likewise.
@@ -85,11 +85,14 @@ INPUTS = [
     ("sighting_normal_sd_rad", "f8"),
     ("sighting_nearest_m", "f8", (32,)),  # Nearest obstacle's z in each strip, left to right; 0 if none.
 ]
+# Inputs too, but filled between `control` and `learn`: in `control` they are still the last tick's.
+SENT = [
+    ("effort", "f8", _AXES),  # The command after the limits.
+    ("written_s", "f8"),
+]
 OUTPUTS = [
-    ("speed_rad_s", "f8", _AXES),  # From the newest samples, filtered.
     ("reference", "f8", _AXES),  # Wanted angle of a joint, or speed of a wheel.
     ("command", "f8", _AXES),  # What the controller asks: N·m for a joint, V for a wheel.
-    ("effort", "f8", _AXES),  # The same after the limits. In `control` it is still the last tick's.
     ("phase", "i8", _PARTS),
     ("alarm", "i8", _PARTS),  # A `Cause` that the controller raises, or 0.
     ("error", "f8", _PARTS),  # As the controller sees it: line of sight in rad, wheel speed in rad/s.
@@ -107,4 +110,4 @@ BOOKKEEPING = [
     ("wake_latency_s", "f8"),
     ("cpu_s", "f8"),
 ]
-TICK = np.dtype(INPUTS + OUTPUTS + BOOKKEEPING)
+TICK = np.dtype(INPUTS + SENT + OUTPUTS + BOOKKEEPING)

@@ -62,6 +62,3 @@ class World(ABC):
     @abstractmethod
     def position_rad(self) -> list[float]:
         """The true angle of each axis."""
-
-    def on_arm(self) -> None:  # noqa: B027
-        """The operator has run `gazed arm`, and now does what the hardware asks of them."""

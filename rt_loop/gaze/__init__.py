@@ -1,0 +1,1 @@
+"""The controller of the mechanism that carries the camera."""

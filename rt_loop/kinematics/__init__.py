@@ -1,0 +1,1 @@
+"""Geometry of the chain that carries the camera."""

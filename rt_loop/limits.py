@@ -1,0 +1,186 @@
+"""The in-tick safety layer: one place, for every rig and law.
+
+`inspect` screens the new samples before any controller sees them; `limit` turns commands into effort.
+"""
+
+import math
+
+import numpy as np
+
+from ..config.base import MAX_AXES
+from ..config.rig import Rig
+from .compiler import Boxed, Record, kernel, new_record
+from .faults import Cause
+from .tick import Mode, Part
+
+SPEED_FILTER_RAD_S = 180.0
+# One wild or fast sample is a glitch. This many in a row are a fault.
+SAMPLES_TO_CONFIRM = 3
+# A sample is wild if the axis would have had to move this far beyond twice its speed limit.
+JUMP_RAD = 0.02
+POSITION_SLACK_RAD = 0.04
+# While holding, an axis gets this long to come under its speed limit, and must not pass this multiple.
+BRAKING_TIME_S = 0.15
+RUNAWAY = 2.0
+
+_AXIS = np.dtype(
+    [(name, "f8") for name in ("low_rad", "high_rad", "rest_rad", "speed_limit", "effort_limit")]
+    + [(name, "f8") for name in ("effort_step", "delay_s", "stale_after_s")]
+    + [(name, "f8") for name in ("good_rad", "good_captured_s", "floor_rad", "ceiling_rad", "fast_since_s")]
+    + [(name, "i8") for name in ("part", "wild_samples", "fast_samples")]
+)
+_LIMITS = np.dtype([("axes", "i8"), ("culprit", "i8"), ("axis", _AXIS, (MAX_AXES,))])
+
+
+class Limits:
+    def __init__(self, rig: Rig, ticks: Boxed) -> None:
+        self._rig, self._ticks = rig, ticks
+        self._limits = new_record(_LIMITS)
+        self._limits["axes"] = rig.axes
+        axis, period_s = self._limits["axis"][0], rig.loop.period_s
+        axis["delay_s"][: rig.axes] = rig.link_delays_s()
+        for role, section in rig.devices.present():
+            axis["stale_after_s"][rig.axes_of(role)] = section.stale_after_ms / 1e3
+        if mechanism := rig.mechanism:
+            joints = axis[rig.joint_axes]
+            joints["part"] = Part.GAZE
+            joints["low_rad"], joints["high_rad"] = mechanism.position_min_rad, mechanism.position_max_rad
+            joints["rest_rad"] = mechanism.rest_rad
+            joints["speed_limit"] = mechanism.speed_limit_rad_s
+            joints["effort_limit"] = mechanism.torque_limit_nm
+            joints["effort_step"] = np.multiply(mechanism.torque_rate_limit_nm_s, period_s)
+        if chassis := rig.chassis:
+            wheels = axis[rig.wheel_axes]
+            wheels["part"] = Part.DRIVE
+            wheels["low_rad"], wheels["high_rad"] = -math.inf, math.inf
+            wheels["speed_limit"] = chassis.speed_limit_rad_s
+            wheels["effort_limit"] = chassis.voltage_limit_v
+            wheels["effort_step"] = chassis.voltage_rate_limit_v_s * period_s
+
+    def inspect(self) -> int:
+        """Returns the `Cause` of a violation, or 0."""
+        return _inspect(self._limits, self._ticks)
+
+    def limit(self) -> int:
+        """Likewise."""
+        return _limit(self._limits, self._ticks)
+
+    def describe(self, cause: Cause) -> str:
+        """The violation that was just returned, for the operator."""
+        index = int(self._limits["culprit"][0])
+        axis, tick = self._limits["axis"][0, index], self._ticks[0]
+        name, speed = axis_name(self._rig, index), tick["speed_rad_s"][index]
+        match cause:
+            case Cause.FEEDBACK_LOST:
+                return f"no sample from {name} for {1e3 * axis['stale_after_s']:g} ms"
+            case Cause.POSITION_LIMIT:
+                bounds = f"{axis['low_rad']:g} to {axis['high_rad']:g}"
+                return f"{name} is at {tick['position_rad'][index]:.3f} rad, outside {bounds}"
+            case Cause.SPEED_LIMIT:
+                return f"{name} turns at {speed:.2f} rad/s, over its limit of {axis['speed_limit']:g}"
+            case Cause.HOLD_FAILING:
+                return f"{name} is not held: it turns at {speed:.2f} rad/s"
+            case Cause.ENCODER_JUMP:
+                return f"the position of {name} jumped from {axis['good_rad']:.3f} rad"
+            case _:
+                return f"a sample or command of {name} is not a finite number"
+
+
+def axis_name(rig: Rig, index: int) -> str:
+    wheel = index - rig.wheel_axes.start
+    return f"joint {index + 1}" if wheel < 0 else ("the right wheel", "the left wheel")[wheel]
+
+
+@kernel
+def _inspect(boxed: Boxed, ticks: Boxed) -> int:
+    limits, tick = boxed[0], ticks[0]
+    worst = 0
+    for i in range(limits.axes):
+        axis = limits.axis[i]
+        mode = tick.mode[axis.part]
+        cause = _screen_sample(axis, tick, i, mode != Mode.OFF)
+        cause = _worse(cause, _check_position(axis, tick.position_rad[i], mode))
+        if mode != Mode.OFF:
+            cause = _worse(cause, _check_speed(axis, tick, i, mode))
+            if not tick.time_s - axis.delay_s - axis.good_captured_s <= axis.stale_after_s:
+                cause = Cause.FEEDBACK_LOST.value
+            if _worse(worst, cause) != worst:
+                worst, limits.culprit = cause, i
+    return worst
+
+
+@kernel
+def _worse(first: int, second: int) -> int:
+    """A cause that cuts the power must not hide behind one that only holds."""
+    cuts = second == Cause.FEEDBACK_LOST or second == Cause.ENCODER_JUMP or second == Cause.HOLD_FAILING
+    return second if first == 0 or cuts else first
+
+
+@kernel
+def _screen_sample(axis: Record, tick: Record, i: int, driven: bool) -> int:
+    """Accepts a new sample and updates the speed, or puts the last good sample back."""
+    interval_s = tick.captured_s[i] - axis.good_captured_s
+    moved_rad = tick.position_rad[i] - axis.good_rad
+    cause = 0
+    if not math.isfinite(interval_s + moved_rad + tick.current_a[i]):
+        tick.current_a[i] = 0.0
+        cause = Cause.NOT_FINITE.value
+    elif interval_s > 0:
+        reach_rad = 2 * axis.speed_limit * interval_s / (1 + axis.wild_samples)
+        wild = abs(moved_rad - tick.speed_rad_s[i] * interval_s) > JUMP_RAD + reach_rad
+        if wild and driven:
+            axis.wild_samples += 1
+            cause = Cause.ENCODER_JUMP.value if axis.wild_samples >= SAMPLES_TO_CONFIRM else 0
+        else:
+            gain = 1 - math.exp(-SPEED_FILTER_RAD_S * interval_s)
+            speed = tick.speed_rad_s[i] + gain * (moved_rad / interval_s - tick.speed_rad_s[i])
+            # Undriven, a jump is a new zero or a reconnection.
+            tick.speed_rad_s[i] = 0.0 if wild or interval_s > axis.stale_after_s else speed
+            axis.fast_samples = axis.fast_samples + 1 if abs(tick.speed_rad_s[i]) > axis.speed_limit else 0
+            axis.good_rad, axis.good_captured_s = tick.position_rad[i], tick.captured_s[i]
+            axis.wild_samples = 0
+    tick.position_rad[i], tick.captured_s[i] = axis.good_rad, axis.good_captured_s
+    return cause
+
+
+@kernel
+def _check_position(axis: Record, position_rad: float, mode: int) -> int:
+    """An axis that starts beyond a limit may only move inward: its bound follows it in, never out."""
+    floor_rad, ceiling_rad = min(position_rad, axis.low_rad), max(position_rad, axis.high_rad)
+    if mode == Mode.RUN or mode == Mode.PARK:
+        floor_rad, ceiling_rad = max(floor_rad, axis.floor_rad), min(ceiling_rad, axis.ceiling_rad)
+    if mode == Mode.PARK:
+        floor_rad, ceiling_rad = min(floor_rad, axis.rest_rad), max(ceiling_rad, axis.rest_rad)
+    axis.floor_rad, axis.ceiling_rad = floor_rad, ceiling_rad
+    inside = floor_rad - POSITION_SLACK_RAD <= position_rad <= ceiling_rad + POSITION_SLACK_RAD
+    return 0 if inside else Cause.POSITION_LIMIT.value
+
+
+@kernel
+def _check_speed(axis: Record, tick: Record, i: int, mode: int) -> int:
+    if axis.fast_samples < SAMPLES_TO_CONFIRM:
+        axis.fast_since_s = tick.time_s
+        return 0
+    still_fast = tick.time_s - axis.fast_since_s > BRAKING_TIME_S + axis.delay_s
+    if mode == Mode.HOLD and (still_fast or abs(tick.speed_rad_s[i]) > RUNAWAY * axis.speed_limit):
+        return Cause.HOLD_FAILING.value
+    return Cause.SPEED_LIMIT.value
+
+
+@kernel
+def _limit(boxed: Boxed, ticks: Boxed) -> int:
+    limits, tick = boxed[0], ticks[0]
+    cause = 0
+    for i in range(limits.axes):
+        axis = limits.axis[i]
+        mode, last = tick.mode[axis.part], tick.effort[i]
+        if mode == Mode.OFF:
+            tick.effort[i] = 0.0
+        elif math.isfinite(tick.command[i]):
+            effort = min(max(tick.command[i], last - axis.effort_step), last + axis.effort_step)
+            tick.effort[i] = min(max(effort, -axis.effort_limit), axis.effort_limit)
+        else:
+            # The last effort stands for one tick, until the hold takes over.
+            cause = _worse(cause, Cause.HOLD_FAILING.value if mode == Mode.HOLD else Cause.NOT_FINITE.value)
+            limits.culprit = i
+    return cause

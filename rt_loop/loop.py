@@ -1,0 +1,177 @@
+"""The tick, and the schedule that it runs on."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ..config.errors import Refusal
+from ..config.rig import Rig
+from .clock import Clock
+from .device import Device
+from .faults import Cause, DeviceError, Fault
+from .goals import Goal, Look
+from .limits import Limits
+from .pilot import Pilot
+from .supervisor import Supervisor
+from .tick import Mode, State
+from .timing import Histogram
+
+MAX_UNREPORTED_FAULTS = 256
+
+
+class Loop:
+    """Commands go to `supervisor`, `pursue` and `pilot.configure`, between two ticks."""
+
+    def __init__(self, rig: Rig, pilot: Pilot, devices: Mapping[str, Device], clock: Clock) -> None:
+        self.pilot, self.devices, self.clock = pilot, devices, clock
+        self.ticks = ticks = pilot.ticks
+        self.new_faults: deque[Fault] = deque(maxlen=MAX_UNREPORTED_FAULTS)
+        """Each fault as it latched, for whoever reports them to take out."""
+        self.supervisor = Supervisor(rig, devices, ticks, self.new_faults.append)
+        self.wake_latency, self.tick_cpu, self.read_to_write = Histogram(), Histogram(), Histogram()
+        self.tick_count = self.missed_ticks = 0
+        self._rig, self._period_s = rig, rig.loop.period_s
+        self._overrun_s = rig.loop.overrun_after_ms / 1e3
+        self._limits = Limits(rig, ticks)
+        self._field = {name: memoryview(ticks[name]) for name in _SCALARS}
+        self._alarms = memoryview(ticks["alarm"][0])
+        efforts = {role: ticks["effort"][0, rig.axes_of(role)] for role in devices}
+        self._outputs = [(role, device, efforts[role]) for role, device in devices.items()]
+        self._imu_stale_s = rig.devices.imu.stale_after_ms / 1e3 if rig.devices.imu else 0.0
+        self._index, self._start_s = 0, clock.now()
+
+    def warm(self) -> None:
+        """Compiles every kernel, or loads it from the cache."""
+        self.pilot.warm()
+        self._limits.inspect()
+        self._limits.limit()
+
+    def pursue(self, goal: Goal) -> None:
+        if not isinstance(goal, Look) and self.supervisor.state != State.ARMED:
+            raise Refusal("The robot is not armed. Run `gazed arm` first.")
+        self.pilot.pursue(goal)
+
+    def run(self, take_commands: Callable[[], None], publish: Callable[[], None]) -> None:
+        """Ticks until a shutdown has finished. However it ends, no device is left driven."""
+        self._start_s = self.clock.now() - self._index * self._period_s
+        try:
+            while not self.supervisor.finished:
+                self.step(take_commands, publish)
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        for device in self.devices.values():
+            device.close()
+
+    def step(
+        self, take_commands: Callable[[], None] | None = None, publish: Callable[[], None] | None = None
+    ) -> None:
+        """Waits for the next deadline and runs one tick. Missed ticks are skipped and counted."""
+        clock, field = self.clock, self._field
+        self._index += 1
+        deadline_s = self._start_s + self._index * self._period_s
+        clock.sleep_until(deadline_s)
+        woke_s = clock.now()
+        cpu_before_s = time.thread_time()
+        late_s = woke_s - deadline_s
+        if late_s >= self._period_s:
+            self._skip(late_s)
+        if take_commands:
+            take_commands()
+        field["index"][0] = self._index
+        self._tick(woke_s)
+        self.tick_count += 1
+        faults = self.supervisor.faults
+        field["state"][0] = self.supervisor.state
+        field["fault"][0] = faults[0].cause if faults else 0
+        field["wake_latency_s"][0] = late_s
+        field["cpu_s"][0] = time.thread_time() - cpu_before_s
+        if publish:
+            publish()
+        self.wake_latency.add(late_s)
+        self.tick_cpu.add(time.thread_time() - cpu_before_s)
+
+    def statistics(self) -> dict[str, Any]:
+        return {
+            "rate_hz": self._rig.loop.rate_hz,
+            "ticks": self.tick_count,
+            "missed_ticks": self.missed_ticks,
+            "wake_latency_us": self.wake_latency.summary_us(),
+            "tick_cpu_us": self.tick_cpu.summary_us(),
+            "read_to_write_us": self.read_to_write.summary_us(),
+        }
+
+    def _skip(self, late_s: float) -> None:
+        missed = int(late_s / self._period_s)
+        self._index += missed
+        self.missed_ticks += missed
+        self._field["missed_ticks"][0] = self.missed_ticks
+        if late_s > self._overrun_s and self.supervisor.powered:
+            self.supervisor.trip(Cause.OVERRUN, f"a tick started {1e3 * late_s:.1f} ms late")
+
+    def _tick(self, woke_s: float) -> None:
+        now_s = self._read(woke_s)
+        self.supervisor.update(now_s)
+        if cause := self._limits.inspect():
+            self._violate(Cause(cause))
+        self._guarded(self.pilot.control)
+        if cause := self._limits.limit():
+            self._violate(Cause(cause))
+        self._write(now_s)
+        self._guarded(self.pilot.learn)
+        if any(self._alarms):
+            self._raise_alarms()
+
+    def _read(self, woke_s: float) -> float:
+        for role, device in self.devices.items():
+            try:
+                device.read(woke_s)
+            except Exception as error:
+                self._device_failed(role, error)
+        now_s = self._field["time_s"][0] = self.clock.now()
+        if self._imu_stale_s:
+            self._check_imu(now_s)
+        return now_s
+
+    def _write(self, now_s: float) -> None:
+        for role, device, effort in self._outputs:
+            try:
+                device.constrain(effort)
+                device.write(now_s, effort)
+            except Exception as error:
+                self._device_failed(role, error)
+        written_s = self._field["written_s"][0] = self.clock.now()
+        self.read_to_write.add(written_s - now_s)
+
+    def _check_imu(self, now_s: float) -> None:
+        if now_s - self.devices["imu"].heard_s > self._imu_stale_s and self.supervisor.state == State.ARMED:
+            self.supervisor.trip(Cause.SENSOR_LOST, f"no sample from the IMU for {self._imu_stale_s:g} s")
+
+    def _device_failed(self, role: str, error: Exception) -> None:
+        # With nothing powered, a device that comes and goes is only not ready.
+        if not self.supervisor.powered:
+            return
+        cause = error.cause if isinstance(error, DeviceError) else Cause.DEVICE_FAULT
+        detail = f"devices.{role}: {error if isinstance(error, DeviceError) else repr(error)}"
+        self.supervisor.trip(cause if role in ("joints", "wheels") else Cause.SENSOR_LOST, detail)
+
+    def _violate(self, cause: Cause) -> None:
+        self.supervisor.trip(cause, self._limits.describe(cause))
+
+    def _guarded(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except Exception as error:
+            was_holding = Mode.HOLD in self.ticks["mode"]
+            self.supervisor.trip(Cause.HOLD_FAILING if was_holding else Cause.SOFTWARE_ERROR, repr(error))
+
+    def _raise_alarms(self) -> None:
+        for part in self.pilot.controllers:
+            if cause := self._alarms[part]:
+                self._alarms[part] = 0
+                self.supervisor.trip(Cause(cause), f"the {part.name.lower()} controller gave up")
+
+
+_SCALARS = ("index", "time_s", "written_s", "state", "fault", "missed_ticks", "wake_latency_s", "cpu_s")

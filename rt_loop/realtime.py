@@ -1,0 +1,63 @@
+"""Makes the calling process fit to run a loop, and says what the system granted."""
+
+import contextlib
+import ctypes
+import gc
+import os
+import resource
+from dataclasses import dataclass
+
+from threadpoolctl import threadpool_limits
+
+_MCL_CURRENT, _MCL_FUTURE, _MCL_ONFAULT = 1, 2, 4
+_PR_SET_TIMERSLACK = 29
+
+NO_PRIORITY = (
+    "The loop was refused real-time priority, so it will not drive real hardware. "
+    "Run it as the systemd service, or raise `ulimit -r` to loop.priority."
+)
+
+
+@dataclass(frozen=True)
+class Grants:
+    priority: bool
+    memory_locked: bool
+    cpu: int | None
+
+
+def enter_realtime(priority: int, cpu: int) -> Grants:
+    """Call it once every kernel is warm. `cpu` is a core's number, or -1 for the last one allowed."""
+    threadpool_limits(1)
+    gc.collect()
+    gc.freeze()
+    gc.disable()
+    libc = ctypes.CDLL(None, use_errno=True)
+    # Without real-time priority a sleep may otherwise end 50 µs late.
+    libc.prctl(_PR_SET_TIMERSLACK, 1, 0, 0, 0)
+    locked = _lock_memory(libc)
+    granted = _take_priority(priority)
+    # Without priority, a pinned loop could not escape a busy core.
+    return Grants(granted, locked, _pin(cpu) if granted else None)
+
+
+def _lock_memory(libc: ctypes.CDLL) -> bool:
+    # Under a finite limit, locking future pages would make a later allocation fail.
+    unlimited = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] == resource.RLIM_INFINITY
+    # Only pages in use: the compiler's libraries are large, and a warm loop never touches them.
+    flags = _MCL_CURRENT | _MCL_FUTURE | _MCL_ONFAULT
+    return (unlimited or os.geteuid() == 0) and libc.mlockall(flags) == 0
+
+
+def _take_priority(priority: int) -> bool:
+    with contextlib.suppress(OSError):
+        os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(priority))
+        return True
+    return False
+
+
+def _pin(cpu: int) -> int | None:
+    cpu = max(os.sched_getaffinity(0)) if cpu < 0 else cpu
+    with contextlib.suppress(OSError):
+        os.sched_setaffinity(0, {cpu})
+        return cpu
+    return None

@@ -1,0 +1,1 @@
+"""Lockstep runs, scored on the simulator's truth."""
