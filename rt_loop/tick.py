@@ -83,7 +83,7 @@ INPUTS = [
     ("sighting_depth_m", "f8"),  # 0 if unknown.
     ("sighting_normal", "f8", (3,)),  # Of the target's plane, towards the camera; zeros if unknown.
     ("sighting_normal_sd_rad", "f8"),
-    ("sighting_nearest_m", "f8", (32,)),  # Nearest obstacle's z in each strip, left to right; 0 if none.
+    ("sighting_nearest_m", "f8", (32,)),  # Level distance ahead to each strip's obstacle, from the left; or 0.
 ]
 # Inputs too, but filled between `control` and `learn`: in `control` they are still the last tick's.
 SENT = [
@@ -102,6 +102,8 @@ OUTPUTS = [
     ("learner_variance", "f8", _PARTS),  # Largest weight variance, over its prior.
     ("odometry", "f8", (3,)),  # x, y and heading of the axle's centre.
     ("target_m", "f8", (3,)),  # Where the target is taken to be, in the world.
+    ("dock_stage", "i8"),  # A `Stage` of the docking run.
+    ("dock_ending", "i8"),  # The `Ending` of the last one.
 ]
 BOOKKEEPING = [
     ("state", "i8"),

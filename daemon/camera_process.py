@@ -1,0 +1,58 @@
+"""The camera process: takes frames, and sends their features to the loop and a line to its supervisor."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import socket
+import sys
+
+import cv2
+
+from ..config.devices.camera import CameraSection
+from ..config.rig import Rig
+from ..drivers.camera.features import Spotter
+from ..drivers.camera.frame import CameraError, Source
+from ..drivers.camera.kinect1 import Kinect1
+from ..drivers.camera.kinect2 import Kinect2
+from ..drivers.camera.stream import StreamedCamera
+
+PR_SET_PDEATHSIG = 1
+
+
+def open_source(camera: CameraSection) -> Source:
+    if camera.driver == "simulated":
+        return StreamedCamera(camera.socket)
+    return Kinect2() if camera.driver == "kinect2" else Kinect1()
+
+
+def die_with_parent(parent_pid: int) -> None:
+    """The kernel does it, so it works even while a library hangs."""
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != parent_pid:
+        sys.exit(1)
+
+
+def main(parent_pid: int, loop_fd: int, report_fd: int) -> int:
+    """Reports an empty line for each frame, and any other line as the reason for ending."""
+    die_with_parent(parent_pid)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    cv2.setNumThreads(1)
+    rig = Rig.model_validate_json(sys.stdin.read())
+    assert rig.devices.camera is not None
+    spotter, loop = Spotter(rig), socket.socket(fileno=loop_fd)
+    try:
+        with contextlib.closing(open_source(rig.devices.camera)) as source:
+            while True:
+                sighting = spotter.sighting(source.next_frame())
+                # A loop that is starting, or gone, loses the frame.
+                with contextlib.suppress(OSError):
+                    loop.send(sighting, socket.MSG_DONTWAIT)
+                os.write(report_fd, b"\n")
+    except CameraError as error:
+        os.write(report_fd, f"{error}\n".encode())
+        return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))

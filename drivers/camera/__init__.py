@@ -1,0 +1,1 @@
+"""Cameras, the circle finder, and the features that the loop gets from them."""
