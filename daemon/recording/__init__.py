@@ -1,0 +1,1 @@
+"""Every tick, in MCAP files that stand alone."""
