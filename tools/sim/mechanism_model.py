@@ -81,7 +81,8 @@ def _open_link(
 
 
 def _cable(mechanism: Mechanism, index: int, scenario: Scenario) -> str:
-    return f"""<fixed stiffness="{_cable_nm_rad(mechanism, index, scenario)}" springlength="{_slack(scenario)}">
+    stiffness = _cable_nm_rad(mechanism, index, scenario)
+    return f"""<fixed stiffness="{stiffness}" springlength="{_slack(scenario)}">
         <joint joint="play{index}" coef="1"/></fixed>"""
 
 

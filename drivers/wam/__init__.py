@@ -1,0 +1,1 @@
+"""The Barrett WAM, on its CAN bus."""
