@@ -8,6 +8,7 @@ from .base import MAX_AXES, Angle, AnyCase, NonNegative, Positive, Section, Vect
 
 Pose = Annotated[list[Angle], Field(min_length=1, max_length=MAX_AXES)]
 MAX_HEAD_AXES = 3
+MAX_PATH_POSES = 16
 
 
 class Sway(Section):
@@ -60,7 +61,7 @@ class Mechanism(Section):
 
     rest_rad: Pose
     """Where the mechanism rests unpowered, and where `gazed home` expects it."""
-    path_rad: list[Pose] = Field([], max_length=16)
+    path_rad: list[Pose] = Field([], max_length=MAX_PATH_POSES)
     """Poses passed on the way from rest to ready; parking passes them in reverse."""
     ready_rad: Pose
     """Where tracking starts."""
@@ -103,7 +104,9 @@ class Mechanism(Section):
         if self.head_axes > self.joints:
             raise ValueError(f"head_axes must be at most {self.joints}, the number of joints")
         if self.carrier == "sway" and len(self.sway.rms_rad) != self.joints - self.head_axes:
-            raise ValueError(f"sway.rms_rad needs {self.joints - self.head_axes} entries, one per carrier joint")
+            raise ValueError(
+                f"sway.rms_rad needs {self.joints - self.head_axes} entries, one per carrier joint"
+            )
         for joint, (low, high) in enumerate(zip(self.position_min_rad, self.position_max_rad, strict=True)):
             if low >= high:
                 raise ValueError(f"position_min_rad[{joint}] must be below position_max_rad[{joint}]")

@@ -18,7 +18,7 @@ Record: TypeAlias = Any
 Boxed: TypeAlias = NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Lets sums vectorise, yet keeps NaN and infinity, which the safety checks look for.
+# Lets sums vectorise, without assuming that there is no NaN or infinity.
 _REORDER_SUMS = {"reassoc", "contract", "nsz", "arcp"}
 
 
@@ -37,7 +37,7 @@ def kernel(function: F) -> F:
 
 
 def vector_kernel(function: F) -> F:
-    """For long sums, where the order of additions may change."""
+    """For long sums, which it may reorder. That defeats `math.isfinite`: test `abs(x) < math.inf`."""
     return _compile(function, fastmath=_REORDER_SUMS)
 
 

@@ -62,3 +62,7 @@ class World(ABC):
     @abstractmethod
     def position_rad(self) -> list[float]:
         """The true angle of each axis."""
+
+    def truth(self) -> dict[str, Any]:
+        """More for the trace."""
+        return {}

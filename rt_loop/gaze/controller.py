@@ -1,0 +1,67 @@
+"""Joins the journey of the whole mechanism to the tracker that aims its head."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ...config.errors import Refusal
+from ...config.rig import Rig
+from ..compiler import Boxed
+from ..controller import Arrays, prefixed
+from ..goals import Goal, Look
+from ..tick import Phase
+from .journey import CARRIERS, new_journey, travel
+from .tracker import Tracker
+
+_TRACKING = Phase.TRACKING.value
+
+
+class GazeController:
+    def __init__(self, rig: Rig, ticks: Boxed) -> None:
+        assert rig.mechanism
+        self._ticks = ticks
+        self._journey = new_journey(rig)
+        self._journey["carrier"] = CARRIERS.index(rig.mechanism.carrier)
+        self._phase = memoryview(self._journey["phase"])
+        self.tracker = Tracker(rig, ticks) if rig.mechanism.head_axes else None
+
+    def control(self) -> None:
+        was_tracking = self._phase[0] == _TRACKING
+        is_tracking = travel(self._journey, self._ticks) == _TRACKING
+        if tracker := self.tracker:
+            tracker.observe()
+            if is_tracking:
+                if not was_tracking:
+                    tracker.start()
+                tracker.control()
+
+    def learn(self) -> None:
+        if self.tracker and self._phase[0] == _TRACKING:
+            self.tracker.learn()
+
+    def pursue(self, goal: Goal) -> None:
+        if not (self.tracker and isinstance(goal, Look)):
+            raise Refusal("This rig has no head to aim.")
+        self.tracker.look(goal)
+
+    def configure(self, rig: Rig) -> None:
+        assert rig.mechanism
+        self._journey["carrier"] = CARRIERS.index(rig.mechanism.carrier)
+        if self.tracker:
+            self.tracker.configure(rig)
+
+    def warm(self) -> None:
+        travel(self._journey, self._ticks)
+        if self.tracker:
+            self.tracker.warm()
+
+    def arrays(self) -> Arrays:
+        return {"journey": self._journey} | (prefixed("head", self.tracker.arrays()) if self.tracker else {})
+
+    def learned(self) -> Arrays:
+        return self.tracker.learned() if self.tracker else {}
+
+    def adopt(self, learned: Mapping[str, NDArray[Any]]) -> None:
+        if self.tracker:
+            self.tracker.adopt(learned)

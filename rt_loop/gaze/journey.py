@@ -1,0 +1,198 @@
+"""A mechanism's way from rest to work and back: brake, hold, unfold, carry the head, park."""
+
+import math
+
+import numpy as np
+
+from ...config.base import MAX_AXES
+from ...config.rig import Rig
+from ..compiler import Boxed, Record, kernel, new_record
+from ..faults import Cause
+from ..tick import Mode, Part, Phase
+from .route import ROUTE, advance, join, set_up_route, smooth_step
+from .servo import SERVO, follow, set_up_servo, weigh
+from .sway import FADE_IN_S, SINES, draw_sines
+
+GAZE = Part.GAZE.value
+CARRIERS = ("hold", "sway", "float")
+HOLD, SWAY, FLOAT = range(len(CARRIERS))
+
+BRAKING_S = 0.1
+# A floating joint is braked above this share of its speed limit, and cushioned this far from its limits.
+FLOAT_FREE_SPEED, CUSHION_RAD = 0.5, 0.05
+# While the head tracks, its mean torque beyond gravity is kept over this long, for a hold to start from.
+HOLDING_TORQUE_MEMORY_S = 2.0
+# A move waits for a joint that lags this far.
+WAIT_AT_RAD = 0.25
+ARRIVED_RAD, SETTLING_S = 0.03, 0.5
+STRAINED_RAD, STRAINED_S, SLIPPED_RAD = 0.2, 0.15, 0.6
+# A delayed joint is slow to get going, so it has this many delays more to follow or settle.
+PATIENCE_LAGS = 80
+
+_PER_JOINT = ("low_rad", "high_rad", "speed_limit", "centre_rad", "braking_rad_s2", "strained_s")
+JOURNEY = np.dtype(
+    [("servo", SERVO), ("route", ROUTE)]
+    + [(name, "i8") for name in ("carried", "carrier", "mode", "phase", "index", "floated")]
+    + [(name, "f8") for name in ("period_s", "park_after_s", "timer_s", "sway_s", "sway_fade")]
+    + [(name, "f8", (MAX_AXES,)) for name in _PER_JOINT]
+    + [(name, "f8", (MAX_AXES, SINES)) for name in ("sway_rad", "sway_rad_s", "sway_phase_rad")]
+)
+
+
+def new_journey(rig: Rig) -> Boxed:
+    assert rig.mechanism
+    boxed, mechanism, joints = new_record(JOURNEY), rig.mechanism, rig.joint_axes
+    journey = boxed[0]
+    set_up_servo(journey["servo"], rig)
+    set_up_route(journey["route"], mechanism)
+    journey["carried"] = carried = mechanism.carrier_axes.stop
+    journey["period_s"], journey["park_after_s"] = rig.loop.period_s, rig.loop.park_after_s
+    journey["low_rad"][joints] = mechanism.position_min_rad
+    journey["high_rad"][joints] = mechanism.position_max_rad
+    journey["speed_limit"][joints] = mechanism.speed_limit_rad_s
+    sines = draw_sines(mechanism.sway.rms_rad[:carried], mechanism.sway.seed)
+    for name, values in zip(("sway_rad", "sway_rad_s", "sway_phase_rad"), sines, strict=True):
+        journey[name][: len(values)] = values
+    return boxed
+
+
+@kernel
+def travel(boxed: Boxed, ticks: Boxed) -> int:
+    """Commands every joint, except the head while the phase is TRACKING. Returns the phase."""
+    journey, tick = boxed[0], ticks[0]
+    servo, joints = journey.servo, journey.route.joints
+    step_s = journey.period_s * min(max(tick.index - journey.index, 1), 10)
+    journey.index = tick.index
+    journey.timer_s += step_s
+    if tick.mode[GAZE] != journey.mode:
+        _change_mode(journey, tick)
+    if journey.phase != Phase.OFF:
+        weigh(servo, tick)
+        _move_reference(journey, tick, step_s)
+        on_a_move = journey.phase == Phase.UNFOLDING or journey.phase == Phase.PARKING
+        for j in range(joints):
+            if journey.phase == Phase.TRACKING and j >= journey.carried:
+                _remember_holding_torque(servo, tick, j, step_s)
+            else:
+                follow(servo, tick, j, step_s, on_a_move)
+                _watch_strain(journey, tick, j, step_s)
+    tick.phase[GAZE] = journey.phase
+    return journey.phase
+
+
+@kernel
+def _enter(journey: Record, phase: Phase) -> None:
+    journey.phase, journey.timer_s = phase.value, 0.0
+
+
+@kernel
+def _change_mode(journey: Record, tick: Record) -> None:
+    """Every change starts by braking from the measured state."""
+    servo, was_off = journey.servo, journey.mode == Mode.OFF
+    was_holding = journey.phase == Phase.HOLDING
+    journey.floated = journey.phase == Phase.TRACKING and journey.carrier == FLOAT
+    journey.mode = tick.mode[GAZE]
+    _enter(journey, Phase.OFF if journey.mode == Mode.OFF else Phase.BRAKING)
+    for j in range(journey.route.joints):
+        if was_off or journey.strained_s[j] > 0:
+            servo.integral_nm[j] = servo.push_nm[j] = 0.0
+        if not was_holding:
+            servo.reference_rad[j] = tick.position_rad[j] + tick.speed_rad_s[j] * servo.lag_s[j]
+            servo.reference_rad_s[j] = tick.speed_rad_s[j]
+        journey.braking_rad_s2[j] = abs(servo.reference_rad_s[j]) / BRAKING_S
+        journey.strained_s[j] = tick.command[j] = 0.0
+
+
+@kernel
+def _move_reference(journey: Record, tick: Record, step_s: float) -> None:
+    servo, phase = journey.servo, journey.phase
+    if phase == Phase.BRAKING or phase == Phase.WAITING:
+        _brake(journey, step_s)
+        wait_s = journey.park_after_s if phase == Phase.WAITING else BRAKING_S
+        if journey.timer_s <= wait_s:
+            return
+        if journey.mode == Mode.HOLD:
+            _enter(journey, Phase.HOLDING)
+        elif journey.mode == Mode.PARK and journey.floated and phase == Phase.BRAKING:
+            _enter(journey, Phase.WAITING)
+        else:
+            join(journey.route, servo.reference_rad, journey.mode == Mode.RUN)
+            _enter(journey, Phase.UNFOLDING if journey.mode == Mode.RUN else Phase.PARKING)
+    elif phase == Phase.UNFOLDING or phase == Phase.PARKING:
+        _follow_route(journey, step_s)
+    elif phase == Phase.TRACKING:
+        _carry(journey, tick, step_s)
+
+
+@kernel
+def _brake(journey: Record, step_s: float) -> None:
+    servo = journey.servo
+    for j in range(journey.route.joints):
+        speed = max(abs(servo.reference_rad_s[j]) - journey.braking_rad_s2[j] * step_s, 0.0)
+        stopped = journey.timer_s > BRAKING_S
+        servo.reference_rad_s[j] = 0.0 if stopped else math.copysign(speed, servo.reference_rad_s[j])
+        servo.reference_rad[j] += servo.reference_rad_s[j] * step_s
+
+
+@kernel
+def _follow_route(journey: Record, step_s: float) -> None:
+    servo, worst_rad, lag_s = journey.servo, 0.0, 0.0
+    for j in range(journey.route.joints):
+        worst_rad, lag_s = max(worst_rad, abs(servo.error_rad[j])), max(lag_s, servo.lag_s[j])
+    pace = max(1 - (worst_rad / WAIT_AT_RAD) ** 4, 0.0)
+    if not advance(journey.route, step_s, pace, servo.reference_rad, servo.reference_rad_s):
+        journey.timer_s = 0.0
+    elif worst_rad < ARRIVED_RAD or journey.timer_s > SETTLING_S + PATIENCE_LAGS * lag_s / 4:
+        _enter(journey, Phase.TRACKING if journey.phase == Phase.UNFOLDING else Phase.RESTING)
+        journey.sway_s = journey.sway_fade = 0.0
+        for j in range(journey.route.joints):
+            journey.centre_rad[j] = servo.reference_rad[j]
+
+
+@kernel
+def _carry(journey: Record, tick: Record, step_s: float) -> None:
+    servo = journey.servo
+    fade_rate = (1.0 if journey.carrier == SWAY else -1.0) / FADE_IN_S
+    journey.sway_fade = min(max(journey.sway_fade + fade_rate * step_s, 0.0), 1.0)
+    journey.sway_s += step_s
+    size, size_slope = smooth_step(journey.sway_fade)
+    for j in range(journey.carried):
+        offset_rad = offset_rad_s = 0.0
+        if size > 0:
+            for k in range(SINES):
+                angle = journey.sway_rad_s[j, k] * journey.sway_s + journey.sway_phase_rad[j, k]
+                offset_rad += journey.sway_rad[j, k] * math.sin(angle)
+                offset_rad_s += journey.sway_rad[j, k] * journey.sway_rad_s[j, k] * math.cos(angle)
+        speed = size * offset_rad_s + size_slope * fade_rate * offset_rad
+        if journey.carrier == FLOAT and size == 0:
+            free_rad_s = FLOAT_FREE_SPEED * journey.speed_limit[j]
+            journey.centre_rad[j] = servo.present_rad[j]
+            speed = min(max(tick.speed_rad_s[j], -free_rad_s), free_rad_s)
+        wanted_rad = journey.centre_rad[j] + size * offset_rad
+        inside_rad = min(max(wanted_rad, journey.low_rad[j] + CUSHION_RAD), journey.high_rad[j] - CUSHION_RAD)
+        servo.reference_rad[j] = inside_rad
+        servo.reference_rad_s[j] = speed if inside_rad == wanted_rad else 0.0
+        if journey.carrier == FLOAT:
+            # What the integral gathered against friction would push the arm along.
+            servo.integral_nm[j] *= math.exp(-step_s / BRAKING_S)
+
+
+@kernel
+def _remember_holding_torque(servo: Record, tick: Record, j: int, step_s: float) -> None:
+    beyond_gravity_nm = tick.effort[j] - servo.gravity_nm[j]
+    servo.integral_nm[j] += (beyond_gravity_nm - servo.integral_nm[j]) * step_s / HOLDING_TORQUE_MEMORY_S
+    servo.push_nm[j] = 0.0
+
+
+@kernel
+def _watch_strain(journey: Record, tick: Record, j: int, step_s: float) -> None:
+    servo = journey.servo
+    error_rad = abs(servo.error_rad[j])
+    if journey.mode == Mode.HOLD:
+        if error_rad > SLIPPED_RAD + journey.speed_limit[j] * servo.lag_s[j]:
+            tick.alarm[GAZE] = Cause.HOLD_FAILING.value
+        return
+    strained = error_rad > STRAINED_RAD or abs(servo.feedback_nm[j]) >= servo.feedback_limit_nm[j]
+    journey.strained_s[j] = journey.strained_s[j] + step_s if strained else 0.0
+    if journey.strained_s[j] > STRAINED_S + PATIENCE_LAGS * servo.lag_s[j]:
+        tick.alarm[GAZE] = Cause.NOT_FOLLOWING.value

@@ -1,0 +1,50 @@
+"""The arguments of every command that simulates a rig."""
+
+import argparse
+from pathlib import Path
+
+from ...config.base import MAX_DELAY_MS
+from ...config.load import change, load_rig
+from ...config.rig import Rig
+from ..sim.rigs import Setting
+from .common import bounded
+
+
+def add_setting_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--scenario", metavar="S", help="the simulated plant and task")
+    parser.add_argument(
+        "--seed",
+        type=bounded(int, 0, 2**32 - 1),
+        default=0,
+        metavar="N",
+        help="draws the plant and its motion",
+    )
+    parser.add_argument("--motion", type=Path, metavar="CSV", help="recorded body rates, for a pan-tilt")
+
+
+def add_law_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--law", metavar="L", help="the control law")
+    parser.add_argument(
+        "--delay-ms", type=bounded(float, 0, MAX_DELAY_MS), metavar="D", help="feedback delay to inject"
+    )
+
+
+def setting_from(arguments: argparse.Namespace) -> Setting:
+    return Setting(arguments.scenario, arguments.seed, arguments.motion)
+
+
+def rig_from(arguments: argparse.Namespace) -> Rig:
+    """The rig with `--set`, `--law` and `--delay-ms` applied."""
+    rig = load_rig(arguments.rig, arguments.set)
+    changes: dict[str, object] = {}
+    if arguments.law:
+        changes[law_key(rig, arguments.law)] = arguments.law
+    if arguments.delay_ms is not None:
+        changes["loop.inject_delay_ms"] = arguments.delay_ms
+    return change(rig, changes) if changes else rig
+
+
+def law_key(rig: Rig, law: str) -> str:
+    """The setting that `law` is a value of."""
+    is_wheel_law = repr(law.lower()) in repr(type(rig.drive).model_fields["law"].annotation)
+    return "drive.law" if rig.chassis and (is_wheel_law or not rig.mechanism) else "gaze.law"

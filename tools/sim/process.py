@@ -1,0 +1,109 @@
+"""The simulator as a process: emulators in real time, a rig file that reaches them, and a trace."""
+
+import contextlib
+import gc
+import json
+import os
+import signal
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from queue import SimpleQueue
+from typing import TextIO
+
+from ...config.errors import InputError
+from ...config.load import change, to_toml
+from ...config.rig import Rig
+from .rigs import Setting, build_world
+from .server import open_endpoint, serve
+from .world import World
+
+TRACE_PERIOD_S = 0.01
+HEADER = "# Written by `gazed sim`. Its links exist only while that simulator runs.\n"
+
+
+def run_simulator(
+    rig: Rig, setting: Setting, rig_file: Path, trace_file: Path | None, keepalive_fd: int | None = None
+) -> None:
+    """Serves until a signal comes or, given `keepalive_fd`, until that pipe's last writer has gone."""
+    _refuse_to_replace(rig_file)
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN if keepalive_fd else lambda *_: stop.set())
+    if keepalive_fd:
+        threading.Thread(target=lambda: (os.read(keepalive_fd, 1), stop.set()), daemon=True).start()
+    world = build_world(rig, setting)
+    # The first step compiles the plant, which must not count as time gone by.
+    world.advance_to(world.step_s)
+    with contextlib.ExitStack() as stack:
+        changes: dict[str, object] = {"simulated": True}
+        endpoints = []
+        for role, link in rig.devices.links().items():
+            endpoints.append(open_endpoint(link, world.emulators[role]))
+            stack.callback(endpoints[-1].close)
+            changes[f"devices.{role}.link"] = endpoints[-1].link.model_dump()
+        trace = _start_trace(stack, world, trace_file) if trace_file else None
+        gc.collect()
+        gc.freeze()
+        _write_atomically(rig_file, HEADER + to_toml(change(rig, changes)))
+        _hurry(rig.loop.priority)
+        epoch_s = time.monotonic() - world.time_s
+
+        def keep_going(_: float) -> bool:
+            if trace:
+                trace(epoch_s)
+            return not stop.is_set()
+
+        serve(world, endpoints, epoch_s, keep_going)
+
+
+def _refuse_to_replace(rig_file: Path) -> None:
+    with contextlib.suppress(OSError), rig_file.open("rb") as file:
+        if file.read(len(HEADER)) not in (b"", HEADER.encode()):
+            raise InputError(f"{rig_file} exists and was not written by `gazed sim`. Choose another name.")
+
+
+def _write_atomically(path: Path, text: str) -> None:
+    try:
+        with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False, encoding="utf-8") as file:
+            file.write(text)
+        os.chmod(file.name, 0o644)
+        os.replace(file.name, path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}. Choose another place.") from None
+
+
+def _hurry(loop_priority: int) -> None:
+    """Hardware answers on time however busy the host is, so the emulators try to."""
+    with contextlib.suppress(OSError):
+        policy = os.SCHED_FIFO | os.SCHED_RESET_ON_FORK
+        os.sched_setscheduler(0, policy, os.sched_param(max(loop_priority - 1, 1)))
+
+
+def _start_trace(stack: contextlib.ExitStack, world: World, path: Path) -> Callable[[float], None]:
+    try:
+        file = stack.enter_context(path.open("w", buffering=1, encoding="utf-8"))
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}. Choose another place.") from None
+    lines: SimpleQueue[str | None] = SimpleQueue()
+    writer = threading.Thread(target=_write_lines, args=(lines, file))
+    writer.start()
+    stack.callback(writer.join)
+    stack.callback(lines.put, None)
+    due_s = 0.0
+
+    def trace(epoch_s: float) -> None:
+        nonlocal due_s
+        if world.time_s >= due_s:
+            due_s = max(due_s + TRACE_PERIOD_S, world.time_s)
+            row = {"t": epoch_s + world.time_s, "effort": world.effort(), "position": world.position_rad()}
+            lines.put(json.dumps(row | world.truth()) + "\n")
+
+    return trace
+
+
+def _write_lines(lines: SimpleQueue[str | None], file: TextIO) -> None:
+    while (line := lines.get()) is not None:
+        file.write(line)

@@ -1,0 +1,62 @@
+"""Which simulated world stands in for a rig."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...config.errors import InputError
+from ...config.explain import nearest
+from ...config.rig import Rig
+from .world import World
+
+GAZE_SCENARIOS = ("rough", "ideal", "stiff", "payload")
+ROVER_SCENARIOS = ("nominal", "faults", "family", "paper", "track", "dock")
+SCOUT_SCENARIOS = ("dock",)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Everything about a simulation that the rig file does not say."""
+
+    scenario: str | None = None
+    seed: int = 0
+    motion: Path | None = None
+
+
+def scenario_of(rig: Rig, setting: Setting) -> str:
+    valid = (
+        SCOUT_SCENARIOS
+        if rig.mechanism and rig.chassis
+        else GAZE_SCENARIOS
+        if rig.mechanism
+        else ROVER_SCENARIOS
+    )
+    scenario = (setting.scenario or valid[0]).lower()
+    if scenario not in valid:
+        raise InputError(
+            f"{rig.name} has no scenario {scenario!r}; choose from {', '.join(valid)}.{nearest(scenario, valid)}"
+        )
+    return scenario
+
+
+def build_world(rig: Rig, setting: Setting, *, with_camera: bool = True) -> World:
+    """Worlds are imported on demand: a rover needs no MuJoCo."""
+    scenario, seed = scenario_of(rig, setting), setting.seed
+    drivers = {role: dict(section)["driver"] for role, section in rig.devices.present()}
+    if "plugin" in drivers.values():
+        raise InputError(
+            f"{rig.name} uses another package's driver, which has no emulator here. Name a built-in one."
+        )
+    is_pantilt = drivers.get("joints") in ("odrive", "dynamixel") and not rig.chassis
+    if setting.motion and not is_pantilt:
+        raise InputError(f"--motion moves the base of a pan-tilt, and {rig.name} is not one. Leave it out.")
+    if is_pantilt:
+        from .pantilt.world import PantiltWorld
+
+        return PantiltWorld(rig, scenario, seed, setting.motion)
+    if not rig.chassis:
+        from .wam.world import WamWorld
+
+        return WamWorld(rig, scenario, seed)
+    from .rover.world import RoverWorld
+
+    return RoverWorld(rig, scenario, seed)

@@ -1,0 +1,223 @@
+"""Serves a world's emulators in real time: CAN over socketcand or SocketCAN, serial over ptys."""
+
+import contextlib
+import os
+import select
+import socket
+import termios
+import time
+import tty
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import can
+
+from ...config.base import CanLink, SerialLink
+from ...config.errors import InputError
+from .world import CanFrame, Emulator, World
+
+# Packets due this close together go out in one write.
+BATCH_S = 0.0008
+_BAUDS = {
+    getattr(termios, name): int(name[1:]) for name in dir(termios) if name[0] == "B" and name[1:].isdigit()
+}
+
+
+class Endpoint(ABC):
+    """The emulator's end of one link."""
+
+    link: CanLink | SerialLink
+    """How a driver reaches it."""
+
+    def __init__(self, emulator: Emulator[Any]) -> None:
+        self.emulator = emulator
+
+    @abstractmethod
+    def descriptors(self) -> list[int]: ...
+
+    @abstractmethod
+    def take(self, descriptor: int, now_s: float) -> None:
+        """Hands what arrived to the emulator."""
+
+    @abstractmethod
+    def give(self, packets: list[Any]) -> None:
+        """Sends to the host, or drops what nobody takes."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+def open_endpoint(link: CanLink | SerialLink, emulator: Emulator[Any]) -> Endpoint:
+    if isinstance(link, SerialLink):
+        return PtyEndpoint(link, emulator)
+    if link.interface == "socketcan" and link.is_virtual:
+        return SocketCanEndpoint(link, emulator)
+    return SocketcandEndpoint(link, emulator)
+
+
+class PtyEndpoint(Endpoint):
+    def __init__(self, link: SerialLink, emulator: Emulator[bytes]) -> None:
+        super().__init__(emulator)
+        # The host's side stays open here too, or this side would report a hang-up between clients.
+        self._ours, self._hosts = os.openpty()
+        tty.setraw(self._hosts)
+        os.set_blocking(self._ours, False)
+        self.link = link.model_copy(update={"port": os.ttyname(self._hosts)})
+
+    def descriptors(self) -> list[int]:
+        return [self._ours]
+
+    def take(self, descriptor: int, now_s: float) -> None:
+        self.emulator.host_baud = _BAUDS.get(termios.tcgetattr(self._hosts)[4])
+        with contextlib.suppress(BlockingIOError):
+            self.emulator.receive(os.read(self._ours, 4096), now_s)
+
+    def give(self, packets: list[bytes]) -> None:
+        with contextlib.suppress(BlockingIOError):
+            os.write(self._ours, b"".join(packets))
+
+    def close(self) -> None:
+        os.close(self._ours)
+        os.close(self._hosts)
+
+
+class SocketcandEndpoint(Endpoint):
+    """A socketcand server on the loopback interface, in raw mode."""
+
+    # python-can needs each handshake reply to arrive alone.
+    QUIET_AFTER_HANDSHAKE_S = 0.02
+    MAX_CLIENTS = 8
+    MAX_PENDING_BYTES = 4096
+
+    def __init__(self, link: CanLink, emulator: Emulator[CanFrame]) -> None:
+        super().__init__(emulator)
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._clients: dict[int, socket.socket] = {}
+        self._pending: dict[int, bytes] = {}
+        self._listening_from_s: dict[int, float] = {}
+        place = {"interface": "socketcand", "host": "127.0.0.1", "port": self._listener.getsockname()[1]}
+        self.link = link.model_copy(update=place | {"channel": "can0"})
+
+    def descriptors(self) -> list[int]:
+        return [self._listener.fileno(), *self._clients]
+
+    def take(self, descriptor: int, now_s: float) -> None:
+        if descriptor not in self._clients:
+            return self._accept()
+        try:
+            data = self._clients[descriptor].recv(4096)
+            *messages, rest = (self._pending[descriptor] + data).split(b">")
+            self._pending[descriptor] = rest
+            for message in messages:
+                self._obey(descriptor, message.split(), now_s)
+            if data and len(rest) < self.MAX_PENDING_BYTES:
+                return None
+        except (OSError, ValueError, IndexError):
+            pass
+        return self._drop(descriptor)
+
+    def give(self, packets: list[CanFrame]) -> None:
+        now_s = time.monotonic()
+        text = "".join(
+            f"< error {frame.can_id:03X} {now_s:.6f} >"
+            if frame.is_error
+            else f"< frame {frame.can_id:03X} {now_s:.6f} {frame.data.hex()} >"
+            for frame in packets
+        ).encode()
+        for descriptor, from_s in self._listening_from_s.items():
+            if now_s >= from_s:
+                with contextlib.suppress(OSError):
+                    self._clients[descriptor].send(text)
+
+    def close(self) -> None:
+        for descriptor in list(self._clients):
+            self._drop(descriptor)
+        self._listener.close()
+
+    def _accept(self) -> None:
+        with contextlib.suppress(OSError):
+            client, _ = self._listener.accept()
+            if len(self._clients) >= self.MAX_CLIENTS:
+                return client.close()
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            client.setblocking(False)
+            self._clients[client.fileno()], self._pending[client.fileno()] = client, b""
+            client.send(b"< hi >")
+        return None
+
+    def _obey(self, descriptor: int, words: list[bytes], now_s: float) -> None:
+        if words[1] == b"send":
+            data = bytes(int(word, 16) for word in words[4:])
+            # The protocol has no flag for a remote request: it shows as a length without data.
+            is_remote = not data and int(words[3], 16) > 0
+            self.emulator.receive(CanFrame(int(words[2], 16), data, is_remote), now_s)
+            self._listening_from_s[descriptor] = 0.0
+            return
+        self._clients[descriptor].send(b"< ok >")
+        if words[1] == b"rawmode":
+            self._listening_from_s[descriptor] = time.monotonic() + self.QUIET_AFTER_HANDSHAKE_S
+
+    def _drop(self, descriptor: int) -> None:
+        self._clients.pop(descriptor).close()
+        del self._pending[descriptor]
+        self._listening_from_s.pop(descriptor, None)
+
+
+class SocketCanEndpoint(Endpoint):
+    def __init__(self, link: CanLink, emulator: Emulator[CanFrame]) -> None:
+        super().__init__(emulator)
+        try:
+            self._bus = can.Bus(link.channel, interface="socketcan", ignore_config=True)
+        except (can.CanError, OSError) as error:
+            raise InputError(f"cannot open {link.channel}: {error}. Create it with `ip link`.") from None
+        self.link = link
+
+    def descriptors(self) -> list[int]:
+        return [self._bus.fileno()]
+
+    def take(self, descriptor: int, now_s: float) -> None:
+        while (message := self._bus.recv(0)) is not None:
+            frame = CanFrame(message.arbitration_id, bytes(message.data), message.is_remote_frame)
+            self.emulator.receive(frame, now_s)
+
+    def give(self, packets: list[CanFrame]) -> None:
+        for frame in packets:
+            with contextlib.suppress(can.CanError):
+                self._bus.send(
+                    can.Message(arbitration_id=frame.can_id, data=frame.data, is_extended_id=False), 0
+                )
+
+    def close(self) -> None:
+        self._bus.shutdown()
+
+
+def serve(
+    world: World, endpoints: list[Endpoint], epoch_s: float, keep_going: Callable[[float], bool]
+) -> None:
+    """Keeps the world's time equal to the monotonic clock's less `epoch_s`, until `keep_going` says no."""
+    while keep_going(world.time_s):
+        wake_s = min([world.time_s + world.step_s, *(_batch_due_s(e.emulator) for e in endpoints)])
+        owners = {descriptor: endpoint for endpoint in endpoints for descriptor in endpoint.descriptors()}
+        readable = select.select(list(owners), [], [], max(wake_s + epoch_s - time.monotonic(), 0))[0]
+        now_s = time.monotonic() - epoch_s
+        world.advance_to(now_s)
+        for descriptor in readable:
+            owners[descriptor].take(descriptor, now_s)
+        now_s = time.monotonic() - epoch_s
+        for endpoint in endpoints:
+            outbox, due = endpoint.emulator.outbox, []
+            while outbox and outbox[0][0] <= now_s:
+                due.append(outbox.popleft()[1])
+            if due:
+                endpoint.give(due)
+
+
+def _batch_due_s(emulator: Emulator[Any]) -> float:
+    """When the last packet of the first burst is due."""
+    due_s = float("inf")
+    for arrives_s, _ in emulator.outbox:
+        if arrives_s > emulator.outbox[0][0] + BATCH_S:
+            break
+        due_s = arrives_s
+    return due_s
