@@ -1,11 +1,12 @@
 """The `[gaze]` section."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from .base import AnyCase, Section, Vector3, live
 
+FARTHEST_TARGET_M = 1e6
 Law = Literal["predictive", "pid", "pd", "fel", "fel-momentum"]
 Scale = Annotated[float, Field(ge=0.05, le=20)]
 Optional = Annotated[float, Field(ge=0, le=20)]
@@ -39,3 +40,9 @@ class Gaze(Section):
     """Bandwidth with which `predictive` takes up a load that its model lacks."""
     learning: bool = live(True)
     """False freezes the weights."""
+
+    @model_validator(mode="after")
+    def _has_direction(self) -> Self:
+        if self.target_is_direction and not any(self.target_m):
+            raise ValueError("target_m must not be all zeros when target_is_direction is true")
+        return self

@@ -1,0 +1,61 @@
+"""Passes a law's torque on without a step, and judges whether a learner is fit to go on."""
+
+import math
+
+import numpy as np
+
+from ..compiler import Boxed, Floats, kernel
+from ..learning.score import mean_squared_error, r_squared
+from ..tick import Part
+from .head import SPEED_LIMIT_SHARE, per_axis, scalars
+
+BLEND_S = 0.05
+# A learner may stray this far for this long, which lets it ride out a sudden load at the longest delay.
+STRAYED_RAD, STRAYED_FOR_S = 0.3, 3.0
+SATURATED_FOR_S = 0.25
+RACING_SHARE, RACING_FOR_S = 0.7, 0.05
+RECOVERY_S = 10.0
+GAZE = int(Part.GAZE)
+
+HANDOVER = np.dtype([*scalars("blend_now", "i8"), *scalars("strain"), *per_axis("offset")])
+
+
+@kernel
+def misbehaves(handovers: Boxed, heads: Boxed) -> bool:
+    """Strain builds while the head strays, races or saturates, and drains slowly. At 1 the learner is out."""
+    handover, head = handovers[0], heads[0]
+    rate = -1 / RECOVERY_S
+    for j in range(head.axes):
+        if not math.isfinite(head.torque[j]):
+            return True
+        if abs(head.error[j]) > STRAYED_RAD:
+            rate = max(rate, 1 / STRAYED_FOR_S)
+        if abs(head.torque[j]) > head.torque_limit[j]:
+            rate = max(rate, 1 / SATURATED_FOR_S)
+        if abs(head.sample_speed[j]) * SPEED_LIMIT_SHARE > RACING_SHARE * head.top_speed[j]:
+            rate = max(rate, 1 / RACING_FOR_S)
+    handover.strain = max(handover.strain + rate * head.period_s, 0.0)
+    return handover.strain >= 1.0
+
+
+@kernel
+def deliver(handovers: Boxed, heads: Boxed, ticks: Boxed, error_rad: float, fallback: bool) -> None:
+    handover, head, tick = handovers[0], heads[0], ticks[0]
+    for j in range(head.axes):
+        axis = head.first + j
+        handover.offset[j] *= math.exp(-head.period_s / BLEND_S)
+        if handover.blend_now:
+            handover.offset[j] = tick.effort[axis] - head.torque[j]
+        tick.command[axis], tick.reference[axis] = head.torque[j] + handover.offset[j], head.reference[j]
+    handover.blend_now = 0
+    tick.error[GAZE], tick.fallback[GAZE] = error_rad, fallback
+
+
+@kernel
+def report_health(ticks: Boxed, score: Floats, P: Floats, ceiling: Floats) -> None:
+    tick, largest = ticks[0], 0.0
+    for i in range(len(ceiling)):
+        if ceiling[i] > 0.0:
+            largest = max(largest, P[i, i] / ceiling[i])
+    tick.learner_r2[GAZE], tick.learner_mse[GAZE] = r_squared(score), mean_squared_error(score)
+    tick.learner_variance[GAZE] = largest

@@ -1,0 +1,132 @@
+"""How the frame that carries the head moves: from the IMU, the odometry and the carrier joints."""
+
+import math
+
+import numpy as np
+
+from ...config.base import MAX_AXES
+from ...config.rig import Rig
+from ..compiler import Boxed, Record, kernel, new_record
+from ..kinematics.chain import GRAVITY_M_S2, rpy_rotation
+from ..kinematics.links import LINK, links_of, reach, spun, swing, untwisted
+from ..kinematics.vectors import ZERO, Vector, about_z, add, cross, into, store, vector
+from .attitude import ATTITUDE, RESTART_AFTER_S, force_at_origin, seen_after, update_attitude
+from .smoothing import LAG_TIME_CONSTANTS, TRACK, track_at, update_track
+
+JOINT_BANDWIDTH_RAD_S = 250.0
+ODOMETRY_BANDWIDTH_RAD_S = 30.0
+ACCELERATION_LAG_S = LAG_TIME_CONSTANTS / JOINT_BANDWIDTH_RAD_S
+
+# Rows of `motion`, each in the mount's frame. FORCE is what an accelerometer there would read. VELOCITY and
+# ACCELERATION leave out the body's bouncing, since nothing measures where that takes it.
+RATE, SPIN_UP, FORCE, VELOCITY, ACCELERATION, UP, TARGET = range(7)
+MOUNT = np.dtype(
+    [
+        ("motion", "f8", (TARGET + 1, 3)),
+        ("target_is_point", "f8"),
+        ("has_imu", "i8"),
+        ("has_wheels", "i8"),
+        ("attitude", ATTITUDE),
+        ("odometry", TRACK, (3,)),
+        ("base_position_m", "f8", (3,)),
+        ("base_rotation", "f8", (3, 3)),
+        ("carriers", "i8"),
+        ("links", LINK, (MAX_AXES,)),
+        ("joints", TRACK, (MAX_AXES,)),
+    ]
+)
+
+
+def new_mount(rig: Rig) -> Boxed:
+    assert rig.mechanism
+    boxed = new_record(MOUNT)
+    mount, links, imu = boxed[0], links_of(rig.mechanism, rig.mechanism.carrier_axes), rig.devices.imu
+    mount["has_imu"], mount["has_wheels"] = imu is not None, rig.chassis is not None
+    mount["base_position_m"] = rig.mechanism.base_position_m
+    mount["base_rotation"] = rpy_rotation(rig.mechanism.base_rpy_deg)
+    mount["carriers"] = len(links)
+    mount["links"][: len(links)] = links
+    attitude = mount["attitude"]
+    mount["joints"]["time_s"] = mount["odometry"]["time_s"] = attitude["time_s"] = -np.inf
+    attitude["world"] = np.eye(3)
+    attitude["force"][2] = GRAVITY_M_S2
+    if imu:
+        attitude["position_m"], attitude["mounting"] = imu.position_m, rpy_rotation(imu.rpy_deg)
+    return boxed
+
+
+@kernel
+def _move_origin(mount: Record, r: Vector) -> None:
+    motion = mount.motion
+    rate = vector(motion[RATE])
+    swung, passing = swing(rate, vector(motion[SPIN_UP]), r), cross(rate, r)
+    for i in range(3):
+        motion[FORCE, i] += swung[i]
+        motion[ACCELERATION, i] += swung[i]
+        motion[VELOCITY, i] += passing[i]
+        motion[TARGET, i] -= mount.target_is_point * r[i]
+
+
+@kernel
+def _place_body(mount: Record, tick: Record, time_s: float) -> None:
+    motion, attitude = mount.motion, mount.attitude
+    for i in range(3):
+        motion[VELOCITY, i] = motion[ACCELERATION, i] = 0.0
+        motion[UP, i] = 1.0 * (i == 2)
+        motion[TARGET, i] = tick.target_m[i]
+    for i in range(3 if mount.has_wheels else 0):
+        track = mount.odometry[i]
+        value = tick.odometry[i]
+        if i == 2:
+            value -= math.tau * np.rint((value - track.position) / math.tau)
+        update_track(track, time_s, value, ODOMETRY_BANDWIDTH_RAD_S)
+        if i < 2:
+            motion[TARGET, i] -= mount.target_is_point * track.position
+            motion[VELOCITY, i], motion[ACCELERATION, i] = track.speed, track.acceleration
+    if mount.has_imu:
+        update_attitude(attitude, tick, mount.has_wheels != 0, ACCELERATION_LAG_S)
+        age_s = min(time_s - attitude.time_s, RESTART_AFTER_S)
+        rate, spin_up = vector(attitude.rate), vector(attitude.spin_up)
+        turn = add(ZERO, add(rate, spin_up, age_s / 2), age_s)
+        rate = add(rate, spin_up, age_s)
+    else:
+        heading = mount.odometry[2]
+        turn, rate = (0.0, 0.0, heading.position), (0.0, 0.0, heading.speed)
+        spin_up = (0.0, 0.0, heading.acceleration)
+    for row in range(VELOCITY, TARGET + 1):
+        store(motion[row], seen_after(into(attitude.world, vector(motion[row])), turn))
+    store(motion[RATE], rate)
+    store(motion[SPIN_UP], spin_up)
+    store(motion[FORCE], force_at_origin(attitude))
+
+
+@kernel
+def locate_mount(mounts: Boxed, ticks: Boxed, time_s: float) -> None:
+    """Takes in the tick's samples, and fills `motion` for `time_s`."""
+    mount, tick = mounts[0], ticks[0]
+    motion = mount.motion
+    _place_body(mount, tick, time_s)
+    _move_origin(mount, vector(mount.base_position_m))
+    for row in range(len(motion)):
+        store(motion[row], into(mount.base_rotation, vector(motion[row])))
+    for j in range(mount.carriers):
+        update_track(mount.joints[j], tick.captured_s[j], tick.position_rad[j], JOINT_BANDWIDTH_RAD_S)
+        q, v, a = track_at(mount.joints[j], time_s)
+        cos, sin = math.cos(q), math.sin(q)
+        for row in range(len(motion)):
+            store(motion[row], about_z(vector(motion[row]), cos, -sin))
+        rate, spin_up = spun(vector(motion[RATE]), vector(motion[SPIN_UP]), v, a)
+        store(motion[RATE], rate)
+        store(motion[SPIN_UP], spin_up)
+        _move_origin(mount, reach(mount.links[j]))
+        for row in range(len(motion)):
+            store(motion[row], untwisted(mount.links[j], vector(motion[row])))
+
+
+@kernel
+def seen_ahead(mount: Record, row: int, is_point: float, ahead_s: float) -> Vector:
+    """Where a point or direction that is fixed in the world will be in the mount's frame, to second order."""
+    motion = mount.motion
+    travel = add(vector(motion[VELOCITY]), vector(motion[ACCELERATION]), ahead_s / 2)
+    turn = add(ZERO, add(vector(motion[RATE]), vector(motion[SPIN_UP]), ahead_s / 2), ahead_s)
+    return seen_after(add(vector(motion[row]), travel, -is_point * ahead_s), turn)

@@ -1,0 +1,166 @@
+"""Keeps the head's camera on the target, with whichever law the rig names."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...config.errors import Refusal
+from ...config.gaze import FARTHEST_TARGET_M
+from ...config.rig import Rig
+from ..compiler import Boxed, new_record
+from ..controller import Arrays, prefixed, under
+from ..goals import Look
+from ..laws.gaze.feedback import FALLBACK_SHARE, Integral, new_feedback, plain_feedback, set_gains
+from ..laws.gaze.fel import Fel
+from ..laws.gaze.learner import Learner
+from ..laws.gaze.predictive import Predictive
+from ..tick import Part
+from .handover import HANDOVER, deliver, misbehaves, report_health
+from .head import grid_time, new_head, remember
+from .mount import locate_mount, new_mount
+from .reference import aim, follow
+
+# A law that cannot predict lags a slew by about its speed times the delay.
+BLIND_SLEW_RAD = 0.1
+_FOLLOWED_TO, _FALLEN_BACK, _RESTART = range(3)
+
+
+class Tracker:
+    """Call `observe` on every tick; then, while tracking, `start` once, `control`, and `learn` after the write."""
+
+    def __init__(self, rig: Rig, ticks: Boxed) -> None:
+        assert rig.mechanism
+        self._ticks, self._axes = ticks, rig.mechanism.head
+        self._mount = new_mount(rig)
+        self._head, self._slots = head, slots = new_head(rig)
+        self._feedback, self._handover = new_feedback(rig.mechanism), new_record(HANDOVER)
+        self._progress = np.zeros(3, np.int64)
+        self._now = head["now"]
+        self._count = rig.mechanism.head_axes
+        self.learners: dict[str, Learner] = {
+            "predictive": Predictive(rig.mechanism, head, slots),
+            "fel": Fel(head, slots, self._feedback, by_momentum=False),
+            "fel-momentum": Fel(head, slots, self._feedback, by_momentum=True),
+        }
+        self.aim_rad = head["aim"][0, : self._count]
+        """The look-at angles: unwrapped, within the limits and continuous."""
+        self._gaze = rig.gaze
+        self._set_target(rig.gaze.target_m, rig.gaze.target_is_direction)
+        self.configure(rig)
+
+    def observe(self) -> None:
+        locate_mount(self._mount, self._ticks, grid_time(self._head, self._ticks))
+        remember(self._head, self._slots, self._mount, self._ticks)
+        aim(self._head, self._mount)
+
+    def start(self) -> None:
+        """Begins from rest, at the present angles and effort."""
+        head, feedback, count = self._head[0], self._feedback[0], self._count
+        head["reference"][:count] = self._ticks["position_rad"][0, self._axes]
+        for name in ("reference_speed", "reference_acceleration", "catching_up", "error"):
+            head[name] = 0.0
+        feedback["last_error"] = feedback["error_rate"] = 0.0
+        plain_feedback(self._feedback, self._head, self._mount, self._ticks, int(Integral.FIXED))
+        feedback["holding"][:count] = self._ticks["effort"][0, self._axes] - feedback["gravity"][:count]
+        self._progress[_FOLLOWED_TO] = head["now"] - 1
+        self._restart_law()
+
+    def control(self) -> None:
+        head, progress = self._head, self._progress
+        error_rad = follow(head, self._slots, progress[_FOLLOWED_TO])
+        progress[_FOLLOWED_TO] = self._now[0]
+        fallen_back = bool(progress[_FALLEN_BACK])
+        integral = int(Integral.INTEGRATES) if fallen_back else self._integral
+        plain_feedback(self._feedback, head, self._mount, self._ticks, integral)
+        if self._learner and not fallen_back:
+            if progress[_RESTART]:
+                progress[_RESTART] = 0
+                self._learner.start()
+            self._learner.control()
+            if fallen_back := misbehaves(self._handover, head):
+                self._fall_back(self._learner)
+        deliver(self._handover, head, self._ticks, error_rad, fallen_back)
+
+    def learn(self) -> None:
+        learner = self._learner
+        if learner and self._gaze.learning and not self._progress[_FALLEN_BACK] and learner.learn():
+            report_health(self._ticks, learner.score[: self._count], learner.covariance, learner.ceiling)
+
+    def look(self, goal: Look) -> None:
+        if not all(abs(x) <= FARTHEST_TARGET_M for x in goal.target_m):
+            raise Refusal(f"A target's coordinates must be numbers within ±{FARTHEST_TARGET_M:g} m.")
+        if goal.is_direction and not any(goal.target_m):
+            raise Refusal("0 0 0 is not a direction. Give one such as 1 0 0, which is straight ahead.")
+        self._set_target(goal.target_m, goal.is_direction)
+
+    def configure(self, rig: Rig) -> None:
+        old, self._gaze = self._gaze, rig.gaze
+        new = rig.gaze
+        if (new.target_m, new.target_is_direction) != (old.target_m, old.target_is_direction):
+            self._set_target(new.target_m, new.target_is_direction)
+        self._learner = self.learners.get(new.law)
+        self._integral = int({"pid": Integral.INTEGRATES, "predictive": Integral.SHADOWS}.get(new.law, 0))
+        for learner in self.learners.values():
+            learner.configure(new)
+        if new.law != old.law:
+            self._restart_law()
+        self._set_gains()
+
+    def warm(self) -> None:
+        self.observe()
+        self.start()
+        self.control()
+        for learner in self.learners.values():
+            learner.start()
+            learner.control()
+            learner.warm()
+            misbehaves(self._handover, self._head)
+            report_health(self._ticks, learner.score[: self._count], learner.covariance, learner.ceiling)
+
+    def arrays(self) -> Arrays:
+        arrays = {"mount": self._mount, "head": self._head, "slots": self._slots, "progress": self._progress}
+        arrays |= {"feedback": self._feedback, "handover": self._handover}
+        for name, learner in self.learners.items():
+            arrays |= prefixed(name, learner.arrays())
+        return arrays
+
+    def learned(self) -> Arrays:
+        return {k: v for name, law in self.learners.items() for k, v in prefixed(name, law.learned()).items()}
+
+    def adopt(self, learned: Mapping[str, NDArray[Any]]) -> None:
+        for name, learner in self.learners.items():
+            learner.check(under(name, learned))
+        for name, array in self.learned().items():
+            array[...] = learned[name]
+
+    def _set_target(self, target_m: Sequence[float], is_direction: bool) -> None:
+        # A direction is a point so far away that the camera's offset does not count.
+        largest = max(map(abs, target_m))
+        scaled = [x / largest * FARTHEST_TARGET_M for x in target_m] if is_direction else target_m
+        self._ticks["target_m"] = scaled
+        self._mount["target_is_point"] = not is_direction
+
+    def _restart_law(self) -> None:
+        self._progress[_FALLEN_BACK], self._progress[_RESTART] = 0, 1
+        self._handover["strain"] = 0.0
+        for name in ("learner_r2", "learner_mse", "learner_variance"):
+            self._ticks[name][0, Part.GAZE] = 0.0
+        self._set_gains()
+
+    def _set_gains(self) -> None:
+        gaze, head, fallen_back = self._gaze, self._head, bool(self._progress[_FALLEN_BACK])
+        integral = fallen_back or gaze.law == "pid"
+        set_gains(self._feedback, head, gaze, integral, FALLBACK_SHARE if fallen_back else 1.0)
+        blind_s = 0.0 if gaze.law == "predictive" and not fallen_back else float(head["delay_s"][0])
+        head["slew_speed"] = min(gaze.slew_speed_rad_s, BLIND_SLEW_RAD / blind_s if blind_s else math.inf)
+        self._handover["blend_now"] = 1
+
+    def _fall_back(self, learner: Learner) -> None:
+        """Until the next start or change of law. What the learner knew is dropped, so it is never saved."""
+        learner.forget()
+        self._progress[_FALLEN_BACK] = 1
+        self._set_gains()
+        plain_feedback(self._feedback, self._head, self._mount, self._ticks, int(Integral.INTEGRATES))

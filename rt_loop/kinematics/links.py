@@ -1,0 +1,51 @@
+"""How directions and motion pass along Denavit-Hartenberg links."""
+
+import math
+
+import numpy as np
+
+from ...config.mechanism import Mechanism
+from ..compiler import Boxed, Record, kernel
+from .vectors import Vector, about_x, about_z, add, cross
+
+LINK = np.dtype([("a_m", "f8"), ("d_m", "f8"), ("cos_twist", "f8"), ("sin_twist", "f8")])
+
+
+def links_of(mechanism: Mechanism, joints: slice) -> Boxed:
+    twists_rad = np.radians(mechanism.dh_alpha_deg)
+    rows = list(zip(mechanism.dh_a_m, mechanism.dh_d_m, np.cos(twists_rad), np.sin(twists_rad), strict=True))
+    return np.array(rows[joints], np.dtype((np.record, LINK)))
+
+
+@kernel
+def reach(link: Record) -> Vector:
+    """From the joint to the link's frame, in the frame that turns with the joint."""
+    return link.a_m, 0.0, link.d_m
+
+
+@kernel
+def untwisted(link: Record, v: Vector) -> Vector:
+    """From the frame that turns with the joint into the link's own."""
+    return about_x(v, link.cos_twist, -link.sin_twist)
+
+
+@kernel
+def to_parent(link: Record, angle_rad: float, v: Vector, is_point: float) -> Vector:
+    """From the link's frame into the one before it. `is_point` is 1 for a point and 0 for a direction."""
+    turning = add(about_x(v, link.cos_twist, link.sin_twist), reach(link), is_point)
+    return about_z(turning, math.cos(angle_rad), math.sin(angle_rad))
+
+
+@kernel
+def spun(rate: Vector, spin_up: Vector, speed: float, acceleration: float) -> tuple[Vector, Vector]:
+    """Angular rate and acceleration beyond a joint that turns about z."""
+    return (
+        (rate[0], rate[1], rate[2] + speed),
+        (spin_up[0] + rate[1] * speed, spin_up[1] - rate[0] * speed, spin_up[2] + acceleration),
+    )
+
+
+@kernel
+def swing(rate: Vector, spin_up: Vector, r: Vector) -> Vector:
+    """α × r + ω × (ω × r): the acceleration of a point at r on a turning body, less its origin's."""
+    return add(cross(spin_up, r), cross(rate, cross(rate, r)), 1.0)

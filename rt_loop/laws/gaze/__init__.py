@@ -1,0 +1,1 @@
+"""The laws that turn a head's reference and late samples into torque."""

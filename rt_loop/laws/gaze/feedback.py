@@ -1,0 +1,103 @@
+"""Plain feedback on the late error, over gravity from the rig file and the torque that held the head."""
+
+import math
+from enum import IntEnum
+
+import numpy as np
+
+from ....config.gaze import Gaze
+from ....config.mechanism import Mechanism
+from ...compiler import Boxed, Floats, kernel, new_record
+from ...gaze.head import per_axis, scalars
+from ...gaze.mount import UP
+from ...kinematics.chain import GRAVITY_M_S2
+from ...kinematics.vectors import ZERO, add, clip, vector
+from .rigid import RIGID, RIGID_WORK, configured_parameters, newton_euler
+
+# Found by tools/search_gaze.py. With T the loop's whole lag and J the joint's inertia, a row holds T in ms,
+# kp T²/J, kd T/J, ki T³/J, and the velocity feedforward over J in 1/s.
+PID_SCHEDULE = (
+    (4.0, 0.12, 0.45, 0.005, 10.0),
+    (24.0, 0.45, 0.75, 0.05, 20.0),
+    (54.0, 0.8, 1.1, 0.1, 25.0),
+    (104.0, 1.5, 1.6, 0.2, 25.0),
+    (254.0, 5.0, 3.0, 0.5, 25.0),
+)
+PD_SCHEDULE = tuple((T, kp, kd, 0.0, 0.0) for T, kp, kd, _, _ in PID_SCHEDULE)
+DRIVE_LAG_S = 0.002
+FALLBACK_SHARE = 0.5
+"""A learner hands over to `pid` at this share of its gains: 6 dB more margin than `pid` itself has."""
+RATE_FILTER_SHARE = 0.1
+"""The error's rate is smoothed over this share of the lag."""
+HOLDING_MEMORY_S = 1.0
+HOLDING_LIMIT_SHARE = 0.6
+
+FEEDBACK = np.dtype(
+    [
+        ("rigid", RIGID_WORK),
+        ("parameters", "f8", (RIGID,)),
+        *scalars("rate_filter_s"),
+        *per_axis("kp kd ki kv gravity holding last_error error_rate correction"),
+    ]
+)
+
+
+class Integral(IntEnum):
+    """What becomes of the holding torque."""
+
+    FIXED = 0
+    INTEGRATES = 1
+    SHADOWS = 2
+    """It follows the mean effort of another law, ready to take over."""
+
+
+def new_feedback(mechanism: Mechanism) -> Boxed:
+    feedback = new_record(FEEDBACK)
+    feedback["parameters"] = configured_parameters(mechanism)
+    return feedback
+
+
+def loop_lag_s(head: Boxed) -> float:
+    return float(head["delay_s"][0] + head["period_s"][0]) + DRIVE_LAG_S
+
+
+def scheduled(lag_s: float, schedule: tuple[tuple[float, ...], ...]) -> Floats:
+    """The row of a schedule for this lag, interpolated on a logarithmic scale."""
+    lags_ms, *columns = np.transpose(schedule)
+    return np.array([np.interp(math.log(1e3 * lag_s), np.log(lags_ms), column) for column in columns])
+
+
+def set_gains(feedback: Boxed, head: Boxed, gaze: Gaze, integral: bool, share: float) -> None:
+    T, J = loop_lag_s(head), head["inertia"][0]
+    kp, kd, ki, kv = scheduled(T, PID_SCHEDULE if integral else PD_SCHEDULE)
+    feedback["kp"] = share * gaze.kp_scale * kp * J / T**2
+    feedback["kd"] = share * gaze.kd_scale * kd * J / T
+    feedback["ki"] = share * gaze.ki_scale * ki * J / T**3
+    feedback["kv"] = gaze.feedforward_scale * kv * J
+    feedback["rate_filter_s"] = RATE_FILTER_SHARE * T
+
+
+@kernel
+def plain_feedback(feedbacks: Boxed, heads: Boxed, mounts: Boxed, ticks: Boxed, integral: int) -> None:
+    """τ = gravity + holding + kp e + kd ė + kv v, with e the error when the newest sample was captured."""
+    law, head = feedbacks[0], heads[0]
+    at_rest = ZERO, ZERO, add(ZERO, vector(mounts[0].motion[UP]), GRAVITY_M_S2)
+    newton_euler(law.rigid, head.optics, law.parameters[:], at_rest, vector(head.reference), ZERO, ZERO)
+    for j in range(head.axes):
+        gravity, e = 0.0, head.error[j]
+        for p in range(RIGID):
+            gravity += law.rigid.features[j, p] * law.parameters[p]
+        if head.is_fresh[j]:
+            change = e - law.last_error[j] + law.rate_filter_s * law.error_rate[j]
+            law.error_rate[j] = change / (law.rate_filter_s + max(head.sample_gap_s[j], head.period_s / 2))
+            law.last_error[j] = e
+        holding = law.holding[j]
+        if integral == Integral.INTEGRATES:
+            holding += law.ki[j] * e * head.period_s
+        elif integral == Integral.SHADOWS:
+            holding += (
+                (ticks[0].effort[head.first + j] - gravity - holding) * head.period_s / HOLDING_MEMORY_S
+            )
+        law.gravity[j], law.holding[j] = gravity, clip(holding, HOLDING_LIMIT_SHARE * head.torque_limit[j])
+        law.correction[j] = law.kp[j] * e + law.kd[j] * law.error_rate[j]
+        head.torque[j] = gravity + law.holding[j] + law.correction[j] + law.kv[j] * head.reference_speed[j]

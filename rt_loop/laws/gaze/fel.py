@@ -1,0 +1,139 @@
+"""Feedback-error learning: a network adds feedforward to `pd`, and takes `pd`'s torque as its error.
+
+That torque answers what the network did one delay ago, so it is paired with the inputs of that time.
+"""
+
+import math
+
+import numpy as np
+
+from ....config.gaze import Gaze
+from ...compiler import Boxed, Floats, Record, kernel, new_record
+from ...controller import Arrays
+from ...gaze.head import per_axis, scalars, slot_at
+from ...gaze.mount import FORCE, RATE, SPIN_UP
+from ...kinematics.chain import GRAVITY_M_S2
+from ...kinematics.vectors import clip
+from ...learning.covariance import add_drift
+from ...learning.ekf import SKIP, ekf_update
+from ...learning.network import Shape, forward, linearise, momentum_update
+from ...learning.score import add_to_score
+from .learner import Learner
+
+SHAPE = Shape(features=0, inputs=18, hidden=10, outputs=3)
+WEIGHTS = SHAPE.size
+TRAINING_HZ = 100.0
+# Typical sizes, which scale the inputs and outputs to about 1.
+ANGLE_RAD, SPEED_RAD_S, ACCELERATION_RAD_S2, TORQUE_SHARE = 1.0, 0.15, 5.0, 0.1
+LARGEST_INPUT = 5.0
+GATE_SIGMAS = 3.0
+SCORE_WINDOW = 1000.0
+
+FEL = np.dtype(
+    [
+        *scalars("stride taught_at", "i8"),
+        *scalars("rate momentum noise"),
+        *per_axis("output errors variances surprise"),
+        ("inputs", "f8", (SHAPE.inputs,)),
+        ("units", "f8", (SHAPE.hidden,)),
+        ("jacobian", "f8", (3, WEIGHTS)),
+        *[(name, "f8", (WEIGHTS,)) for name in ("ceiling", "drift", "step")],
+        ("score", "f8", (3, 4)),
+    ]
+)
+
+
+@kernel
+def _gather_inputs(law: Record, head: Record, slot: Record) -> None:
+    for j in range(3):
+        inputs = (
+            (slot.reference[j] - head.ready[j]) / ANGLE_RAD,
+            slot.reference_speed[j] / SPEED_RAD_S,
+            slot.reference_acceleration[j] / ACCELERATION_RAD_S2,
+            slot.mount[RATE, j],
+            slot.mount[SPIN_UP, j] / ACCELERATION_RAD_S2,
+            slot.mount[FORCE, j] / GRAVITY_M_S2,
+        )
+        for kind in range(len(inputs)):
+            law.inputs[3 * kind + j] = clip(inputs[kind], LARGEST_INPUT)
+
+
+@kernel
+def _add_feedforward(laws: Boxed, heads: Boxed, slots: Boxed, w: Floats, no_features: Floats) -> None:
+    law, head = laws[0], heads[0]
+    slot = slot_at(slots, head.now)
+    _gather_inputs(law, head, slot)
+    forward(w, no_features, law.inputs[:], law.units[:], law.output[:])
+    for j in range(head.axes):
+        slot.feedforward[j] = law.output[j]
+        head.torque[j] += TORQUE_SHARE * head.torque_unit[j] * law.output[j]
+
+
+@kernel
+def _prepare_lesson(
+    laws: Boxed, heads: Boxed, slots: Boxed, feedbacks: Boxed, w: Floats, no_features: Floats
+) -> bool:
+    law, head = laws[0], heads[0]
+    if min(head.sample_at[0], head.now) < law.taught_at + law.stride:
+        return False
+    law.taught_at = math.floor(min(head.sample_at[0], head.now))
+    then = slot_at(slots, law.taught_at)
+    _gather_inputs(law, head, then)
+    linearise(w, no_features, law.inputs[:], law.units[:], law.output[:], law.jacobian[:])
+    for j in range(head.axes):
+        law.errors[j] = feedbacks[0].correction[j] / (TORQUE_SHARE * head.torque_unit[j])
+        target = then.feedforward[j] + law.errors[j]
+        add_to_score(law.score[:], j, target, law.errors[j], SCORE_WINDOW)
+    return True
+
+
+class Fel(Learner):
+    """Trained by the extended Kalman filter, or else by backpropagation with momentum."""
+
+    def __init__(self, head: Boxed, slots: Boxed, feedback: Boxed, by_momentum: bool) -> None:
+        self._head, self._slots, self._feedback, self._by_momentum = head, slots, feedback, by_momentum
+        self._law = new_record(FEL)
+        law, axes = self._law[0], head["axes"][0]
+        deviations = np.full(WEIGHTS, 0.1)
+        super().__init__(SHAPE.initial_weights(seed=0), deviations, law["score"], law["ceiling"])
+        self._no_features = np.zeros((3, 0))
+        self._jacobian, self._errors, self._step = law["jacobian"], law["errors"], law["step"]
+        self._variances, self._surprise, self._drift = law["variances"], law["surprise"], law["drift"]
+        law["stride"] = max(1, round(1 / (TRAINING_HZ * head["period_s"][0])))
+        law["variances"] = np.where(np.arange(3) < axes, 10.0, SKIP)
+        law["drift"] = 1e-7
+        self.rate, self.momentum = 1e-4, 0.5
+        self.forget()
+
+    def configure(self, gaze: Gaze) -> None:
+        """Its gains are `pd`'s."""
+
+    def start(self) -> None:
+        self._law["taught_at"] = self._head["now"]
+        self._step[:] = 0.0
+
+    def control(self) -> None:
+        _add_feedforward(self._law, self._head, self._slots, self.weights, self._no_features)
+
+    def learn(self) -> bool:
+        if not _prepare_lesson(
+            self._law, self._head, self._slots, self._feedback, self.weights, self._no_features
+        ):
+            return False
+        self._update()
+        return True
+
+    def warm(self) -> None:
+        self.learn()
+        self._update()
+
+    def _update(self) -> None:
+        w, P, B = self.weights, self.covariance, self._jacobian
+        if self._by_momentum:
+            momentum_update(w, self._step, B, self._errors, self.rate, self.momentum)
+        else:
+            ekf_update(w, P, B, self._errors, self._variances, GATE_SIGMAS, self._surprise, self._work)
+            add_drift(P, self._drift, self.ceiling)
+
+    def arrays(self) -> Arrays:
+        return super().arrays() | {"state": self._law}

@@ -1,0 +1,145 @@
+"""The default law: learn the head's inverse dynamics, and predict across the delay."""
+
+import math
+
+import numpy as np
+
+from ....config.gaze import Gaze
+from ....config.mechanism import Mechanism
+from ...compiler import Boxed, Floats, kernel, new_record
+from ...controller import Arrays
+from ...gaze.head import slot_at
+from ...gaze.reference import LARGEST_STEP_SHARE
+from ...kinematics.vectors import ZERO, clip, vector
+from .feedback import loop_lag_s, scheduled
+from .learner import Learner
+from .model import GRIP, HIDDEN, RIGID, SHAPE, dry_friction, evaluate, own, prior
+from .predictor import PREDICTOR, predict_and_steer
+from .training import TRAINING, prepare_lesson, take_lesson
+
+# The loop's whole lag in ms, then the bandwidths of control, observer and disturbance in rad/s.
+BANDWIDTHS = (
+    (4.0, 150.0, 150.0, 35.0),
+    (24.0, 150.0, 130.0, 35.0),
+    (54.0, 150.0, 100.0, 20.0),
+    (104.0, 100.0, 100.0, 10.0),
+    (254.0, 100.0, 70.0, 7.0),
+)
+TRAINING_HZ = 100.0
+REFRESH_HZ = 60.0
+HALF_WINDOW_S = 0.03
+HALF_SLOPE_S = 0.008
+DRIFT_SHARE = 1e-7
+REOPENING_SHARE = 0.02
+FIRST_NOISE_SHARE = 0.02
+# Until a joint has moved through enough lessons, it wiggles, and its friction is taken to be ever greater.
+ENOUGH_LESSONS = 150
+WIGGLE_SPEED_RAD_S = 0.5
+WIGGLE_RAMP_S = 0.2
+GIVE_UP_AFTER_S = 15.0
+STUCK_SHARE = 0.6
+GRIP_GROWTH_S = 0.2
+FIRST_GRIP_SHARE, TOP_GRIP_SHARE = 0.05, 1.5
+
+
+@kernel
+def _start(predictors: Boxed, heads: Boxed, slots: Boxed, w: Floats) -> None:
+    """Takes up the newest sample, and puts down to disturbance whatever effort friction cannot explain."""
+    law, head = predictors[0], heads[0]
+    state, slot = law.observed, slot_at(slots, head.now)
+    evaluate(law.model, head, w, slot, slot, vector(head.sample), ZERO)
+    law.index = max(
+        math.floor(min(max(head.sample_at[0], head.now - len(slots)), head.now)), head.now - len(slots)
+    )
+    law.evaluated_to = law.index - 1
+    for j in range(head.axes):
+        excess = slot.effort[j] - slot.load[j]
+        state.q[j], state.v[j] = head.sample[j], slot_at(slots, law.index).reference_speed[j]
+        state.friction[j] = clip(excess, dry_friction(w, j, slot.wear[j], 0.0, slot.effort[j]))
+        law.disturbance[j], law.passing[j], law.wiggle_speed[j] = excess - state.friction[j], 0.0, 0.0
+
+
+@kernel
+def _apply_lesson(predictors: Boxed, trainings: Boxed, heads: Boxed, w: Floats, started_at: int) -> None:
+    law, training, head = predictors[0], trainings[0], heads[0]
+    interval_s = training.stride * head.period_s
+    may_excite = (head.now - started_at) * head.period_s < GIVE_UP_AFTER_S
+    for j in range(head.axes):
+        # The observer had already made up for what the model has just learned.
+        law.disturbance[j] -= training.shift[j]
+        law.model.ripple_centre[j] = training.model.ripple_centre[j]
+        excite = may_excite and training.lessons[j] < ENOUGH_LESSONS
+        wanted = min(WIGGLE_SPEED_RAD_S, head.top_speed[j] / 2) if excite else 0.0
+        law.wiggle_speed[j] += clip(
+            wanted - law.wiggle_speed[j], WIGGLE_SPEED_RAD_S * interval_s / WIGGLE_RAMP_S
+        )
+        if excite and training.resting[j] > STUCK_SHARE:
+            grip, unit = w[own(j) + GRIP], head.torque_unit[j]
+            growth = max(grip, FIRST_GRIP_SHARE * unit) * interval_s / (GRIP_GROWTH_S + 2 * head.delay_s)
+            w[own(j) + GRIP] = min(grip + growth, TOP_GRIP_SHARE * unit)
+
+
+class Predictive(Learner):
+    def __init__(self, mechanism: Mechanism, head: Boxed, slots: Boxed) -> None:
+        self._head, self._slots = head, slots
+        self._law, self._training = new_record(PREDICTOR), new_record(TRAINING)
+        self._started_at = np.zeros(1, np.int64)
+        training, period_s = self._training[0], float(head["period_s"][0])
+        weights, deviations = prior(mechanism, head)
+        super().__init__(weights, deviations, training["score"], training["ceiling"])
+        training["stride"] = max(1, round(1 / (TRAINING_HZ * period_s)))
+        training["half_window"] = max(2, round(HALF_WINDOW_S / period_s))
+        training["half_slope"] = max(1, round(HALF_SLOPE_S / period_s))
+        training["rest_speed"], training["rest_noise"], training["most_rest"] = 0.012, 1.0, 0.25
+        self._law["refresh_stride"] = max(1, round(1 / (REFRESH_HZ * period_s)))
+        self._law["turning_speed"], self._law["turning_gain"], self._law["passing_s"] = 0.01, 20.0, 0.03
+        reopening, _, second = SHAPE.split(training["reopening"])
+        reopening[:RIGID] = second[:, HIDDEN] = REOPENING_SHARE
+        training["reopening"] *= deviations**2
+        self.forget()
+
+    def forget(self) -> None:
+        super().forget()
+        training = self._training[0]
+        training["drift"] = DRIFT_SHARE * training["ceiling"]
+        training["noise"] = (FIRST_NOISE_SHARE * self._head["torque_unit"][0]) ** 2
+        training["lessons"] = training["mean_surprise"] = training["periodograms"] = 0
+
+    def configure(self, gaze: Gaze) -> None:
+        control, observer, disturbance = scheduled(loop_lag_s(self._head), BANDWIDTHS)
+        fastest = LARGEST_STEP_SHARE / self._head["period_s"][0]
+        self._law["control_rad_s"] = min(gaze.control_scale * control, fastest)
+        self._law["observer_rad_s"] = observer = min(gaze.observer_scale * observer, fastest)
+        self._law["disturbance_rad_s"] = min(gaze.disturbance_scale * disturbance, observer / 2)
+
+    def start(self) -> None:
+        self._started_at[:] = self._head["now"]
+        self._training["centre"] = self._head["trusted_from"] = self._head["now"]
+        self._law["model"]["ripple_centre"] = self._training["model"]["ripple_centre"]
+        _start(self._law, self._head, self._slots, self.weights)
+
+    def control(self) -> None:
+        predict_and_steer(self._law, self._head, self._slots, self.weights)
+
+    def learn(self) -> bool:
+        if not prepare_lesson(self._training, self._head, self._slots, self.weights):
+            return False
+        self._update()
+        return True
+
+    def warm(self) -> None:
+        self.learn()
+        self._update()
+
+    def _update(self) -> None:
+        take_lesson(self._training, self._head, self.weights, self.covariance, self._work)
+        _apply_lesson(self._law, self._training, self._head, self.weights, self._started_at[0])
+
+    def arrays(self) -> Arrays:
+        own_arrays = {"predictor": self._law, "training": self._training, "started_at": self._started_at}
+        return super().arrays() | own_arrays
+
+    def learned(self) -> Arrays:
+        training = self._training[0]
+        kept = {name: training[name] for name in ("drift", "noise", "lessons")}
+        return super().learned() | kept | {"ripple_centre": training["model"]["ripple_centre"]}

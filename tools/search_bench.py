@@ -1,0 +1,80 @@
+"""A gaze controller and the MuJoCo WAM with no wire between them: quick enough for searches and soaks."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..config.load import change, load_rig
+from ..rt_loop.compiler import Floats, new_record
+from ..rt_loop.gaze.controller import GazeController
+from ..rt_loop.tick import TICK, Mode, Part, Phase
+from .sim.mechanism import MechanismPlant
+from .sim.mechanism_physics import Scenario
+from .sim.wam.physics import MOTOR_FROM_JOINT, WAM_PHYSICS
+
+COUNT_RAD = math.tau / 4096
+SCORE_EVERY_TICKS = 10
+
+
+class BareWam:
+    """Starts tracking at the ready pose. Torque acts half a tick after the encoders are read."""
+
+    def __init__(self, scenario: str | Scenario, seed: int, settings: Mapping[str, Any]) -> None:
+        rig = load_rig("wam")
+        assert rig.mechanism
+        at_ready = {"mechanism.rest_rad": rig.mechanism.ready_rad, "mechanism.path_rad": []}
+        swaying = {"mechanism.carrier": "sway", "mechanism.sway.seed": seed}
+        self.rig = rig = change(rig, at_ready | swaying | dict(settings))
+        assert rig.mechanism
+        self.plant = MechanismPlant(rig.mechanism, WAM_PHYSICS, scenario, seed, max_step_s=rig.loop.period_s)
+        self.ticks = new_record(TICK)
+        self.controller = GazeController(rig, self.ticks)
+        assert self.controller.tracker
+        self.tracker = self.controller.tracker
+        self._limit_nm = np.array(rig.mechanism.torque_limit_nm)
+        self._counts_from_joint = MOTOR_FROM_JOINT / COUNT_RAD
+        self._joint_from_counts = np.linalg.inv(self._counts_from_joint)
+        self._steps = round(rig.loop.period_s / self.plant.step_s)
+        self._index, self._time_s = self.ticks["index"], self.ticks["time_s"]
+        self.position_rad, self.captured_s, self._speed_rad_s, self.command_nm, self.effort_nm = (
+            self.ticks[name][0, rig.joint_axes]
+            for name in ("position_rad", "captured_s", "speed_rad_s", "command", "effort")
+        )
+        self.ticks["resolution_rad"][0, rig.joint_axes] = abs(self._joint_from_counts).sum(axis=1)
+        self.ticks["mode"][0, Part.GAZE] = Mode.RUN
+        while self.ticks["phase"][0, Part.GAZE] != Phase.TRACKING:
+            self.tick()
+
+    def read(self) -> None:
+        counts = np.rint(self._counts_from_joint.dot(self.plant.position_rad))
+        self._joint_from_counts.dot(counts, self.position_rad)
+        self.captured_s[:] = self.plant.time_s
+        self._speed_rad_s[:] = self.plant.speed_rad_s
+
+    def tick(self) -> None:
+        plant = self.plant
+        self._index[0] += 1
+        self._time_s[0] = plant.time_s
+        self.read()
+        self.controller.control()
+        np.minimum(np.maximum(self.command_nm, -self._limit_nm), self._limit_nm, out=self.effort_nm)
+        self.controller.learn()
+        for step in range(self._steps):
+            if step == self._steps // 2:
+                plant.torque_nm[:] = self.effort_nm
+            plant.step()
+
+    def run(self, seconds: float) -> Floats:
+        """The true line-of-sight error over the next `seconds`."""
+        errors_rad = np.zeros(max(1, round(seconds * self.rig.loop.rate_hz / SCORE_EVERY_TICKS)))
+        for i in range(len(errors_rad)):
+            for _ in range(SCORE_EVERY_TICKS):
+                self.tick()
+            errors_rad[i] = self.plant.sight_error_rad(self.ticks["target_m"][0])
+        return errors_rad
+
+
+def rms(errors: Floats) -> float:
+    return math.sqrt(np.mean(errors**2))
