@@ -116,6 +116,7 @@ class Loop:
         self.supervisor.update(now_s)
         if cause := self._limits.inspect():
             self._violate(Cause(cause))
+            self.supervisor.post_modes()
         self._guarded(self.pilot.control)
         if cause := self._limits.limit():
             self._violate(Cause(cause))

@@ -35,7 +35,8 @@ class Supervisor:
     ) -> None:
         self._rig, self._devices, self._on_fault = rig, devices, on_fault
         self._motors = {part: devices[role] for part, role in ROLES.items() if role in devices}
-        self._modes, self._phases = ticks["mode"][0], ticks["phase"][0]
+        self._modes = [Mode.OFF] * len(Part)
+        self._posted_modes, self._phases = memoryview(ticks["mode"][0]), memoryview(ticks["phase"][0])
         self._wanted: set[Part] = set()
         self._intent, self._since_s, self._now_s = _Intent.OFF, 0.0, 0.0
         self._arm_when_ready = False
@@ -162,6 +163,12 @@ class Supervisor:
             self._carry_out_stop()
         self._ticks_off = 0 if self._wanted else self._ticks_off + 1
         self._apply()
+        self.post_modes()
+
+    def post_modes(self) -> None:
+        """Only before the controllers run, so that a tick's record holds the modes that they saw."""
+        for part in self._motors:
+            self._posted_modes[part] = self._modes[part]
 
     def _try_arming(self) -> None:
         joints = self._motors.get(Part.GAZE)
@@ -182,7 +189,7 @@ class Supervisor:
         braking_s = ORPHAN_WHEEL_BRAKING_S if self._orphaned else WHEEL_BRAKING_S
         allowed_s = {Part.GAZE: math.inf, Part.DRIVE: braking_s}
         for part in list(self._wanted):
-            answered = self._modes[part] in (Mode.HOLD, Mode.PARK) and self._phases[part] == Phase.RESTING
+            answered = self._posted_modes[part] >= Mode.HOLD and self._phases[part] == Phase.RESTING
             if answered or self._modes[part] == Mode.OFF or elapsed_s > allowed_s[part]:
                 self._cut(part)
         if self._exiting and self._intent == _Intent.HOLD and elapsed_s > self._rig.loop.park_after_s:
