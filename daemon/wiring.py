@@ -16,7 +16,7 @@ from ..rt_loop.tick import TICK
 
 # Imported on demand, so that a rig loads only its own drivers.
 DRIVERS = {
-    "wam": "wam.driver:WamDriver",
+    "wam": "wam.backend:build_wam",
     "odrive": "odrive.driver:OdriveDriver",
     "dynamixel": "dynamixel.driver:DynamixelDriver",
     "vn100": "vn100.driver:Vn100Driver",

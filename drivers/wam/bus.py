@@ -21,8 +21,7 @@ OVERDUE_FOR_S = 0.05
 LINGER_S = 2 * codec.frame_s(3)
 MAX_HELD_S = 0.012
 """Requests feed the heartbeat, so they are held back for under half of it."""
-MAX_NODE = 31
-_NODE_OF_REPLY = {codec.reply_id(node, codec.PROPERTY_REPLIES): node for node in range(1, MAX_NODE + 1)}
+_NODE_OF_REPLY = {codec.reply_id(node, codec.PROPERTY_REPLIES): node for node in range(1, BOARD + 1)}
 _MARKERS = (Common.VERS, Common.ROLE, Common.STAT)
 
 

@@ -6,6 +6,7 @@ GROUP = 0x400
 SET = 0x80
 BOARD = 10
 """The safety board's node. Motors are nodes 1-7."""
+MAX_NODE = 31
 TORQUE_GROUPS = (GROUP | 1, GROUP | 2)
 ALL_MOTORS = GROUP | 4
 POSITION_REPLIES, PROPERTY_REPLIES = 3, 6
@@ -20,7 +21,6 @@ class Common(IntEnum):
 
     VERS = 0
     ROLE = 1
-    ID = 3
     STAT = 5
     MODE = 8
     TEMP = 9
@@ -71,6 +71,10 @@ _BUTTONS = ("estop", "activate", "idle", "none")
 
 def reply_id(node: int, group: int) -> int:
     return GROUP | node << 5 | group
+
+
+def sender(can_id: int) -> int:
+    return can_id >> 5 & MAX_NODE
 
 
 def encode_get(number: int) -> bytes:

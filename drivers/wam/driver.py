@@ -121,7 +121,7 @@ class WamDriver(SessionDevice):
             self.link = Link.READY
 
     def home(self) -> None:
-        """Takes about half a second, during which the link is CONNECTING and `zeroed` is False."""
+        """Takes a fraction of a second, during which the link is CONNECTING and `zeroed` is False."""
         if self.link != Link.READY or self._supervisor is None or self._supervisor.mode != BoardMode.IDLE:
             raise Refusal("The WAM can only be zeroed while idle. Press Shift-Idle and try again.")
         self._homing, self.zeroed, self.wants_power = True, False, False
@@ -223,7 +223,7 @@ def _check_section(section: WamSection, joints: int, rate_hz: float) -> None:
         raise InputError(problem)
     if rate_hz < SLOWEST_RATE_HZ and not section.link.is_virtual:
         raise InputError(
-            f"a WAM stops when its control cycle pauses for 25 ms; set loop.rate_hz to {SLOWEST_RATE_HZ} or more"
+            f"a WAM stops when its cycle pauses for 25 ms; set loop.rate_hz to {SLOWEST_RATE_HZ} or more"
         )
 
 

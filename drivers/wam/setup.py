@@ -143,10 +143,9 @@ class Setup:
         yield from self.excuse_jump()
         for motor, count in zip(motors, counts, strict=True):
             yield from self.tell(motor.node, Motor.P, count)
-        yield from self.confirm_positions(motors, counts)
-        yield from self.ensure(BOARD, Board.ZERO, 1)
+        yield from self.confirm_zero(motors, counts)
 
-    def confirm_positions(self, motors: Sequence[MotorInfo], counts: Sequence[int]) -> Steps[None]:
+    def confirm_zero(self, motors: Sequence[MotorInfo], counts: Sequence[int]) -> Steps[None]:
         """A setting is never acknowledged, so a lost one would leave a motor with its old zero."""
         bus = self._bus
         for motor, count in zip(motors, counts, strict=True):
@@ -162,6 +161,7 @@ class Setup:
                 raise DeviceError(
                     f"{node_name(motor.node)} did not take its zero. Keep the arm still and run `gazed home`."
                 )
+        yield from self.ensure(BOARD, Board.ZERO, 1)
 
     def _encoder_offset_rad(self, motor: MotorInfo) -> Steps[float | None]:
         angles_rad = self._section.zero_angles_rad

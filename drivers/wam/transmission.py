@@ -91,20 +91,29 @@ def signed_counts(word: int) -> int:
 
 
 @kernel
+def stamp_fresh(axes: Boxed, fresh: int, requested_s: float, captured_s: Floats) -> float:
+    """Stamps each joint whose motors all have their bit in `fresh`. Returns the stalest joint's time."""
+    heard_s = math.inf
+    for i in range(len(axes)):
+        axis = axes[i]
+        if (fresh >> i) & (fresh >> axis.partner) & 1:
+            captured_s[i] = requested_s - axis.link_delay_s
+            axis.heard_s = requested_s
+        heard_s = min(heard_s, axis.heard_s)
+    return heard_s
+
+
+@kernel
 def decode_positions(
     axes: Boxed, words: NDArray[Any], fresh: int, requested_s: float, position_rad: Floats, captured_s: Floats
 ) -> float:
-    """Updates each joint whose motors all have their bit in `fresh`. Returns the stalest joint's time."""
-    heard_s = math.inf
+    """`stamp_fresh`, and the angles of the joints that it stamps."""
     for i in range(len(axes)):
         axis = axes[i]
         if (fresh >> i) & (fresh >> axis.partner) & 1:
             own, other = signed_counts(words[i]), signed_counts(words[axis.partner])
             position_rad[i] = axis.rad_per_count * own + axis.cross_rad_per_count * other
-            captured_s[i] = requested_s - axis.link_delay_s
-            axis.heard_s = requested_s
-        heard_s = min(heard_s, axis.heard_s)
-    return heard_s
+    return stamp_fresh(axes, fresh, requested_s, captured_s)
 
 
 @kernel
