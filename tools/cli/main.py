@@ -33,6 +33,7 @@ COMMANDS = {
     "fit": ("fit", "train the network on a recording or on arrays"),
     "detect": ("detect", "find a coloured circle in a photo"),
     "bench": ("bench", "time each figure beside its peer"),
+    "papers": ("papers", "repeat the published comparisons"),
 }
 INTERRUPTED = 130
 

@@ -1,0 +1,120 @@
+import json
+import os
+
+import numpy as np
+import pytest
+import scipy.io
+
+from gazed.tools.cli.main import main
+from gazed.tools.fit.regression import fit_arrays
+
+
+def two_link_arm(rows):
+    """Angles, speeds and accelerations at 50 Hz, and the torques with friction and noise."""
+    rng, time_s = np.random.default_rng(0), np.arange(rows)[:, None, None] / 50
+    rate, phase = rng.uniform(0.5, 4, (2, 4)), rng.uniform(0, 6, (2, 4))
+    q, v, a = ((0.6 * rate**n * np.sin(rate * time_s + phase + n * np.pi / 2)).sum(2) for n in range(3))
+    c, s, weight = np.cos(q[:, 1]), np.sin(q[:, 1]), 3 * np.cos(q.sum(1))
+    shoulder = (0.6 + 0.2 * c) * a[:, 0] + 0.1 * c * a[:, 1] - 0.1 * s * v[:, 1] * (2 * v[:, 0] + v[:, 1])
+    elbow = 0.1 * c * a[:, 0] + 0.2 * a[:, 1] + 0.1 * s * v[:, 0] ** 2
+    torques = np.stack([shoulder + 6 * np.cos(q[:, 0]) + weight, elbow + weight], 1)
+    return np.hstack([q, v, a]), torques + 0.5 * np.sign(v) + rng.normal(0, 0.05, v.shape)
+
+
+X, Y = two_link_arm(100)
+QUICK = ("--hidden", "1", "--method", "ekf")
+
+
+@pytest.fixture
+def fit(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*options, name="data.npz", **arrays):
+        if arrays:
+            np.savez(name, **arrays) if name.endswith(".npz") else scipy.io.savemat(name, arrays, False)
+        code = main(["fit", name, "--json", *options])
+        out, err = capsys.readouterr()
+        return json.loads(out) if code == 0 else (code, err)
+
+    return run
+
+
+def test_both_methods_learn_an_arm_and_a_sweep_picks_the_network(fit, tmp_path):
+    X, Y = two_link_arm(3000)
+    result = fit("--hidden", "0,24", X=X, Y=Y)
+    nmse = {(each["method"], each["hidden"]): each["nmse"] for each in result["fits"]}
+    assert max(nmse["ekf", 24], nmse["batch", 24]) < min(0.03, nmse["ekf", 0] / 5)
+    assert (result["hidden"], result["held_out_rows"]) == (24, 600)
+    assert result["nmse"] == pytest.approx(result["mse"] / Y[2400:].var(0).mean())
+    assert (tmp_path / "data-fit.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_held_out_targets_and_later_inputs_change_no_prediction():
+    later_X, later_Y = X.copy(), Y.copy()
+    later_X[90:], later_Y[80:] = 7.0, 1e6
+    first, second = (next(fit_arrays(*data, 80, ["batch"], [2])) for data in ((X, Y), (later_X, later_Y)))
+    assert np.array_equal(first.predictions[:90], second.predictions[:90])
+    assert first.validation_mse == second.validation_mse
+
+
+def test_files_as_people_save_them_give_the_same_result(fit):
+    expected = fit(*QUICK, X=X, Y=Y[:, :1])["nmse"]
+    assert fit(*QUICK, name="a.MAT", X=X, Y=Y[:, 0], note="run 3")["nmse"] == expected
+    assert fit(*QUICK, x=np.asfortranarray(X).astype(">f8"), y=Y[:, 0])["nmse"] == expected
+    assert fit(*QUICK, X=X * 1e3, Y=Y[:, 0] * 1e-6)["nmse"] == pytest.approx(expected, rel=1e-3)
+
+
+def test_constant_and_repeated_columns_are_harmless(fit):
+    inputs = np.hstack([X, X[:, :1], np.full((100, 1), 0.1)])
+    result = fit("--hidden", "1", X=inputs, Y=np.stack([2 * X[:, 0] + 1, np.full(100, 0.3)], 1))
+    assert all(each["nmse"] < 1e-6 for each in result["fits"])
+    assert result["r2_per_output"][1] is None
+
+
+def test_without_a_holdout_the_training_rows_are_scored(fit):
+    result = fit(*QUICK, "--holdout", "0", X=X, Y=Y)
+    assert result["held_out_rows"] == 0 and result["r2"] > 0.9
+
+
+@pytest.mark.parametrize(
+    "arrays, cause",
+    [
+        ({"X_train": X, "Y_train": Y}, "it has 'X_train', 'Y_train'"),
+        ({"X": X.T, "Y": Y}, "one row per sample"),
+        ({"X": X, "Y": np.where(np.arange(100)[:, None] == 42, np.nan, Y)}, "Y[42, 0] is nan"),
+        ({"X": X * 1j, "Y": Y}, "real numbers"),
+        ({"X": X.astype(object), "Y": Y}, "plain numeric arrays"),
+        ({"X": X[:5], "Y": Y[:5]}, "bring more rows"),
+        ({"X": X[:0], "Y": Y[:0]}, "one row per sample"),
+        ({"X": np.zeros((20, 201)), "Y": Y[:20]}, "limit is 200"),
+    ],
+)
+def test_bad_arrays_are_refused_with_the_cause(fit, arrays, cause):
+    code, message = fit(**arrays)
+    assert code == 2 and cause in message
+
+
+@pytest.mark.parametrize("name", ["data.npz", "data.mat"])
+@pytest.mark.parametrize("length", [0, 3, 130, 700])
+def test_a_truncated_file_is_refused(fit, tmp_path, name, length):
+    np.savez(name, X=X, Y=Y) if name.endswith(".npz") else scipy.io.savemat(name, {"X": X, "Y": Y})
+    os.truncate(name, length)
+    code, message = fit(name=name)
+    assert code == 2 and name in message
+
+
+def test_the_plot_never_replaces_the_data(fit, tmp_path):
+    assert fit("--plot", "data.npz", X=X, Y=Y)[0] == 2
+    assert np.array_equal(np.load(tmp_path / "data.npz")["X"], X)
+
+
+@pytest.mark.evidence
+def test_defaults_on_the_real_wam_recording(fit):
+    """GAZED_WAM_DATA is the path of ias_real_barrett_data.mat, whose test rows are every fifth of the run."""
+    if not (path := os.environ.get("GAZED_WAM_DATA")):
+        pytest.skip("GAZED_WAM_DATA is not set")
+    data = scipy.io.loadmat(path)
+    places = np.arange(len(data["X_test"])) * 4
+    result = fit(**{name: np.insert(data[f"{name}_train"], places, data[f"{name}_test"], 0) for name in "XY"})
+    print({each["method"]: each["nmse"] for each in result["fits"]})
+    assert result["nmse"] <= 0.05

@@ -1,0 +1,169 @@
+"""Off-line training of the laws' network: by the EKF, in a batch, or by backpropagation with momentum."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+from numpy.typing import NDArray
+
+from ...rt_loop.compiler import Floats, kernel
+from ...rt_loop.learning.covariance import new_covariance
+from ...rt_loop.learning.ekf import NO_GATE, ekf_update, new_workspace
+from ...rt_loop.learning.network import Shape, forward, linearise, momentum_update
+
+_CHUNK_ROWS = 512  # bounds the memory of a batch's Jacobian
+_FIRST_DAMPING = 1e-2
+_DAMPING_FACTOR = 5.0
+_DAMPING_TRIES = 10
+
+
+@dataclass(frozen=True)
+class Samples:
+    features: Floats  # row, output, feature
+    inputs: Floats  # row, input
+    targets: Floats  # row, output
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def __getitem__(self, rows: slice | NDArray[Any]) -> "Samples":
+        return Samples(self.features[rows], self.inputs[rows], self.targets[rows])
+
+    def shape(self, hidden: int) -> Shape:
+        return Shape(self.features.shape[2], self.inputs.shape[1], hidden, self.targets.shape[1])
+
+
+def predict(shape: Shape, weights: Floats, samples: Samples) -> Floats:
+    outputs = np.empty_like(samples.targets)
+    _forward_rows(weights, samples.features, samples.inputs, np.zeros(shape.hidden), outputs)
+    return outputs
+
+
+class EkfTrainer:
+    """Takes in one row at a time, as the laws do. `variances` is the prior about `weights`."""
+
+    def __init__(self, shape: Shape, weights: Floats, variances: Floats) -> None:
+        self.shape, self.weights = shape, weights.copy()
+        self._covariance = new_covariance(variances)
+
+    def train(self, samples: Samples, noise_variance: float) -> None:
+        """One pass, in the order given."""
+        shape = self.shape
+        R, work = np.full(shape.outputs, noise_variance), new_workspace(shape.size, shape.outputs)
+        _ekf_rows(self.weights, self._covariance, R, work, *_arguments(shape, samples))
+
+
+class BatchTrainer:
+    """Levenberg-Marquardt on the EKF's own cost: squared errors plus distance from the prior."""
+
+    def __init__(self, shape: Shape, weights: Floats, variances: Floats, iterations: int = 5) -> None:
+        self.shape, self.weights = shape, weights.copy()
+        self._prior, self._precision = weights.copy(), 1.0 / variances
+        self._iterations, self._damping = iterations, _FIRST_DAMPING
+
+    def train(self, samples: Samples, noise_variance: float) -> None:
+        decay = noise_variance * self._precision
+
+        def cost(weights: Floats) -> float:
+            errors = samples.targets - predict(self.shape, weights, samples)
+            return float(np.sum(errors**2) + decay @ (weights - self._prior) ** 2)
+
+        best = cost(self.weights)
+        for _ in range(self._iterations):
+            curvature, descent = self._normal_equations(samples)
+            descent -= decay * (self.weights - self._prior)
+            for _ in range(_DAMPING_TRIES):
+                damped = curvature + np.diag(decay + self._damping * len(samples))
+                trial = self.weights + scipy.linalg.cho_solve(scipy.linalg.cho_factor(damped), descent)
+                if (trial_cost := cost(trial)) < best:
+                    self.weights, best = trial, trial_cost
+                    self._damping /= _DAMPING_FACTOR
+                    break
+                self._damping *= _DAMPING_FACTOR
+            else:
+                self._damping = _FIRST_DAMPING
+                return
+
+    def _normal_equations(self, samples: Samples) -> tuple[Floats, Floats]:
+        shape = self.shape
+        curvature, descent = np.zeros((shape.size, shape.size)), np.zeros(shape.size)
+        for start in range(0, len(samples), _CHUNK_ROWS):
+            chunk = samples[start : start + _CHUNK_ROWS]
+            outputs, B = np.empty_like(chunk.targets), np.empty((len(chunk), shape.outputs, shape.size))
+            _linearise_rows(self.weights, chunk.features, chunk.inputs, np.zeros(shape.hidden), outputs, B)
+            B = B.reshape(-1, shape.size)
+            curvature += B.T @ B
+            descent += B.T @ (chunk.targets - outputs).ravel()
+        return curvature, descent
+
+
+def train_with_momentum(
+    shape: Shape, weights: Floats, samples: Samples, rate: float, momentum: float
+) -> Floats:
+    """One pass, in the order given."""
+    trained = weights.copy()
+    _momentum_rows(trained, np.zeros(shape.size), rate, momentum, *_arguments(shape, samples))
+    return trained
+
+
+def _arguments(shape: Shape, samples: Samples) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    B = np.zeros((shape.outputs, shape.size))
+    return samples.features, samples.inputs, samples.targets, np.zeros(shape.hidden), B
+
+
+@kernel
+def _forward_rows(w: Floats, features: Floats, x: Floats, units: Floats, y: Floats) -> None:
+    for row in range(len(y)):
+        forward(w, features[row], x[row], units, y[row])
+
+
+@kernel
+def _linearise_rows(w: Floats, features: Floats, x: Floats, units: Floats, y: Floats, B: Floats) -> None:
+    for row in range(len(y)):
+        linearise(w, features[row], x[row], units, y[row], B[row])
+
+
+@kernel
+def _errors(
+    w: Floats, features: Floats, x: Floats, target: Floats, units: Floats, e: Floats, B: Floats
+) -> None:
+    linearise(w, features, x, units, e, B)
+    for k in range(len(e)):
+        e[k] = target[k] - e[k]
+
+
+@kernel
+def _ekf_rows(
+    w: Floats,
+    P: Floats,
+    R: Floats,
+    work: Floats,
+    features: Floats,
+    x: Floats,
+    targets: Floats,
+    units: Floats,
+    B: Floats,
+) -> None:
+    errors, surprise = np.zeros(len(B)), np.zeros(len(B))
+    for row in range(len(targets)):
+        _errors(w, features[row], x[row], targets[row], units, errors, B)
+        ekf_update(w, P, B, errors, R, NO_GATE, surprise, work)
+
+
+@kernel
+def _momentum_rows(
+    w: Floats,
+    step: Floats,
+    rate: float,
+    momentum: float,
+    features: Floats,
+    x: Floats,
+    targets: Floats,
+    units: Floats,
+    B: Floats,
+) -> None:
+    errors = np.zeros(len(B))
+    for row in range(len(targets)):
+        _errors(w, features[row], x[row], targets[row], units, errors, B)
+        momentum_update(w, step, B, errors, rate, momentum)
