@@ -10,6 +10,7 @@ from .world import World
 
 GAZE_SCENARIOS = ("rough", "ideal", "stiff", "payload")
 ROVER_SCENARIOS = ("nominal", "faults", "family", "paper", "track", "dock")
+ROVER_SCENARIOS += ("paper-track", "backlash", "jitter", "lossy")
 SCOUT_SCENARIOS = ("dock",)
 
 

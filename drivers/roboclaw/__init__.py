@@ -1,0 +1,1 @@
+"""A RoboClaw in packet serial mode, driving the two wheels."""

@@ -1,0 +1,1 @@
+"""Control of a differential drive."""

@@ -1,0 +1,167 @@
+"""Where the wanted speed and turn rate come from: one source for each kind of goal."""
+
+import math
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from ...config.errors import Refusal
+from ...config.rig import Rig
+from ..compiler import Boxed, Floats, kernel
+from ..controller import Arrays
+from ..goals import Drive, Follow
+from ..laws.wheel.situation import shown
+from ..tick import Phase
+
+MAX_GOAL_S = 60.0
+MAX_WAYPOINTS = 4096
+MAX_PATH_S = 3600.0
+# Goals leave this much of the wheels' speed limit, which is a fault, unused.
+SPEED_HEADROOM = 0.1
+# How far a path's start may be from the rover, and one of its legs from an arc.
+START_TOLERANCE_M, START_TOLERANCE_RAD = 0.1, 0.5
+SIDEWAYS_TOLERANCE_M, SIDEWAYS_TOLERANCE_SHARE = 0.005, 0.1
+SETTLE_S = 1.0
+
+
+class Source(Protocol):
+    twist: Floats
+    """Speed and turn rate wanted a wheel period from now. The controller limits them and their change."""
+
+    def step(self) -> Phase:
+        """Once a wheel period while its goal stands. BRAKING ends the goal; any other phase is reported."""
+        ...
+
+    def arrays(self) -> Arrays: ...
+
+
+def fastest_wheel_m_s(rig: Rig) -> float:
+    assert rig.chassis is not None
+    return (1 - SPEED_HEADROOM) * rig.chassis.speed_limit_rad_s * rig.chassis.wheel_radius_m
+
+
+def require_within_limits(rig: Rig, speed_m_s: float, turn_rad_s: float, rim_m_s: float) -> None:
+    for value, limit, unit, key in (
+        (speed_m_s, rig.drive.speed_limit_m_s, "m/s", "drive.speed_limit_m_s"),
+        (turn_rad_s, rig.drive.turn_limit_rad_s, "rad/s", "drive.turn_limit_rad_s"),
+        (rim_m_s, fastest_wheel_m_s(rig), "m/s at a wheel", "chassis.speed_limit_rad_s"),
+    ):
+        if not abs(value) <= limit * (1 + 1e-9):
+            raise Refusal(f"{value:g} {unit} is beyond the limit of {limit:g}. Ask for less, or raise {key}.")
+
+
+class Cruise:
+    """A steady speed and turn rate that expire."""
+
+    def __init__(self, ticks: Boxed) -> None:
+        self.twist = np.zeros(2)
+        self._until_s = np.zeros(1)
+        self._now_s = ticks["time_s"]
+
+    def start(self, goal: Drive, rig: Rig) -> None:
+        assert rig.chassis is not None
+        rim_m_s = abs(goal.speed_m_s) + rig.chassis.half_track_m * abs(goal.turn_rad_s)
+        require_within_limits(rig, goal.speed_m_s, goal.turn_rad_s, rim_m_s)
+        if not 0 < goal.lasts_s <= MAX_GOAL_S:
+            raise Refusal(f"A drive goal lasts above 0 and up to {MAX_GOAL_S:g} s. Renew it to go on longer.")
+        self.twist[0], self.twist[1] = goal.speed_m_s, goal.turn_rad_s
+        self._until_s[0] = self._now_s[0] + goal.lasts_s
+
+    def step(self) -> Phase:
+        return Phase.DRIVING if self._now_s[0] <= self._until_s[0] else Phase.BRAKING
+
+    def arrays(self) -> Arrays:
+        return {"twist": self.twist, "until_s": self._until_s}
+
+
+class Follower:
+    """A timed path of arcs in the odometry frame. `track` turns the pose error into a corrected twist."""
+
+    def __init__(self, ticks: Boxed, situation: Boxed, track: Callable[[Floats, Floats], None]) -> None:
+        self.twist, self._pose = np.zeros(2), np.zeros(3)
+        self._path = np.zeros((MAX_WAYPOINTS + 1, 4))
+        self._count = np.full(1, 2)
+        self._now_s, self._odometry = ticks["time_s"], ticks["odometry"][0]
+        self._situation, self._track = situation, track
+
+    def start(self, goal: Follow, rig: Rig) -> None:
+        path = _checked_path(goal, self._odometry, rig)
+        path[:, 0] += self._now_s[0]
+        self._path[: len(path)], self._count[0] = path, len(path)
+
+    def step(self) -> Phase:
+        goes_on = _look_up(self._path, self._count[0], self._situation, self._pose, self.twist)
+        self._track(self._pose, self.twist)
+        return Phase.FOLLOWING if goes_on else Phase.BRAKING
+
+    def arrays(self) -> Arrays:
+        return {"twist": self.twist, "pose": self._pose, "path": self._path, "count": self._count}
+
+
+def _checked_path(goal: Follow, pose: Floats, rig: Rig) -> Floats:
+    """Rows of time, x, y and unwrapped heading, from time 0."""
+    assert rig.chassis is not None
+    if not 0 < len(goal.waypoints) <= MAX_WAYPOINTS or any(len(point) != 4 for point in goal.waypoints):
+        raise Refusal(f"A path has 1 to {MAX_WAYPOINTS} waypoints, each a time, x, y and heading.")
+    path = np.array([(0.0, *pose), *goal.waypoints], dtype=np.float64)
+    if not (np.abs(path) < 1e9).all():
+        raise Refusal("A waypoint holds a value that is not a finite number of sensible size.")
+    path[:, 3] = np.unwrap(path[:, 3])
+    if path[1, 0] == 0:
+        _, dx, dy, turn = path[1] - path[0]
+        if math.hypot(dx, dy) > START_TOLERANCE_M or abs(turn) > START_TOLERANCE_RAD:
+            x, y, heading = pose
+            raise Refusal(
+                f"The path starts away from the rover. Start it at {x:.3f}, {y:.3f}, {heading:.3f}."
+            )
+        path = path[1:]
+    dt, dx, dy, turn = np.diff(path, axis=0).T
+    if not (len(dt) and (dt > 0).all() and path[-1, 0] <= MAX_PATH_S):
+        raise Refusal(f"The times of a path must rise, from 0 or later, and end within {MAX_PATH_S:g} s.")
+    heading, chord = path[:-1, 3] + turn / 2, np.hypot(dx, dy)
+    sideways = np.abs(dy * np.cos(heading) - dx * np.sin(heading)) - SIDEWAYS_TOLERANCE_SHARE * chord
+    if sideways.max() > SIDEWAYS_TOLERANCE_M:
+        raise Refusal(
+            f"The leg that ends at {path[sideways.argmax() + 1, 0]:g} s would move the rover sideways. "
+            "Each leg is a line or an arc: correct its headings, or add waypoints."
+        )
+    speeds, turns = chord / np.sinc(turn / math.tau) / dt, np.abs(turn) / dt
+    require_within_limits(rig, speeds.max(), turns.max(), (speeds + rig.chassis.half_track_m * turns).max())
+    return path
+
+
+@kernel
+def _leg_at(path: Floats, count: int, time_s: float) -> int:
+    low, high = 0, count - 1
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if path[middle, 0] <= time_s else (low, middle)
+    return low
+
+
+@kernel
+def _chord_over_arc(turn_rad: float) -> float:
+    return math.sin(turn_rad / 2) / (turn_rad / 2) if turn_rad else 1.0
+
+
+@kernel
+def _look_up(path: Floats, count: int, situation: Boxed, pose: Floats, twist: Floats) -> bool:
+    """The path's pose when the shown sample was taken, and its twist a period from now."""
+    s = situation[0]
+    sampled_s, ahead_s, end_s = shown(s).captured_s, s.now_s + s.period_s, path[count - 1, 0]
+    leg = _leg_at(path, count, sampled_s)
+    a, b = path[leg], path[leg + 1]
+    share, turn = min(max((sampled_s - a[0]) / (b[0] - a[0]), 0.0), 1.0), b[3] - a[3]
+    # Along an arc, the chord so far is the whole chord shortened and turned back.
+    scale, back = share * _chord_over_arc(share * turn) / _chord_over_arc(turn), (share - 1) * turn / 2
+    pose[0] = a[1] + scale * ((b[1] - a[1]) * math.cos(back) - (b[2] - a[2]) * math.sin(back))
+    pose[1] = a[2] + scale * ((b[1] - a[1]) * math.sin(back) + (b[2] - a[2]) * math.cos(back))
+    pose[2] = a[3] + share * turn
+
+    leg = _leg_at(path, count, ahead_s)
+    a, b = path[leg], path[leg + 1]
+    turn, rate = b[3] - a[3], 1 / (b[0] - a[0]) if ahead_s < end_s else 0.0
+    chord = (b[1] - a[1]) * math.cos(a[3] + turn / 2) + (b[2] - a[2]) * math.sin(a[3] + turn / 2)
+    twist[0], twist[1] = rate * chord / _chord_over_arc(turn), rate * turn
+    return s.now_s < end_s + SETTLE_S

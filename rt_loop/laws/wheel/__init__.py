@@ -1,0 +1,1 @@
+"""Laws that turn wanted wheel speeds into voltages."""

@@ -1,0 +1,93 @@
+"""Plain feedback on wheel speed: `pi`, `pi-ff`, and the gentle PI that stands in for a learner."""
+
+import math
+
+import numpy as np
+
+from ....config.drive import Drive, Pi, PiFf
+from ...compiler import Boxed, Record, kernel, new_record
+from ...controller import Arrays
+from .law import WheelLaw
+from .situation import clip, shown, speed_error
+
+FRICTION_WIDTH_RAD_S = 0.2
+# The fallback's gains at this much lag. They fall in proportion to any more.
+FALLBACK_KP_V_S_RAD, FALLBACK_KI_V_RAD, FALLBACK_LAG_S = 0.6, 12.0, 0.02
+
+_PI = np.dtype(
+    [(name, "f8") for name in PiFf.model_fields] + [("error", "f8", (2,)), ("integral_v", "f8", (2,))]
+)
+
+
+class PiLaw(WheelLaw):
+    def __init__(self, situation: Boxed) -> None:
+        super().__init__(situation)
+        self._pi = new_record(_PI)
+
+    def gains(self, drive: Drive) -> Pi:
+        return drive.pi
+
+    def configure(self, drive: Drive) -> None:
+        for name, value in self.gains(drive):
+            self._pi[name] = value
+
+    def engage(self) -> None:
+        _engage(self._pi, self.situation)
+
+    def step(self) -> None:
+        _step(self._pi, self.situation)
+
+    def arrays(self) -> Arrays:
+        return {"state": self._pi}
+
+
+class PiFfLaw(PiLaw):
+    def gains(self, drive: Drive) -> Pi:
+        return drive.pi_ff
+
+
+class FallbackLaw(PiLaw):
+    """It knows nothing of the rover, so its gains follow from the delay alone."""
+
+    def __init__(self, situation: Boxed, delay_s: float) -> None:
+        super().__init__(situation)
+        # A period for the poll, half for the differencing and half for the held voltage.
+        share = min(1.0, FALLBACK_LAG_S / (delay_s + 2 * float(situation["period_s"][0])))
+        self._gains = Pi(
+            kp_v_s_rad=share * FALLBACK_KP_V_S_RAD,
+            ki_v_rad=share * FALLBACK_KI_V_RAD,
+            smoothing=0,
+            alignment=0,
+        )
+
+    def gains(self, drive: Drive) -> Pi:
+        return self._gains
+
+
+@kernel
+def _feedforward_v(pi: Record, s: Record, j: int) -> float:
+    speed = s.reference[j] + s.period_s * s.slope[j] / 2
+    friction_v = pi.friction_v * math.tanh(speed / FRICTION_WIDTH_RAD_S)
+    return pi.speed_v_s_rad * speed + pi.acceleration_v_s2_rad * s.slope[j] + friction_v
+
+
+@kernel
+def _engage(boxed: Boxed, situation: Boxed) -> None:
+    pi, s = boxed[0], situation[0]
+    for j in range(2):
+        pi.error[j] = 0.0
+        pi.integral_v[j] = s.effort_v[j] - _feedforward_v(pi, s, j) if s.effort_v[j] else 0.0
+
+
+@kernel
+def _step(boxed: Boxed, situation: Boxed) -> None:
+    pi, s = boxed[0], situation[0]
+    for j in range(2):
+        unaligned = s.reference[j] - shown(s).speed_rad_s[j]
+        error = unaligned + pi.alignment * (speed_error(s, j) - unaligned)
+        pi.error[j] += (error - pi.error[j]) / (1 + pi.smoothing)
+        rest_v = _feedforward_v(pi, s, j) + pi.kp_v_s_rad * pi.error[j]
+        integral_v = pi.integral_v[j] + pi.ki_v_rad * s.period_s * pi.error[j]
+        if abs(rest_v + integral_v) < s.limit_v or pi.error[j] * (rest_v + integral_v) < 0:
+            pi.integral_v[j] = integral_v
+        s.command_v[j] = clip(rest_v + integral_v, s.limit_v)

@@ -1,0 +1,1 @@
+"""Simulated rovers, and the RoboClaw that drives them."""

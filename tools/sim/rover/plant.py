@@ -1,0 +1,143 @@
+"""The simulated rovers: how they are built, drawn from a seed, and damaged."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ....config.chassis import Chassis
+from ....rt_loop.compiler import Floats, new_record
+from .dynamics import ROVER, SAG_PER_W, step_rolling, step_slipping
+
+STEP_S = 0.0005
+BACKLASH_SUBSTEPS = 4  # A wheel that is loose from its motor is light, and the tyre stiff.
+SPREAD = 0.2
+RADIUS_ERROR = 0.005
+TRACK_ERROR = 0.02
+_PAPER_GEAR = 62.55
+
+# Motor constants are those seen at the wheel.
+_SMALL = {
+    "mass_kg": 16.0,
+    "yaw_inertia_kg_m2": 0.45,
+    "centre_ahead_m": 0.05,
+    "wheel_inertia_kg_m2": 0.011,
+    "kt_nm_a": 0.96,
+    "ke_v_s": 1.2,
+    "resistance_ohm": 2.0,
+    "inductance_h": 0.002,
+    "viscous_nm_s": 0.01,
+    "coulomb_nm": 0.35,
+    "sag_per_w": SAG_PER_W,
+}
+_PAPER = {
+    "mass_kg": 32.0,
+    "yaw_inertia_kg_m2": 19.455,
+    "centre_ahead_m": 0.3 * 30 / 32,  # The wheels' 2 kg sit on the axle.
+    "wheel_inertia_kg_m2": 0.005,
+    "kt_nm_a": _PAPER_GEAR * 0.2613,
+    "ke_v_s": _PAPER_GEAR * 0.02,
+    "resistance_ohm": 2.5,
+    "inductance_h": 0.048,
+    "viscous_nm_s": 0.5,
+}
+
+
+@dataclass(frozen=True)
+class Faults:
+    payload: bool = False
+    """Doubles mass and yaw inertia."""
+    slope_deg: float = 0.0
+    weak_left_motor: bool = False
+    """Twice the resistance, and four fifths of the flux."""
+
+
+ALL_FAULTS = Faults(payload=True, slope_deg=4.0, weak_left_motor=True)
+
+
+@dataclass(frozen=True)
+class RoverSetup:
+    build: Literal["small", "family", "paper"] = "small"
+    """A 16 kg rover with tyres and friction, any of a wide family of such, or the paper's ideal one."""
+    faults: Faults = Faults()  # noqa: RUF009
+    faults_at_s: float = 0.0
+    start_pose: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    odometry_errors: bool = True
+    """The true radii and track differ from the rig file's. The paper's rover has none."""
+    backlash_deg: float = 0.0
+    """To either side, between the encoder and the wheel."""
+    read_jitter_s: float = 0.0
+    """Standard deviation of the instant at which the encoders are read."""
+    lost_packets: float = 0.0
+    """Share of requests, and of replies, that vanish."""
+    battery_v: float = 24.0
+
+
+class RoverPlant:
+    """Its arrays are live views. Write `duty`, then `step`."""
+
+    def __init__(self, chassis: Chassis, setup: RoverSetup, seed: int) -> None:
+        self._rover = new_record(ROVER)
+        self._setup, self._steps = setup, 0
+        self._fault_step = round(setup.faults_at_s / STEP_S)
+        is_paper = setup.build == "paper"
+        self._step = step_rolling if is_paper else step_slipping
+        self._substeps = BACKLASH_SUBSTEPS if setup.backlash_deg else 1
+        self.current_noise_a = 0.001 if is_paper else 0.03
+        random = np.random.default_rng([seed, *b"rover"])
+        values = {"small": _vary, "family": _draw_family, "paper": lambda _: _PAPER}[setup.build](random)
+        errors = random.uniform(-1, 1, 3) * (setup.odometry_errors and not is_paper)
+        for name, value in values.items():
+            self[name][:] = value
+        self["radius_m"][:] = chassis.wheel_radius_m * (1 + RADIUS_ERROR * errors[:2])
+        self["half_track_m"][:] = chassis.half_track_m * (1 + TRACK_ERROR * errors[2])
+        self["backlash_rad"][:] = math.radians(setup.backlash_deg)
+        self["battery_v"][:] = self["open_circuit_v"][:] = setup.battery_v
+        self.pose = self["pose"]
+        """True x, y and heading of the axle's centre."""
+        self.pose[:] = setup.start_pose
+        self.duty, self.wheel_rad_s = self["duty"], self["wheel_rad_s"]
+
+    def __getitem__(self, field: str) -> Floats:
+        """A live view of any field of `ROVER`, such as `speed_m_s` or `jammed`."""
+        return self._rover[field].reshape(-1)
+
+    def step(self, steps: int = 1) -> None:
+        """Moves on by `steps` times STEP_S."""
+        if self._steps <= self._fault_step < self._steps + steps:
+            self.suffer(self._setup.faults)
+        self._steps += steps
+        self._step(self._rover, STEP_S / self._substeps, steps * self._substeps)
+
+    def suffer(self, faults: Faults) -> None:
+        self["slope_rad"][:] = math.radians(faults.slope_deg)
+        if faults.payload:
+            self["mass_kg"][:] *= 2
+            self["yaw_inertia_kg_m2"][:] *= 2
+        if faults.weak_left_motor:
+            self["resistance_ohm"][1] *= 2
+            self["kt_nm_a"][1] *= 0.8
+            self["ke_v_s"][1] *= 0.8
+
+
+def _vary(random: np.random.Generator) -> dict[str, float]:
+    varied = ("mass_kg", "yaw_inertia_kg_m2", "viscous_nm_s", "coulomb_nm")
+    return _SMALL | {name: _SMALL[name] * random.uniform(1 - SPREAD, 1 + SPREAD) for name in varied}
+
+
+def _draw_family(random: np.random.Generator) -> dict[str, float]:
+    def log_uniform(low: float, high: float) -> float:
+        return math.exp(random.uniform(math.log(low), math.log(high)))
+
+    mass_kg, resistance_ohm, ke_v_s = random.uniform(10, 25), log_uniform(0.7, 3), log_uniform(0.8, 1.4)
+    return _SMALL | {
+        "mass_kg": mass_kg,
+        "yaw_inertia_kg_m2": mass_kg * log_uniform(0.02, 0.04),
+        "resistance_ohm": resistance_ohm,
+        "inductance_h": 0.001 * resistance_ohm,
+        "ke_v_s": ke_v_s,
+        "kt_nm_a": 0.8 * ke_v_s,
+        "wheel_inertia_kg_m2": log_uniform(0.008, 0.02),
+        "coulomb_nm": log_uniform(0.15, 0.6),
+    }
