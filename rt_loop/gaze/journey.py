@@ -26,8 +26,8 @@ HOLDING_TORQUE_MEMORY_S = 2.0
 WAIT_AT_RAD = 0.25
 ARRIVED_RAD, SETTLING_S = 0.03, 0.5
 STRAINED_RAD, STRAINED_S, SLIPPED_RAD = 0.2, 0.15, 0.6
-# A delayed joint is slow to get going, so it has this many delays more to follow or settle.
-PATIENCE_LAGS = 80
+# A delayed joint is slow to get going, so it has this many delays more to settle.
+SETTLING_LAGS = 20
 
 _PER_JOINT = ("low_rad", "high_rad", "speed_limit", "centre_rad", "braking_rad_s2", "strained_s")
 JOURNEY = np.dtype(
@@ -75,7 +75,7 @@ def travel(boxed: Boxed, ticks: Boxed) -> int:
                 _remember_holding_torque(servo, tick, j, step_s)
             else:
                 follow(servo, tick, j, step_s, on_a_move)
-                _watch_strain(journey, tick, j, step_s)
+                _watch_strain(journey, tick, j, step_s, on_a_move)
     tick.phase[GAZE] = journey.phase
     return journey.phase
 
@@ -95,12 +95,12 @@ def _change_mode(journey: Record, tick: Record) -> None:
     _enter(journey, Phase.OFF if journey.mode == Mode.OFF else Phase.BRAKING)
     for j in range(journey.route.joints):
         if was_off or journey.strained_s[j] > 0:
-            servo.integral_nm[j] = servo.push_nm[j] = 0.0
+            servo.integral_nm[j] = 0.0
         if not was_holding:
             servo.reference_rad[j] = tick.position_rad[j] + tick.speed_rad_s[j] * servo.lag_s[j]
             servo.reference_rad_s[j] = tick.speed_rad_s[j]
         journey.braking_rad_s2[j] = abs(servo.reference_rad_s[j]) / BRAKING_S
-        journey.strained_s[j] = tick.command[j] = 0.0
+        journey.strained_s[j] = servo.knock_nm[j] = tick.command[j] = 0.0
 
 
 @kernel
@@ -142,7 +142,7 @@ def _follow_route(journey: Record, step_s: float) -> None:
     pace = max(1 - (worst_rad / WAIT_AT_RAD) ** 4, 0.0)
     if not advance(journey.route, step_s, pace, servo.reference_rad, servo.reference_rad_s):
         journey.timer_s = 0.0
-    elif worst_rad < ARRIVED_RAD or journey.timer_s > SETTLING_S + PATIENCE_LAGS * lag_s / 4:
+    elif worst_rad < ARRIVED_RAD or journey.timer_s > SETTLING_S + SETTLING_LAGS * lag_s:
         _enter(journey, Phase.TRACKING if journey.phase == Phase.UNFOLDING else Phase.RESTING)
         journey.sway_s = journey.sway_fade = 0.0
         for j in range(journey.route.joints):
@@ -181,18 +181,20 @@ def _carry(journey: Record, tick: Record, step_s: float) -> None:
 def _remember_holding_torque(servo: Record, tick: Record, j: int, step_s: float) -> None:
     beyond_gravity_nm = tick.effort[j] - servo.gravity_nm[j]
     servo.integral_nm[j] += (beyond_gravity_nm - servo.integral_nm[j]) * step_s / HOLDING_TORQUE_MEMORY_S
-    servo.push_nm[j] = 0.0
 
 
 @kernel
-def _watch_strain(journey: Record, tick: Record, j: int, step_s: float) -> None:
+def _watch_strain(journey: Record, tick: Record, j: int, step_s: float, on_a_move: bool) -> None:
     servo = journey.servo
     error_rad = abs(servo.error_rad[j])
+    slipped = error_rad > SLIPPED_RAD + journey.speed_limit[j] * servo.lag_s[j]
     if journey.mode == Mode.HOLD:
-        if error_rad > SLIPPED_RAD + journey.speed_limit[j] * servo.lag_s[j]:
+        if slipped:
             tick.alarm[GAZE] = Cause.HOLD_FAILING.value
         return
-    strained = error_rad > STRAINED_RAD or abs(servo.feedback_nm[j]) >= servo.feedback_limit_nm[j]
+    # A move waits for a lagging joint and pushes it harder, so there a jam shows as the torque running out.
+    lags = slipped if on_a_move else error_rad > STRAINED_RAD + journey.speed_limit[j] * servo.lag_s[j]
+    strained = lags or max(abs(servo.feedback_nm[j]), servo.knock_nm[j]) >= servo.feedback_limit_nm[j]
     journey.strained_s[j] = journey.strained_s[j] + step_s if strained else 0.0
-    if journey.strained_s[j] > STRAINED_S + PATIENCE_LAGS * servo.lag_s[j]:
+    if journey.strained_s[j] > STRAINED_S + servo.lag_s[j]:
         tick.alarm[GAZE] = Cause.NOT_FOLLOWING.value

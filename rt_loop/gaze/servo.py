@@ -15,13 +15,16 @@ DAMPING_AT_DELAY, STIFFNESS_AT_DELAY = 0.5, 0.08
 NOMINAL_PERIOD_S = 0.0025
 INTEGRAL_SHARE = 0.04
 FEEDBACK_SHARE = 0.5
-# Gains that suit a long delay cannot overcome friction, so on a move a lagging joint is pushed ever harder.
-PUSH_AT_DELAY, PUSH_LAG_S, PUSH_BEYOND_RAD = 0.3, 0.03, 0.02
+# Gains that suit a long delay cannot overcome friction, and a steady push would end in a lurch. So a late
+# joint that has to move also gets short knocks, each worth a small step, which grow while it is too slow.
+KNOCK_PERIOD_S, KNOCK_SHARE, KNOCK_GROWTH_1_S = 0.06, 0.33, 40.0
+KNOCKS_FROM_LAG_S, KNOCKS_FROM_RAD = 0.01, 0.15
+CATCH_UP_LAGS, CATCH_UP_RAD_S, CREEP_RAD_S = 4.0, 0.3, 0.05
 
 _PER_JOINT = (
-    *("kp", "kd", "ki", "push_rate_nm_s", "feedback_limit_nm", "lag_s"),
+    *("kp", "kd", "ki", "knock_growth_nm_rad", "feedback_limit_nm", "lag_s"),
     *("reference_rad", "reference_rad_s", "error_rad", "present_rad"),
-    *("gravity_nm", "integral_nm", "push_nm", "feedback_nm"),
+    *("gravity_nm", "integral_nm", "knock_nm", "mean_rad_s", "feedback_nm"),
 )
 SERVO = np.dtype(
     [("chain", CHAIN), ("imu_rotation", "f8", (3, 3)), ("up", "f8", (3,))]
@@ -38,7 +41,7 @@ def set_up_servo(servo: np.void, rig: Rig) -> None:
     kp = (np.array(mechanism.servo_kp_nm_rad) ** -0.5 + lag_s / np.sqrt(STIFFNESS_AT_DELAY * inertia)) ** -2
     servo["kp"][joints], servo["kd"][joints] = kp, kd
     servo["ki"][joints] = INTEGRAL_SHARE * kp**2 / kd
-    servo["push_rate_nm_s"][joints] = PUSH_AT_DELAY * inertia / (lag_s + PUSH_LAG_S) ** 2
+    servo["knock_growth_nm_rad"][joints] = KNOCK_GROWTH_1_S * inertia / (lag_s + KNOCK_PERIOD_S)
     servo["feedback_limit_nm"][joints] = FEEDBACK_SHARE * np.array(mechanism.torque_limit_nm)
     servo["lag_s"][joints] = lag_s
     servo["chain"] = new_chain(mechanism)[0]
@@ -73,17 +76,30 @@ def follow(servo: Record, tick: Record, j: int, step_s: float, on_a_move: bool) 
     wanted_rad_s, limit_nm = servo.reference_rad_s[j], servo.feedback_limit_nm[j]
     error_rad = servo.reference_rad[j] - wanted_rad_s * servo.lag_s[j] - tick.position_rad[j]
     error_rad_s = wanted_rad_s - tick.speed_rad_s[j]
-    if on_a_move and abs(error_rad) > PUSH_BEYOND_RAD and error_rad * error_rad_s >= 0:
-        servo.push_nm[j] += math.copysign(servo.push_rate_nm_s[j] * step_s, error_rad)
-    elif not on_a_move or error_rad * servo.push_nm[j] < 0:
-        servo.push_nm[j] *= math.exp(-step_s / (servo.lag_s[j] + PUSH_LAG_S))
-    servo.push_nm[j] = _clip(servo.push_nm[j], limit_nm)
-    feedback_nm = servo.kp[j] * error_rad + servo.kd[j] * error_rad_s + servo.push_nm[j]
+    feedback_nm = servo.kp[j] * error_rad + servo.kd[j] * error_rad_s
+    if servo.lag_s[j] >= KNOCKS_FROM_LAG_S and (on_a_move or abs(error_rad) > KNOCKS_FROM_RAD):
+        catch_up_rad_s = _clip(
+            error_rad / (CATCH_UP_LAGS * (servo.lag_s[j] + KNOCK_PERIOD_S)), CATCH_UP_RAD_S
+        )
+        feedback_nm += _knock(servo, tick, j, step_s, wanted_rad_s + catch_up_rad_s)
     if abs(feedback_nm) < limit_nm:
         servo.integral_nm[j] = _clip(servo.integral_nm[j] + servo.ki[j] * error_rad * step_s, limit_nm)
     servo.error_rad[j], servo.feedback_nm[j] = error_rad, feedback_nm
     tick.reference[j] = servo.reference_rad[j]
     tick.command[j] = servo.gravity_nm[j] + _clip(servo.integral_nm[j] + feedback_nm, limit_nm)
+
+
+@kernel
+def _knock(servo: Record, tick: Record, j: int, step_s: float, wanted_rad_s: float) -> float:
+    """Judged by the size of the speed, not its sign, so that an oscillation weakens the knocks."""
+    servo.mean_rad_s[j] += (
+        (abs(tick.speed_rad_s[j]) - servo.mean_rad_s[j]) * step_s / (KNOCK_PERIOD_S + step_s)
+    )
+    growth_nm = servo.knock_growth_nm_rad[j] * (abs(wanted_rad_s) - servo.mean_rad_s[j]) * step_s
+    servo.knock_nm[j] = min(max(servo.knock_nm[j] + growth_nm, 0.0), servo.feedback_limit_nm[j])
+    if tick.time_s % KNOCK_PERIOD_S > KNOCK_SHARE * KNOCK_PERIOD_S:
+        return 0.0
+    return servo.knock_nm[j] * _clip(wanted_rad_s / CREEP_RAD_S, 1.0)
 
 
 @kernel
