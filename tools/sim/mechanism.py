@@ -190,6 +190,11 @@ class MechanismPlant:
         position_m, rotation = self._camera
         return position_m.copy(), rotation.copy()
 
+    def truth(self) -> dict[str, Any]:
+        """The camera's pose, for a trace."""
+        position_m, rotation = self.camera_pose()
+        return {"camera_position_m": position_m.tolist(), "camera_rotation": rotation.tolist()}
+
     def in_camera_frame(self, point_m: ArrayLike) -> Floats:
         mj.mj_kinematics(self.model, self.data)
         position_m, rotation = self._camera

@@ -49,3 +49,5 @@ WAM_PHYSICS = _JOINTS[:ARM_JOINTS] + [
     replace(joint, ripple_nm=ripple_nm, stiff_friction=friction, cradle_nm=_CRADLE_NM)
     for joint, (ripple_nm, friction) in zip(_JOINTS[ARM_JOINTS:], _WRIST, strict=True)
 ]
+_OUTER_LINK_INERTIA_KG_M2 = (0.01848577, 0.01891658, 0.00197517, 2.19e-06, -0.00160868, 5.15e-06)
+WAM4_PHYSICS = [*_JOINTS[:3], replace(_JOINTS[3], link_inertia_kg_m2=_OUTER_LINK_INERTIA_KG_M2)]

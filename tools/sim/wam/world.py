@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from ..mechanism_physics import JointPhysics, Scenario
 from ..world import World
 from . import board
 from .emulator import WamEmulator
-from .physics import ARM_JOINTS, MOTOR_BRAKING_NM_S_RAD, MOTOR_FROM_JOINT, WAM_PHYSICS
+from .physics import ARM_JOINTS, MOTOR_BRAKING_NM_S_RAD, MOTOR_FROM_JOINT, WAM4_PHYSICS, WAM_PHYSICS
 from .wire import Options
 
 REACTION_S = 0.1
@@ -96,13 +97,14 @@ class WamWorld(World):
         options: Options | None = None,
         link_delay_ms: Sequence[float] | None = None,
         mechanism: Mechanism | None = None,
-        physics: Sequence[JointPhysics] = WAM_PHYSICS,
+        physics: Sequence[JointPhysics] | None = None,
     ) -> None:
         mechanism = mechanism or rig.mechanism
         if mechanism is None or mechanism.joints not in (ARM_JOINTS, len(WAM_PHYSICS)):
             raise InputError("a WAM has 4 or 7 joints; give that many in [mechanism]")
         joints = mechanism.joints
-        self.plant = MechanismPlant(mechanism, physics[:joints], scenario, seed, max_step_s=rig.loop.period_s)
+        physics = physics or (WAM4_PHYSICS if joints == ARM_JOINTS else WAM_PHYSICS)
+        self.plant = MechanismPlant(mechanism, physics, scenario, seed, max_step_s=rig.loop.period_s)
         self._arm = _GearedArm(self.plant, np.resize(rig.link_delays_s(), joints).tolist())
         if link_delay_ms is not None:
             self.set_link_delay(link_delay_ms)
@@ -142,6 +144,9 @@ class WamWorld(World):
 
     def position_rad(self) -> list[float]:
         return self.plant.position_rad.tolist()
+
+    def truth(self) -> dict[str, Any]:
+        return self.plant.truth()
 
     def _work_pendant(self) -> None:
         """The operator takes a stream of torque frames to an idle arm as the sign of `gazed arm`."""
