@@ -8,12 +8,13 @@ from typing import TypeAlias
 import numpy as np
 
 from ...rt_loop.compiler import Floats
+from ...rt_loop.laws.gaze import fel, model
 from ...rt_loop.learning.network import Shape
 from ..fit.training import EkfTrainer, Samples
 from .figure import on_one_core
 
 # Suffix of the figure's name: the network.
-SHIPPED = {"": Shape(54, 18, 4, 3), "-fel": Shape(0, 18, 10, 3)}
+SHIPPED = {"": model.SHAPE, "-fel": fel.SHAPE}
 LARGE = {"-400": Shape(0, 18, 18, 3), "-900": Shape(0, 18, 41, 3)}
 NOISE_VARIANCE = 0.1
 _ROWS = 200

@@ -9,7 +9,7 @@ from .common import bounded, show
 from .table import table
 
 # Each is a module of tools/papers with `compare(seeds) -> Comparison`.
-NAMES = ("training",)
+NAMES = ("training", "feedforward")
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
         "name", metavar="NAME", nargs="?", choices=NAMES, help=f"one of {', '.join(NAMES)}; default: all"
     )
     parser.add_argument(
-        "--seeds", type=bounded(int, 1, 1000), default=5, metavar="N", help="median of N seeds (default 5)"
+        "--seeds", type=bounded(int, 1, 1000), default=3, metavar="N", help="median of N seeds (default 3)"
     )
 
 

@@ -1,0 +1,96 @@
+"""Measures the real daemon while it tracks on a simulated rig, with a socket and state of its own."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...config.errors import NoDaemon, Refusal
+from ...daemon.client import Client
+from ...daemon.status import Status
+
+MEASURED_S = 10.0
+# Enough to compile every kernel on a slow machine.
+_TRACKING_WITHIN_S = 300.0
+_POLL_S = 0.25
+_EXIT_WITHIN_S = 30.0
+_LOG_TAIL_CHARACTERS = 1000
+
+
+@dataclass(frozen=True)
+class DaemonRun:
+    status: Status
+    """At the end. Its quantiles cover every tick since the start."""
+    tick_cpu_us: float
+    """Mean while tracking."""
+    spinning_share: float
+    """Of one core: all the loop's CPU time outside its ticks, so the calls to sleep count too."""
+
+    @property
+    def caveat(self) -> str:
+        return "" if self.status["grants"]["priority"] else "; without real-time priority"
+
+
+def run_daemon(rig: str, settings: Sequence[str] = ()) -> DaemonRun:
+    command = [sys.executable, "-Pm", "gazed.tools.cli", "run", rig, "--sim", "--arm"]
+    # The duration ends the daemon even if this process is killed.
+    command += [f"--duration={_TRACKING_WITHIN_S + MEASURED_S}", *(f"--set={text}" for text in settings)]
+    with tempfile.TemporaryDirectory(prefix="gazed-bench-") as folder:
+        socket, log = Path(folder, "control.sock"), Path(folder, "log")
+        environment = os.environ | {"GAZED_SOCKET": str(socket), "GAZED_STATE_DIR": folder}
+        environment.pop("NOTIFY_SOCKET", None)
+        with log.open("wb") as output:
+            daemon = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
+        try:
+            with Client(socket) as client:
+                return _measure(client, daemon)
+        except NoDaemon:
+            tail = log.read_text(errors="replace")[-_LOG_TAIL_CHARACTERS:]
+            raise Refusal(f"the daemon for {rig} ended before it could be measured:\n{tail}") from None
+        finally:
+            daemon.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                daemon.wait(_EXIT_WITHIN_S)
+            daemon.kill()
+            daemon.wait()
+
+
+def _measure(client: Client, daemon: subprocess.Popen[bytes]) -> DaemonRun:
+    first = _await_tracking(client, daemon)
+    first_s, first_cpu_s = time.monotonic(), _cpu_s(first["loop_pid"])
+    time.sleep(MEASURED_S)
+    last = _sound(client.status())
+    busy_share = (_cpu_s(last["loop_pid"]) - first_cpu_s) / (time.monotonic() - first_s)
+    total_us = last["ticks"] * last["tick_cpu_us"]["mean"] - first["ticks"] * first["tick_cpu_us"]["mean"]
+    tick_cpu_us = total_us / (last["ticks"] - first["ticks"])
+    return DaemonRun(last, tick_cpu_us, busy_share - tick_cpu_us / 1e6 * last["rate_hz"])
+
+
+def _await_tracking(client: Client, daemon: subprocess.Popen[bytes]) -> Status:
+    deadline_s = time.monotonic() + _TRACKING_WITHIN_S
+    while daemon.poll() is None and time.monotonic() < deadline_s:
+        time.sleep(_POLL_S)
+        try:
+            status = client.status()
+        except (NoDaemon, Refusal):
+            continue
+        if _sound(status)["parts"]["gaze"]["phase"] == "tracking":
+            return status
+    raise NoDaemon
+
+
+def _sound(status: Status) -> Status:
+    if status["faults"]:
+        fault = status["faults"][0]
+        raise Refusal(f"the simulated {status['rig']} stopped ({fault['detail']}). Measure on a quiet machine.")
+    return status
+
+
+def _cpu_s(pid: int) -> float:
+    """Read from the process's CPU clock, whose id Linux derives from the pid."""
+    return time.clock_gettime(~pid << 3 | time.CLOCK_PROCESS_CPUTIME_ID)
