@@ -5,6 +5,7 @@ then the record as it lies in memory. Events are JSON. Checkpoints are attachmen
 """
 
 import re
+import struct
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -81,6 +82,25 @@ def tick_dtype(definition: str) -> np.dtype[Any]:
     if not 0 < len(fields) == len(matches) <= MAX_FIELDS:
         raise ValueError("the schema of its ticks is not one that gazed writes")
     return np.dtype(fields)
+
+
+def encode_event(after_index: int, kind: str, detail: str) -> bytes:
+    message = struct.pack("<q", after_index)
+    for text in (kind, detail):
+        encoded = text.encode() + b"\0"
+        message += bytes(-len(message) % 4) + struct.pack("<I", len(encoded)) + encoded
+    return message
+
+
+def decode_event(message: bytes) -> tuple[str, str]:
+    """The kind and the detail."""
+    offset, texts = struct.calcsize("<q"), []
+    for _ in range(2):
+        offset += -offset % 4 + 4
+        (length,) = struct.unpack_from("<I", message, offset - 4)
+        texts.append(message[offset : offset + length - 1].decode())
+        offset += length
+    return texts[0], texts[1]
 
 
 def ticks_run(ticks: Ticks) -> NDArray[np.int64]:

@@ -5,7 +5,6 @@ import io
 import json
 import os
 import platform
-import struct
 import time
 from importlib.metadata import version
 from typing import Any, BinaryIO
@@ -77,16 +76,14 @@ class RecordingWriter:
         self._index, self._time_ns = int(ticks["index"][-1]), stamps_ns[-1]
 
     def _write_event(self, kind: str, detail: dict[str, Any]) -> None:
-        message = struct.pack("<q", self._index)
-        for text in (kind, json.dumps(detail)):
-            encoded = text.encode() + b"\0"
-            message += bytes(-len(message) % 4) + struct.pack("<I", len(encoded)) + encoded
+        message = layout.encode_event(self._index, kind, json.dumps(detail))
         stamp_ns = self._time_ns or time.time_ns()
         self._mcap.add_message(self._events, stamp_ns, layout.CDR_LITTLE_ENDIAN + message, stamp_ns)
 
     def _write_checkpoint(self, checkpoint: Checkpoint) -> None:
         self._index = int(np.frombuffer(checkpoint.arrays["tick"], TICK)["index"][0])
         members = checkpoint.arrays | {"rig": json.dumps(to_document(checkpoint.rig)).encode()}
+        members["tick_definition"] = layout.tick_definition(TICK).encode()
         arrays: dict[str, Any] = {name: np.frombuffer(data, np.uint8) for name, data in members.items()}
         archive = io.BytesIO()
         np.savez_compressed(archive, **arrays)
