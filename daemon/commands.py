@@ -1,0 +1,138 @@
+"""Carries out the operator's requests, by way of the loop."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import structlog
+
+from ..config.errors import InputError, Refusal
+from ..config.load import change, is_live, parse_setting, to_document
+from . import protocol
+from .client import signal_stop
+from .keeper import Keeper
+from .loop_handle import LoopHandle
+from .marker import MarkerKeeper
+from .messages import to_goal, with_values
+from .picture import Picture
+from .protocol import Document
+from .requests import Dock, Drive, Estop, Expiring, Follow, Look, Request, Set
+
+MARKER_TIMEOUT_S = 5.0
+# Checking a setting takes a millisecond or so, which all clients together may ask for only this often.
+_SETTING_INTERVAL_S = 0.005
+
+_log = structlog.get_logger()
+
+
+@dataclass
+class Commands:
+    loop: LoopHandle
+    picture: Picture
+    keeper: Keeper
+    marker: MarkerKeeper
+    control_socket: Path
+    stays_marked: bool = False
+    """Keeps the marker while disarmed too, since a restart would arm."""
+
+    def __post_init__(self) -> None:
+        self._arms_under_way = self._stops = 0
+        self._one_setting = asyncio.Lock()
+
+    async def carry_out(self, request: Request) -> None:
+        command = request.model_dump()
+        if not isinstance(request, Expiring):
+            del command["expires_s"]
+        elif time.monotonic() > request.expires_s:
+            raise Refusal(protocol.EXPIRED)
+        match request:
+            case Look() | Drive() | Follow() | Dock():
+                await self._pursue(request, command)
+            case Set():
+                await self._set(request)
+            case _ if request.command == "arm":
+                await self.arm()
+            case _:
+                if isinstance(request, Estop):
+                    signal_stop(self.control_socket, request.cut)
+                self._stops += 1
+                _log.info("command", name=request.command)
+                await self._ask(command)
+
+    async def arm(self, when_ready: bool = False) -> None:
+        """Only once the marker is on the disk, and only if no other change of state came meanwhile."""
+        _log.info("command", name="arm")
+        stops_before = self._stops
+        self._arms_under_way += 1
+        try:
+            try:
+                on_disk = asyncio.wrap_future(self.marker.want(self.picture.report["faults"]))
+                await asyncio.wait_for(on_disk, MARKER_TIMEOUT_S)
+            except OSError as error:
+                reason = error.strerror or "the disk does not answer"
+                raise Refusal(
+                    f"Cannot write the arming marker: {reason}. Check the state directory."
+                ) from None
+            if self._stops != stops_before:
+                raise Refusal("Another command came before the arming could start. Run `gazed arm` again.")
+            await self._ask({"command": "arm", "when_ready": when_ready})
+        finally:
+            self._arms_under_way -= 1
+            self.update_marker()
+
+    def update_marker(self) -> None:
+        report = self.picture.report
+        needed = report["powered"] or report["faults"] or self._arms_under_way or self.stays_marked
+        self.marker.want(report["faults"] if needed else None)
+
+    async def _pursue(self, request: Look | Drive | Follow | Dock, command: Document) -> None:
+        goal = to_goal(request.command, request.model_dump(exclude={"command", "expires_s"}))
+
+        def on_accepted() -> None:
+            self.keeper.recorder.add_goal(goal)
+            if isinstance(request, Dock) and request.teach:
+                self.keeper.save_weights_soon()
+
+        await self._ask(command, on_accepted)
+
+    async def _set(self, request: Set) -> None:
+        async with self._one_setting:
+            await asyncio.sleep(_SETTING_INTERVAL_S)
+            values = self._checked(request.settings)
+
+            def on_accepted() -> None:
+                self.picture.rig = with_values(self.picture.rig, values)
+                self.keeper.recorder.add_settings(self.picture.rig)
+                _log.info("settings", changed=values)
+
+            await self._ask({"command": "set", "values": values, "expires_s": request.expires_s}, on_accepted)
+
+    def _checked(self, settings: list[str]) -> Document:
+        """Each value as the schema leaves it, such as a law's name in lower case."""
+        changes = dict(map(parse_setting, settings))
+        rig = change(self.picture.rig, changes)
+        document, values = to_document(rig), {}
+        for key in changes:
+            if not is_live(rig, key):
+                raise InputError(
+                    f"{key} cannot change while the loop runs. Put it in the rig file and restart."
+                )
+            values[key] = document
+            for name in key.split("."):
+                values[key] = values[key][name]
+        return values
+
+    async def _ask(self, command: Document, on_accepted: Callable[[], None] = lambda: None) -> None:
+        answered: asyncio.Future[Document] = asyncio.get_running_loop().create_future()
+
+        def on_reply(reply: Document) -> None:
+            # At once, so that it keeps its place among the ticks even if the client has gone.
+            if "error" not in reply:
+                on_accepted()
+            if not answered.done():
+                answered.set_result(reply)
+
+        self.loop.ask(command, on_reply)
+        protocol.raise_if_error(await answered)

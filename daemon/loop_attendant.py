@@ -1,0 +1,204 @@
+"""Takes commands before each tick and publishes after it, inside the loop process."""
+
+import contextlib
+import math
+import select
+import socket
+import time
+
+from ..config.errors import GazedError, Refusal
+from ..rt_loop.controller import prefixed
+from ..rt_loop.faults import Cause
+from ..rt_loop.goals import GOALS
+from ..rt_loop.loop import Loop
+from . import protocol
+from .loop_outbox import Outbox
+from .messages import HEARTBEAT, LEARNED, MAX_PACKET_BYTES, STATE, to_goal, unpack, with_values
+from .protocol import Document
+from .snapshot import SnapshotWriter
+
+REPORT_EVERY_S = 0.2
+STATISTICS_EVERY_S = 1.0
+_MAX_PACKETS_PER_TICK = 32
+
+
+class Attendant:
+    def __init__(self, loop: Loop, link: socket.socket, stop_receiver: socket.socket, memory_fd: int) -> None:
+        self._loop, self._supervisor, settings = loop, loop.supervisor, loop.pilot.rig.loop
+        self._link, self._stop_receiver = link, stop_receiver
+        self._poll = select.poll()
+        for source in (stop_receiver, link):
+            source.setblocking(False)
+            self._poll.register(source, select.POLLIN)
+        self._packet = memoryview(bytearray(MAX_PACKET_BYTES))
+        self._outbox = Outbox(link, loop.ticks, settings.rate_hz)
+        arrays = prefixed(STATE[:-1], loop.pilot.arrays()) | prefixed(LEARNED[:-1], loop.pilot.learned())
+        self._snapshot = SnapshotWriter(memory_fd, arrays)
+        # Silence is counted in ticks that ran, so a pause of the whole machine is not blamed on the daemon.
+        self._silent_after_ms = settings.daemon_silent_after_ms
+        self._max_silent_ticks = max(2, math.ceil(self._silent_after_ms / 1e3 * settings.rate_hz))
+        self._report_every = max(1, round(REPORT_EVERY_S * settings.rate_hz))
+        self._silent_ticks = self._ticks_to_report = 0
+        self._statistics_s = -math.inf
+        self._reported: object = None
+        self._reply: Document | None = None
+        self._wants_snapshot = False
+        self.signalled = False
+        """Set by a signal handler: park and exit."""
+        self.orphaned = False
+
+    def report_ready(self, **facts: object) -> None:
+        self._outbox.tell({"kind": "ready", "arrays": self._snapshot.names, **facts})
+        self._send_snapshot()
+        self._report()
+
+    def report_finished(self) -> None:
+        self._send_snapshot(is_last=True)
+        self._statistics_s = -math.inf
+        self._report()
+        self._outbox.tell({"kind": "finished"})
+        self._outbox.finish()
+
+    def take_commands(self) -> None:
+        self._silent_ticks += 1
+        for descriptor, _ in self._poll.poll(0):
+            if descriptor == self._link.fileno():
+                self._read_link()
+            else:
+                self._read_stops()
+        # With nothing powered, a daemon may take its time.
+        if self._silent_ticks > self._max_silent_ticks and self._supervisor.powered:
+            self._lose_daemon(f"the daemon sent nothing for {self._silent_after_ms:g} ms")
+        if self.signalled:
+            self.signalled = False
+            self._supervisor.shut_down()
+
+    def publish(self) -> None:
+        outbox, supervisor = self._outbox, self._supervisor
+        if self._reply:
+            # Before this tick's record, so that a recording has the command where it took effect.
+            if self._reported is None:
+                self._report()
+            outbox.tell(self._reply)
+            self._reply = None
+        outbox.add_tick()
+        self._ticks_to_report -= 1
+        is_due = self._ticks_to_report <= 0 and not outbox.is_backed_up
+        condition = (supervisor.state, supervisor.powered, supervisor.exiting)
+        if is_due or condition != self._reported or self._loop.new_faults:
+            self._report()
+        if self._wants_snapshot:
+            self._send_snapshot()
+
+    def _read_stops(self) -> None:
+        with contextlib.suppress(BlockingIOError):
+            for _ in range(_MAX_PACKETS_PER_TICK):
+                self._supervisor.estop(self._stop_receiver.recv(len(protocol.HOLD)) == protocol.CUT)
+
+    def _read_link(self) -> None:
+        """Obeys at most one command, so that no flood can make a tick long."""
+        for _ in range(_MAX_PACKETS_PER_TICK):
+            try:
+                size = self._link.recv_into(self._packet)
+            except BlockingIOError:
+                return
+            except ConnectionError:
+                size = 0
+            if not size:
+                self._poll.unregister(self._link)
+                self._lose_daemon("the daemon died")
+                return
+            self._silent_ticks = 0
+            if self._packet[:size] != HEARTBEAT:
+                self._answer(unpack(bytes(self._packet[:size])))
+                return
+
+    def _lose_daemon(self, detail: str) -> None:
+        self.orphaned = True
+        self._supervisor.lose_daemon(detail)
+
+    def _answer(self, command: Document) -> None:
+        self._reply = {"kind": "reply"}
+        try:
+            if time.monotonic() > command.pop("expires_s", math.inf):
+                raise Refusal(protocol.EXPIRED)
+            self._obey(command.pop("command"), command)
+        except GazedError as error:
+            self._reply |= protocol.error_reply(error)
+        except Exception as error:
+            self._supervisor.trip(Cause.SOFTWARE_ERROR, repr(error))
+            self._reply |= protocol.error_reply(Refusal(f"The loop failed on this command: {error!r}"))
+
+    def _obey(self, name: str, arguments: Document) -> None:
+        if name == "snapshot":
+            self._wants_snapshot = True
+        elif name in GOALS:
+            self._loop.pursue(to_goal(name, arguments))
+        elif name == "set":
+            self._configure(arguments["values"])
+        else:
+            self._change_state(name, arguments)
+            self._reported = None
+
+    def _configure(self, values: Document) -> None:
+        pilot = self._loop.pilot
+        before = pilot.rig
+        try:
+            pilot.configure(with_values(before, values))
+        except GazedError:
+            pilot.configure(before)
+            raise
+
+    def _change_state(self, name: str, arguments: Document) -> None:
+        supervisor = self._supervisor
+        match name:
+            case "arm":
+                supervisor.arm(**arguments)
+            case "disarm":
+                supervisor.disarm()
+            case "estop":
+                supervisor.estop(**arguments)
+            case "reset":
+                supervisor.reset()
+            case "home":
+                supervisor.home()
+                # Someone's hands may be on the robot, so an arming that waited for the zero is called off.
+                supervisor.disarm()
+            case "stop":
+                supervisor.shut_down()
+            case _:
+                supervisor.trip(Cause(arguments["cause"]), arguments["detail"])
+
+    def _send_snapshot(self, is_last: bool = False) -> None:
+        self._wants_snapshot = False
+        self._snapshot.take()
+        self._outbox.tell({"kind": "snapshot", "is_last": is_last})
+
+    def _report(self) -> None:
+        loop, supervisor, now_s = self._loop, self._supervisor, time.monotonic()
+        while loop.new_faults:
+            fault = loop.new_faults.popleft().describe()
+            self._outbox.tell({"kind": "fault", "fault": fault})
+        self._ticks_to_report = self._report_every
+        self._reported = (supervisor.state, supervisor.powered, supervisor.exiting)
+        report = {
+            "state": supervisor.state.name.lower(),
+            "powered": supervisor.powered,
+            "exiting": supervisor.exiting,
+            "faults": [fault.describe() for fault in supervisor.faults],
+            "dropped_ticks": self._outbox.dropped_ticks,
+            "devices": {
+                role: {
+                    "link": device.link.name.lower(),
+                    "note": device.note,
+                    "zeroed": bool(device.zeroed),
+                    "age_s": now_s - float(device.heard_s) if math.isfinite(device.heard_s) else None,
+                    "bad_frames": int(device.bad_frames),
+                }
+                for role, device in loop.devices.items()
+            },
+        }
+        if now_s - self._statistics_s >= STATISTICS_EVERY_S:
+            self._statistics_s = now_s
+            report |= loop.statistics()
+        self._outbox.tell({"kind": "report", "report": report})

@@ -1,0 +1,87 @@
+"""The loop process. The daemon starts it as a module, with a `Briefing` on its standard input."""
+
+import contextlib
+import ctypes
+import json
+import logging
+import os
+import signal
+import socket
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import cast
+
+from ..config.errors import GazedError
+from ..config.load import validate
+from ..config.rig import Rig
+from ..drivers.ports import SystemPorts
+from ..rt_loop.clock import MonotonicClock
+from ..rt_loop.faults import Cause
+from ..rt_loop.loop import Loop
+from ..rt_loop.realtime import NO_PRIORITY, enter_realtime
+from .loop_attendant import Attendant
+from .marker import Marker, leave_last_words
+from .messages import Briefing
+from .protocol import encode, error_reply
+from .status import FaultReport
+from .weights import load_weights
+from .wiring import build_loop
+
+_PR_SET_PDEATHSIG = 1
+
+
+def main() -> None:
+    briefing = Briefing(**json.load(sys.stdin))
+    # Until it can drive, the loop has no reason to outlive its daemon.
+    _on_daemons_death(signal.SIGKILL)
+    if os.getppid() != briefing.daemon_pid:
+        return
+    # Libraries must not write to a terminal or a disk from inside a tick.
+    logging.disable()
+    link = socket.socket(fileno=briefing.link_fd)
+    try:
+        rig = validate(briefing.rig, "the daemon's rig")
+        loop = build_loop(rig, SystemPorts(briefing.camera_fd), MonotonicClock(rig.loop.spin_us / 1e6))
+    except GazedError as error:
+        link.send(encode({"kind": "failed", **error_reply(error)}))
+        return
+    _serve(rig, loop, link, briefing)
+
+
+def _serve(rig: Rig, loop: Loop, link: socket.socket, briefing: Briefing) -> None:
+    weights = load_weights(loop.pilot, Path(briefing.directory))
+    loop.warm()
+    attendant = Attendant(loop, link, socket.socket(fileno=briefing.stop_fd), briefing.memory_fd)
+    for cause, detail in briefing.inherited_faults:
+        loop.supervisor.trip(Cause[cause], detail)
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: setattr(attendant, "signalled", True))
+    grants = enter_realtime(rig.loop.priority, rig.loop.cpu)
+    if not grants.priority and not rig.simulated:
+        loop.supervisor.arming_ban = NO_PRIORITY
+    _on_daemons_death(0)
+    attendant.report_ready(grants=asdict(grants), weights=weights, arming_ban=loop.supervisor.arming_ban)
+    loop.run(attendant.take_commands, attendant.publish)
+    os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+    attendant.report_finished()
+    if attendant.orphaned:
+        _testify(briefing, [cast(FaultReport, fault.describe()) for fault in loop.supervisor.faults])
+
+
+def _testify(briefing: Briefing, faults: list[FaultReport]) -> None:
+    """With the daemon gone, only the loop knows why the robot stopped."""
+    marker = Marker(Path(briefing.directory))
+    with contextlib.suppress(OSError):
+        leave_last_words(Path(briefing.control_socket), faults)
+    with contextlib.suppress(OSError):
+        if marker.exists():
+            marker.write(faults)
+
+
+def _on_daemons_death(signal_number: int) -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal_number), 0, 0, 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,181 @@
+"""Runs a daemon from start to finish."""
+
+import asyncio
+import contextlib
+import gc
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import structlog
+
+from ..config.errors import Refusal
+from ..config.load import to_document
+from ..config.rig import Rig
+from ..rt_loop.faults import Cause
+from . import places
+from .camera import CameraSupervisor
+from .claims import Claims
+from .commands import Commands
+from .keeper import Keeper
+from .logs import logging_to
+from .loop_handle import LoopHandle
+from .marker import Marker, MarkerKeeper, leave_last_words
+from .messages import Briefing
+from .notify import Notifier
+from .picture import Picture
+from .protocol import DEFAULT_LIFETIME_S, Document
+from .requests import Enable, Plain
+from .side_thread import SideThread
+
+SUMMARY_KEYS = ("rate_hz", "ticks", "missed_ticks", "dropped_ticks", "grants")
+SUMMARY_KEYS += ("wake_latency_us", "tick_cpu_us", "read_to_write_us")
+# The writers' threads hand the interpreter back to the side thread well within a tick.
+_SWITCH_INTERVAL_S = 0.0002
+_PARKING_PATIENCE_S = 120.0
+_DISK_PATIENCE_S = 10.0
+_ARMING_POLL_S = 0.05
+
+_log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Options:
+    arm: bool = False
+    duration_s: float | None = None
+    """Parks and exits this long after the start is over."""
+    record: Path | None = None
+    simulator_fd: int | None = None
+    """Keeps a simulator that was started for this run alive. The loop inherits it."""
+    control_socket: Path = field(default_factory=places.control_socket)
+    state_directory: Path = field(default_factory=places.state_directory)
+    quiet: bool = False
+    """Logs only warnings and errors."""
+    on_status: Callable[[Document], None] | None = None
+    """Gets a `Status` at the telemetry rate, on the side thread, so it must not wait."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    summary: Document
+    """The loop's timing, and every fault of the run."""
+    exit_code: int
+
+
+def run_daemon(rig: Rig, options: Options) -> Outcome:
+    """Returns when the loop has gone. Raises GazedError if it never ran."""
+    notifier = Notifier()
+    directory = places.rig_directory(options.state_directory, rig.name, rig.simulated)
+
+    def on_wait() -> None:
+        notifier.still_starting("waiting for the last loop to park")
+        _log.info("waiting", note="the loop of a dead daemon is still parking")
+
+    with logging_to(quiet=options.quiet), Claims() as claims:
+        claims.take_socket(options.control_socket, on_wait)
+        claims.take_devices(rig)
+        claims.take_directory(directory)
+        _log.info(
+            "starting", rig=rig.name, simulated=rig.simulated, note="a first start compiles for a while"
+        )
+        commands = _assemble(rig, options, directory, claims)
+        side_thread = SideThread(commands, notifier)
+        claims.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(_SWITCH_INTERVAL_S)
+        gc.freeze()
+        asyncio.run(_serve(side_thread, commands, claims, options))
+        return _conclude(side_thread, commands, options, notifier.under_systemd)
+
+
+def _assemble(rig: Rig, options: Options, directory: Path, claims: Claims) -> Commands:
+    picture, marker = Picture(rig), Marker(directory)
+    keeper = Keeper(rig, directory, options.record)
+    claims.callback(keeper.close)
+    picture.sections["recording"] = keeper.recorder.status
+    camera = CameraSupervisor(rig) if rig.devices.camera else None
+    if camera:
+        claims.callback(camera.close)
+        picture.sections["camera"] = camera.status
+    loop = LoopHandle()
+    claims.callback(loop.close, _PARKING_PATIENCE_S)
+    briefing = Briefing(
+        rig=to_document(rig),
+        directory=str(directory),
+        control_socket=str(options.control_socket),
+        inherited_faults=marker.inherited_faults(),
+        daemon_pid=os.getpid(),
+        link_fd=loop.link_fd,
+        stop_fd=claims.stop_receiver.fileno(),
+        memory_fd=loop.memory_fd,
+        camera_fd=camera.loop_end.fileno() if camera else None,
+    )
+    loop.start(briefing, [*claims.lock_fds, *filter(None, [options.simulator_fd])])
+    # Only the loop reads it, and a sender must be able to tell when the loop has gone.
+    claims.stop_receiver.close()
+    picture.report["loop_pid"] = loop.pid
+    if camera:
+        camera.start()
+    arms_itself = options.arm or rig.daemon.arm_at_boot
+    return Commands(loop, picture, keeper, MarkerKeeper(marker), options.control_socket, arms_itself)
+
+
+async def _serve(side_thread: SideThread, commands: Commands, claims: Claims, options: Options) -> None:
+    events = asyncio.get_running_loop()
+    if threading.current_thread() is threading.main_thread():
+        # Under nohup a hang-up stays ignored.
+        hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
+        for number in (signal.SIGTERM, signal.SIGINT, *hang_up):
+            events.add_signal_handler(number, side_thread.stop)
+
+    async def routine() -> None:
+        if options.duration_s is not None:
+            events.call_later(options.duration_s, side_thread.stop)
+        joints = commands.picture.report["devices"].get("joints")
+        # A simulator of the run's own starts in the rest pose.
+        if options.simulator_fd and joints and joints["link"] == "ready" and not joints["zeroed"]:
+            await commands.carry_out(Enable(command="home", expires_s=time.monotonic() + DEFAULT_LIFETIME_S))
+        if commands.stays_marked:
+            await _arm_at_start(commands)
+
+    await side_thread.run(claims.listener, routine, options.on_status)
+
+
+async def _arm_at_start(commands: Commands) -> None:
+    await commands.arm(when_ready=True)
+    picture = commands.picture
+    for _ in range(round(picture.rig.loop.arming_timeout_s / _ARMING_POLL_S)):
+        if picture.report["state"] != "disarmed":
+            return
+        await asyncio.sleep(_ARMING_POLL_S)
+    # A robot that arms whenever someone happens to plug it in is a trap.
+    await commands.carry_out(Plain(command="disarm"))
+    raise Refusal("The devices were not ready within loop.arming_timeout_s. See `gazed status`, then arm.")
+
+
+def _conclude(side_thread: SideThread, commands: Commands, options: Options, under_systemd: bool) -> Outcome:
+    report = commands.picture.report
+    if "grants" not in report:
+        raise Refusal("Stopped before the loop had started.")
+    faults = report["faults"]
+    lost = not side_thread.loop_finished or Cause.DAEMON_LOST.name.lower() in [f["cause"] for f in faults]
+    # The fault of a timed run on its own simulator ends with that simulator.
+    is_experiment = options.simulator_fd is not None and options.duration_s is not None
+    with contextlib.suppress(OSError):
+        commands.marker.want(faults if faults and (lost or not is_experiment) else None).result(
+            _DISK_PATIENCE_S
+        )
+    if faults:
+        with contextlib.suppress(OSError):
+            leave_last_words(options.control_socket, faults)
+    status = commands.picture.status()
+    summary = {key: status[key] for key in SUMMARY_KEYS} | {"faults": side_thread.faults}
+    never_armed = options.arm and not side_thread.has_armed
+    # systemd would answer a failure with a restart, which whoever asked for the stop does not want.
+    failed = lost or (not under_systemd and (bool(faults) or never_armed))
+    _log.info("stopped", ticks=summary["ticks"], missed_ticks=summary["missed_ticks"])
+    return Outcome(summary, int(failed))

@@ -1,0 +1,221 @@
+"""The side thread: it listens to the loop, judges the slow limits and serves the control socket.
+
+It runs an event loop and never touches a disk, so nothing holds up a heartbeat or an emergency stop.
+"""
+
+import asyncio
+import contextlib
+import math
+import socket
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import structlog
+
+from ..config.errors import NoDaemon, Refusal
+from ..rt_loop.faults import Cause, Fault
+from ..rt_loop.tick import TICK
+from . import protocol
+from .commands import Commands
+from .downlink import Downlink
+from .messages import TICKS_TAG, unpack
+from .narrator import Narrator
+from .notify import Notifier
+from .protocol import Document
+from .requests import Plain, Request
+from .server import ControlServer
+from .slow_limits import SlowLimits
+from .snapshot import SnapshotReader
+
+PASS_S = 0.01
+# A start is over when every device has connected, or has had this long to.
+CONNECT_GRACE_S = 5.0
+_HEARTBEATS_PER_SILENCE = 8
+_MIN_SILENT_PERIODS = 5
+
+_log = structlog.get_logger()
+
+
+class SideThread:
+    def __init__(self, commands: Commands, notifier: Notifier) -> None:
+        self._commands, self._notifier = commands, notifier
+        self._loop, self._picture, self._keeper = commands.loop, commands.picture, commands.keeper
+        rig = self._picture.rig
+        self._limits, self._narrator = SlowLimits(rig), Narrator(notifier)
+        self._downlink = Downlink(rig.daemon.telemetry_backlog)
+        self._ready, self._started, self._ended = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._silent_after_s = max(
+            rig.daemon.loop_silent_after_ms / 1e3, _MIN_SILENT_PERIODS * rig.loop.period_s
+        )
+        self._silent_passes = 0
+        self._tripping: set[Cause] = set()
+        self._notes: list[str] = []
+        self._failure: Document = {}
+        self._picture.sections["warnings"] = lambda: self._notes + self._limits.warnings
+        self.faults: list[Document] = []
+        """Every fault of this run, also those that were reset."""
+        self.has_armed = False
+        self.loop_finished = False
+        """The loop ended in good order, with nothing driven."""
+
+    async def run(
+        self,
+        listener: socket.socket,
+        routine: Callable[[], Any],
+        on_status: Callable[[Document], None] | None,
+    ) -> None:
+        """Returns when the loop has gone. `routine` is a coroutine function, run once the start is over."""
+        events = asyncio.get_running_loop()
+        async with asyncio.TaskGroup() as group:
+            tasks = [
+                group.create_task(ControlServer(listener, self._answer, self._downlink).serve()),
+                group.create_task(self._listen()),
+                group.create_task(self._keep_watch(on_status)),
+                group.create_task(self._start(routine)),
+            ]
+            await self._ended.wait()
+            events.remove_reader(self._loop.link)
+            for task in tasks:
+                task.cancel()
+        protocol.raise_if_error(self._failure)
+
+    def stop(self) -> None:
+        if self._ready.is_set():
+            self._loop.ask({"command": "stop"})
+        else:
+            # It has opened no device yet.
+            self._loop.kill()
+            self._ended.set()
+
+    async def _answer(self, request: Request) -> Document:
+        is_stop = isinstance(request, Plain) and request.command == "stop"
+        if (
+            not self._started.is_set()
+            and not is_stop
+            and not (request.command == "estop" and self._ready.is_set())
+        ):
+            raise NoDaemon("The daemon is still starting. Try again in a moment.")
+        if not self._ready.is_set():
+            asyncio.get_running_loop().call_later(PASS_S, self.stop)
+        elif request.command != "status":
+            await self._commands.carry_out(request)
+        return {"status": self._picture.status()}
+
+    async def _start(self, routine: Callable[[], Any]) -> None:
+        while not self._ready.is_set():
+            self._notifier.still_starting("compiling and loading the controllers")
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._ready.wait(), 1.0)
+        deadline_s = time.monotonic() + CONNECT_GRACE_S
+        while not self._picture.devices_ready and time.monotonic() < deadline_s:
+            await asyncio.sleep(PASS_S)
+        self._started.set()
+        self._notifier.ready()
+        _log.info("ready", socket=str(self._commands.control_socket))
+        try:
+            await routine()
+        except Refusal as refusal:
+            _log.error("refused", reason=str(refusal))
+
+    async def _listen(self) -> None:
+        readable = asyncio.Event()
+        asyncio.get_running_loop().add_reader(self._loop.link, readable.set)
+        while True:
+            await readable.wait()
+            readable.clear()
+            self._silent_passes = 0
+            for packet in self._loop.packets():
+                if not packet:
+                    return self._lose_loop(f"the loop process {self._loop.death()}")
+                if packet.startswith(TICKS_TAG):
+                    self._take_ticks(packet[len(TICKS_TAG) :])
+                else:
+                    self._take_message(unpack(packet))
+                if self._ended.is_set():
+                    return None
+
+    async def _keep_watch(self, on_status: Callable[[Document], None] | None) -> None:
+        await self._ready.wait()
+        beat_every_s = self._picture.rig.loop.daemon_silent_after_ms / 1e3 / _HEARTBEATS_PER_SILENCE
+        beat_s = -math.inf
+        # Silence is counted in passes, so a pause of the whole machine is not blamed on the loop.
+        while self._silent_passes * PASS_S < self._silent_after_s:
+            self._silent_passes += 1
+            now_s = time.monotonic()
+            if now_s + PASS_S - beat_s >= beat_every_s:
+                beat_s = now_s
+                self._loop.beat()
+            self._keeper.ask_if_due(self._loop, now_s)
+            if self._started.is_set():
+                self._downlink.advance(now_s, self._picture.rig.daemon, lambda: self._sample(on_status))
+            await asyncio.sleep(PASS_S)
+        # Woken later, it would act on a world that has moved on.
+        self._loop.kill()
+        self._lose_loop(f"the loop sent nothing for {self._silent_after_s:g} s, and was killed")
+
+    def _sample(self, on_status: Callable[[Document], None] | None) -> Document:
+        status = self._picture.status()
+        self._narrator.tell_status(status)
+        if on_status:
+            on_status(status)
+        return status
+
+    def _take_ticks(self, packet: bytes) -> None:
+        records = np.frombuffer(packet, TICK)
+        self._picture.tick = records[-1]
+        self._notifier.feed_watchdog()
+        self._keeper.add_ticks(packet)
+        for cause, detail in self._limits.check(records):
+            latched = any(fault["cause"] == cause.name.lower() for fault in self._picture.report["faults"])
+            if cause not in self._tripping and not latched:
+                self._tripping.add(cause)
+                trip = {"command": "trip", "cause": cause, "detail": detail}
+                self._loop.ask(trip, lambda _, cause=cause: self._tripping.discard(cause))
+
+    def _take_message(self, message: Document) -> None:
+        match message["kind"]:
+            case "reply":
+                self._loop.take_reply(message)
+            case "report":
+                self._take_report(message["report"])
+            case "fault":
+                self._take_fault(message["fault"])
+            case "snapshot":
+                self._keeper.take_snapshot(time.monotonic(), message["is_last"])
+            case "ready":
+                self._keeper.attach(SnapshotReader(self._loop.memory_fd, message["arrays"]))
+                self._picture.report["grants"] = message["grants"]
+                self._notes += filter(None, [message["arming_ban"]])
+                _log.info("loop running", pid=self._loop.pid, **message["grants"])
+                _log.info("weights", note=message["weights"])
+            case "finished":
+                self.loop_finished = True
+                self._ended.set()
+            case _:
+                self._failure = message
+                self._ended.set()
+
+    def _take_report(self, report: Document) -> None:
+        if self._picture.report["powered"] and not report["powered"]:
+            self._keeper.save_weights_soon()
+        self._picture.report |= report
+        self.has_armed |= report["state"] == "armed"
+        self._ready.set()
+        self._commands.update_marker()
+        self._narrator.tell_report(self._picture.report)
+
+    def _take_fault(self, fault: Document) -> None:
+        self.faults.append(fault)
+        self._keeper.recorder.add_fault(fault)
+        _log.error("fault", cause=fault["cause"], detail=fault["detail"], remedy=fault["remedy"])
+
+    def _lose_loop(self, detail: str) -> None:
+        if self._ready.is_set():
+            fault = Fault(Cause.LOOP_LOST, detail, time.monotonic()).describe()
+            self._take_fault(fault)
+            self._picture.report |= {"state": "fault", "faults": [*self._picture.report["faults"], fault]}
+        elif not self._ended.is_set():
+            self._failure = protocol.error_reply(Refusal(f"While starting, {detail}. Read the log above."))
+        self._ended.set()

@@ -1,0 +1,118 @@
+"""`gazed status`, and the text that it and `gazed watch` show. Imports nothing heavy."""
+
+import argparse
+
+from ...daemon.client import Client
+from ...daemon.status import PartReport, Status
+from .common import show
+
+_BAR_CELLS = 8
+# Each part's unit of error, and that unit in SI.
+_ERROR_UNITS = {"gaze": ("mrad", 1e-3), "drive": ("rad/s", 1.0)}
+_WHEELS = ("right", "left")
+
+
+def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
+    pass
+
+
+def run(arguments: argparse.Namespace) -> int:
+    with Client() as client:
+        status = client.status()
+    show(arguments, status, "\n".join(describe(status)))
+    return 0
+
+
+def headline(status: Status) -> str:
+    notes = ["still holding"] * (status["powered"] and status["state"] in ("disarmed", "fault"))
+    notes += ["the daemon is stopping"] * status["exiting"]
+    name = status["rig"] + (" (simulated)" if status["simulated"] else "")
+    return ", ".join([f"{name}: {status['state']}", *notes])
+
+
+def describe_faults(status: Status) -> list[str]:
+    lines = [_row("fault", f"{fault['cause']}: {fault['detail']}") for fault in status["faults"]]
+    return lines + [_row("remedy", fault["remedy"]) for fault in status["faults"][:1]]
+
+
+def describe(status: Status) -> list[str]:
+    lines = [headline(status), *describe_faults(status), *(_row("warning", w) for w in status["warnings"])]
+    lines.append("")
+    for name, part in status["parts"].items():
+        lines += _describe_part(name, part)
+    if "target_m" in status:
+        lines.append(_row("target", " ".join(_number(x, ".3f") for x in status["target_m"])))
+    if "odometry" in status:
+        lines.append(
+            _row("odometry", "x {} m, y {} m, heading {} rad".format(*map(_number, status["odometry"])))
+        )
+    if "dock" in status:
+        lines.append(_row("dock", status["dock"]["message"] or status["dock"]["stage"]))
+    return [*lines, "", *_describe_axes(status), "", *_describe_devices(status), *_describe_loop(status)]
+
+
+def _describe_part(name: str, part: PartReport) -> list[str]:
+    unit, size = _ERROR_UNITS[name]
+    error = None if part["error"] is None else part["error"] / size
+    lines = [_row(name, f"{part['phase']}, law {part['law']}, error {_number(error)} {unit}")]
+    if part["fallback"] or part["learner_mse"] != 0:
+        score = f"R² {_number(part['learner_r2'], '.3f')}, MSE {_number(part['learner_mse'], '.2g')}"
+        variance = f"variance {_number(part['learner_variance'], '.2g')} of prior"
+        lines.append(_row("learner", f"{'FALLBACK, ' * part['fallback']}{score}, {variance}"))
+    return lines
+
+
+def _describe_axes(status: Status) -> list[str]:
+    joints = len(status["effort"]) - len(_WHEELS) * ("drive" in status["parts"])
+    lines = [_row("axis", f"{'rad':>9}{'rad/s':>8}{'reference':>11}{'effort':>9}      of limit")]
+    for axis, effort in enumerate(status["effort"]):
+        name, unit = (f"joint {axis + 1}", "N·m") if axis < joints else (_WHEELS[axis - joints], "V")
+        cells = round(_BAR_CELLS * min(abs(effort or 0) / status["effort_limit"][axis], 1))
+        text = f"{_number(status['position_rad'][axis], '.3f'):>9}{_number(status['speed_rad_s'][axis]):>8}"
+        text += f"{_number(status['reference'][axis], '.3f'):>11}{_number(effort):>9} {unit:<3}  "
+        text += "█" * cells + "·" * (_BAR_CELLS - cells)
+        for value, symbol in ((status["supply_v"][axis], "V"), (status["temperature_c"][axis], "°C")):
+            text += f"  {value:.0f} {symbol}" if value else ""
+        lines.append(_row(name, text))
+    return lines
+
+
+def _describe_devices(status: Status) -> list[str]:
+    lines = []
+    for role, device in status["devices"].items():
+        facts = [
+            device["link"],
+            "silent" if device["age_s"] is None else f"age {1e3 * device['age_s']:.1f} ms",
+        ]
+        facts += ["NO ZERO"] * (not device["zeroed"])
+        facts += [f"{device['bad_frames']} bad frames"] * bool(device["bad_frames"])
+        note = device["note"]
+        if role == "camera" and (camera := status.get("camera")):
+            note = camera["note"] or f"{camera['state']} at {camera['rate_hz']:.0f} Hz"
+        lines.append(_row(role, f"{', '.join(facts)}: {note}"))
+    return lines
+
+
+def _describe_loop(status: Status) -> list[str]:
+    priority = "real-time priority" if status["grants"]["priority"] else "NO real-time priority"
+    counts = f"{status['rate_hz']:g} Hz, {status['ticks']} ticks, {status['missed_ticks']} missed"
+    wake, cpu = ("/".join(f"{us[k]:.0f}" for k in ("p50", "p99", "max")) for us in _timings(status))
+    recording = status["recording"]
+    return [
+        _row("loop", f"{counts}, {priority}"),
+        _row("timing", f"p50/p99/max µs: wake-up {wake}, CPU {cpu}"),
+        _row("recording", recording["note"] or recording["file"] or recording["state"]),
+        _row("processes", f"daemon {status['daemon_pid']}, loop {status['loop_pid']}"),
+    ]
+
+
+def _timings(status: Status) -> tuple[dict[str, float], ...]:
+    return status["wake_latency_us"], status["tick_cpu_us"]
+
+
+def _row(label: str, text: str) -> str:
+    return f"{label:<10}{text}"
+
+
+def _number(value: float | None, style: str = ".2f") -> str:
+    return "?" if value is None else format(value, "z" + style)
