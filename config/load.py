@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from .errors import InputError
 from .explain import explain, field_at, nearest
+from .plugins import spell_out_plugins
 from .rig import Rig
 
 MAX_FILE_BYTES = 256 * 1024
@@ -79,6 +80,7 @@ def is_live(rig: Rig, key: str) -> bool:
 
 
 def validate(document: Mapping[str, Any], origin: str) -> Rig:
+    document = spell_out_plugins(document)
     try:
         return Rig.model_validate(document)
     except ValidationError as error:

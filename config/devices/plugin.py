@@ -7,11 +7,13 @@ from pydantic import Field
 from ..base import CanLink, DeviceSection, SerialLink
 from .imu import ImuSection
 
+ENTRY_POINT_GROUP = "gazed.drivers"
+
 
 class PluginSection(DeviceSection):
     driver: Literal["plugin"]
     name: str = Field(min_length=1, max_length=64)
-    """The driver's name in the `gazed.drivers` entry-point group."""
+    """The driver's name in the `gazed.drivers` entry-point group. Giving it as `driver` does the same."""
     link: SerialLink | CanLink | None = None
     """The port or bus that the driver opens, if it uses one."""
     options: dict[str, Any] = {}

@@ -1,0 +1,272 @@
+"""Drives Dynamixel servos in current mode. An exchange is one sync write and one sync read, never awaited.
+
+Sync writes get no reply, so every setting is read back, and some reads fetch the servos' whole state.
+"""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Callable
+
+from ...config.devices.dynamixel import DynamixelSection
+from ...config.errors import InputError, Refusal
+from ...rt_loop.compiler import Floats
+from ...rt_loop.device import Link
+from ...rt_loop.faults import Cause, DeviceError
+from ..budget import byte_time_s, check_latency_timer, check_load
+from ..context import DriverContext
+from ..motors import MotorsDevice
+from ..ports import SerialPort
+from ..session import Steps
+from . import codec
+from .codec import GOAL_CURRENT, MODE, MOTION, RETURN_DELAY, SETTINGS, STATE, TORQUE_ENABLE, WATCHDOG, Item
+from .servo import Servo
+
+WATCHDOG_UNITS = 4
+USB_LATENCY_S = 0.001
+STATE_PERIOD_S = 0.04
+ANSWER_WITHIN_S = 0.06
+ATTEMPTS = 8
+REBOOT_S = 1.0
+RAD_PER_COUNT = math.tau / codec.COUNTS_PER_TURN
+
+
+class DynamixelDriver(MotorsDevice):
+    def __init__(self, section: DynamixelSection, context: DriverContext) -> None:
+        super().__init__(section, context)
+        self._section, self._byte_s = section, byte_time_s(section.link)
+        self._servos = [
+            Servo(joint, servo_id, 1 / (ratio * constant * codec.AMPERES_PER_UNIT))
+            for joint, (servo_id, ratio, constant) in enumerate(
+                zip(section.ids, self.motor_per_joint, section.torque_constant_nm_a, strict=True)
+            )
+        ]
+        self._by_id = {servo.id: servo for servo in self._servos}
+        self._reads = {item: codec.sync_read(item, section.ids) for item in (SETTINGS, STATE, MOTION)}
+        zero_goal = self._write_all(GOAL_CURRENT, 0)
+        longest_bytes = len(zero_goal + self._reads[STATE]) + len(section.ids) * _reply_bytes(STATE)
+        # A cut cannot wait for a quiet line, so it is repeated until any replies must have ended.
+        cut = zero_goal + self._write_all(TORQUE_ENABLE, 0)
+        self._cut = cut * (1 + math.ceil(len(section.ids) * _reply_bytes(STATE) / len(cut)))
+        self._ticks_per_exchange = self._checked_pace(context, longest_bytes * self._byte_s + USB_LATENCY_S)
+        self._check_zero_is_unique(context.role)
+        context.per_axis("resolution_rad")[:] = [RAD_PER_COUNT / ratio for ratio in section.gear_ratio]
+        self._port: SerialPort | None = None
+        self._reader = codec.StatusReader()
+        self._ticks_to_wait = 0
+        self._state_due_s = -math.inf
+        self._setting = b""
+        """A sync write that takes the goal's place in the next exchange."""
+
+    def home(self) -> None:
+        if self._section.zero_counts:
+            raise Refusal("The rig file's zero_counts already zero the servos. Remove it to zero by hand.")
+        for servo in self._servos:
+            self.take_as_rest(servo.joint, servo.position_rad)
+        self.zeroed = True
+
+    def connect(self) -> Steps[None]:
+        check_latency_timer(self._section.link)
+        self._port = self.ports.open_serial(self._section.link)
+        self._reader, self._setting = codec.StatusReader(), b""
+        for servo in self._servos:
+            servo.forget_session()
+            if servo.needs_reboot:
+                self._port.write(codec.packet(servo.id, codec.REBOOT))
+                servo.needs_reboot = False
+                yield from self.pause(REBOOT_S)
+        yield from self._set(TORQUE_ENABLE, 0, SETTINGS, lambda servo: True)
+        for servo in self._servos:
+            servo.check_settings()
+            limit_nm = servo.settings.current_limit / abs(servo.units_per_nm)
+            servo.limit_nm = min(limit_nm, self.mechanism.torque_limit_nm[servo.joint])
+        yield from self._set(TORQUE_ENABLE, 0, STATE, lambda servo: not servo.state.torque_enable)
+        for servo in self._servos:
+            self._check_restart(servo)
+            servo.check_hardware()
+        yield from self._configure()
+        if self._section.zero_counts and not self.zeroed:
+            self._take_file_zero(self._section.zero_counts)
+        self.note = "Dynamixel " + ", ".join(
+            f"{servo.id} {codec.MODELS[servo.settings.model]} firmware {servo.settings.firmware}"
+            for servo in self._servos
+        )
+
+    def idle(self) -> Steps[None]:
+        while not self.wants_power:
+            if any(servo.state.torque_enable for servo in self._servos):
+                yield from self._set(TORQUE_ENABLE, 0, STATE, lambda servo: not servo.state.torque_enable)
+            yield
+
+    def drive(self) -> Steps[None]:
+        yield from self._set(GOAL_CURRENT, 0, STATE, lambda servo: servo.state.goal_current == 0)
+        yield from self._set(TORQUE_ENABLE, 1, STATE, lambda servo: servo.state.torque_enable == 1)
+        self.link = Link.POWERED
+        while True:
+            yield
+            for servo in self._servos:
+                if not servo.state.torque_enable:
+                    raise DeviceError(f"servo {servo.id} has turned its torque off.", Cause.POWER_LOST)
+
+    def constrain(self, effort: Floats) -> None:
+        for servo in self._servos:
+            if abs(effort[servo.joint]) > servo.limit_nm:
+                effort[servo.joint] = math.copysign(servo.limit_nm, effort[servo.joint])
+
+    def send(self, effort: Floats) -> None:
+        assert self._port is not None
+        self._ticks_to_wait -= 1
+        if self.cut_is_due:
+            self.cut_is_due, self._setting = False, b""
+            self._ticks_to_wait = self._ticks_per_exchange
+            self._port.write(self._cut)
+        elif self._ticks_to_wait <= 0:
+            self._ticks_to_wait = self._ticks_per_exchange
+            goals = itertools.repeat(0)
+            if self.link == Link.POWERED:
+                goals = map(Servo.goal_current, self._servos, effort.tolist())
+            wants_state = bool(self._setting) or self.now_s >= self._state_due_s
+            if wants_state:
+                self._state_due_s = self.now_s + STATE_PERIOD_S
+            write = self._setting or codec.sync_write(GOAL_CURRENT, self._section.ids, goals)
+            self._exchange(write, STATE if wants_state else MOTION)
+
+    def listen(self) -> None:
+        assert self._port is not None
+        if data := self._port.read():
+            for servo_id, error, reply in self._reader.feed(data):
+                if servo := self._by_id.get(servo_id):
+                    self._take(servo, reply)
+                    if error & codec.ALERT:
+                        self._state_due_s = -math.inf
+            self.bad_frames += self._reader.bad_packets
+            self._reader.bad_packets = 0
+
+    def hang_up(self) -> None:
+        if self._port is not None:
+            with contextlib.suppress(DeviceError):
+                self._port.write(self._cut)
+            self._port.close()
+        self._port = None
+
+    def _checked_pace(self, context: DriverContext, exchange_s: float) -> int:
+        role, loop_hz = context.role, context.rig.loop.rate_hz
+        rate_hz = self._section.rate_hz or loop_hz
+        check_load(exchange_s * rate_hz, role, rate_hz, f"Raise link.baud or lower devices.{role}.rate_hz")
+        ticks = round(loop_hz / rate_hz)
+        if not math.isclose(ticks * rate_hz, loop_hz):
+            raise InputError(f"devices.{role}.rate_hz must divide loop.rate_hz, {loop_hz:g}.")
+        if self._section.stale_after_ms <= 3e3 / rate_hz:
+            raise InputError(
+                f"devices.{role}.stale_after_ms must exceed three exchanges, {3e3 / rate_hz:g} ms."
+            )
+        return ticks
+
+    def _check_zero_is_unique(self, role: str) -> None:
+        limits = zip(self.mechanism.position_min_rad, self.mechanism.position_max_rad, strict=True)
+        spans_rad = [
+            (high - low) * ratio for (low, high), ratio in zip(limits, self._section.gear_ratio, strict=True)
+        ]
+        if self._section.zero_counts and max(spans_rad) >= math.tau:
+            raise InputError(
+                f"devices.{role}.zero_counts: a servo forgets whole turns, and one turns more than once "
+                "between its joint's limits. Remove zero_counts and use `gazed home`."
+            )
+
+    def _configure(self) -> Steps[None]:
+        # These two are in EEPROM, which wears.
+        if any(servo.settings.return_delay for servo in self._servos):
+            yield from self._set(RETURN_DELAY, 0, SETTINGS, lambda servo: servo.settings.return_delay == 0)
+        if any(servo.settings.mode != codec.CURRENT_MODE for servo in self._servos):
+            mode = codec.CURRENT_MODE
+            yield from self._set(MODE, mode, SETTINGS, lambda servo: servo.settings.mode == mode)
+        # A tripped watchdog refuses goals, and a change of mode leaves the goal at the current limit.
+        yield from self._set(WATCHDOG, 0, STATE, lambda servo: servo.state.watchdog == 0)
+        yield from self._set(GOAL_CURRENT, 0, STATE, lambda servo: servo.state.goal_current == 0)
+        yield from self._set(WATCHDOG, WATCHDOG_UNITS, STATE, lambda s: s.state.watchdog == WATCHDOG_UNITS)
+
+    def _set(self, item: Item, value: int, read: Item, holds: Callable[[Servo], bool]) -> Steps[None]:
+        """Writes a value to every servo until a later read shows that it holds."""
+        since_s, waiting = self.now_s, self._servos
+        for _ in range(ATTEMPTS):
+            self._setting = self._write_all(item, value)
+            if self.link == Link.CONNECTING:
+                self._exchange(self._setting, read)
+            until_s = self.now_s + ANSWER_WITHIN_S + max(self.delays_s)
+            while self.now_s < until_s:
+                yield
+                waiting = [s for s in self._servos if s.reported_s[read] < since_s or not holds(s)]
+                if not waiting and not self._setting:
+                    return
+        servo = (waiting or self._servos)[0]
+        if servo.reported_s[read] < since_s:
+            raise DeviceError(
+                f"servo {servo.id} does not answer at {self._section.link.baud} baud. "
+                "Check its power, id and baud rate (57600 from the factory).",
+                Cause.FEEDBACK_LOST,
+            )
+        raise DeviceError(f"servo {servo.id} does not accept {value} at address {item.address}.")
+
+    def _write_all(self, item: Item, value: int) -> bytes:
+        return codec.sync_write(item, self._section.ids, itertools.repeat(value))
+
+    def _exchange(self, write: bytes, read: Item) -> None:
+        assert self._port is not None
+        request, self._setting = write + self._reads[read], b""
+        self._port.write(request)
+        answered_s = asked_s = self.now_s + len(request) * self._byte_s
+        for servo in self._servos:
+            answered_s += _reply_bytes(read) * self._byte_s
+            servo.requests.append((answered_s + self.delays_s[servo.joint], asked_s))
+
+    def _take(self, servo: Servo, reply: bytes) -> None:
+        asked_s = servo.asked_s(self.now_s)
+        if asked_s == -math.inf:
+            asked_s = self.now_s - self.delays_s[servo.joint]
+        if len(reply) == MOTION.layout.size:
+            self._take_motion(servo, *MOTION.layout.unpack(reply), asked_s)
+        elif len(reply) == STATE.layout.size:
+            servo.state = state = codec.State(*STATE.layout.unpack(reply))
+            servo.reported_s[STATE] = asked_s
+            self.supply_v[servo.joint] = state.voltage * codec.VOLTS_PER_UNIT
+            self.temperature_c[servo.joint] = state.temperature_c
+            if self.link != Link.CONNECTING:
+                self._check_state(servo)
+            self._take_motion(servo, state.current, state.position, asked_s)
+        elif len(reply) == SETTINGS.layout.size:
+            servo.settings = codec.Settings(*SETTINGS.layout.unpack(reply))
+            servo.reported_s[SETTINGS] = asked_s
+        elif self.link != Link.CONNECTING:
+            self.bad_frames += 1
+
+    def _take_motion(self, servo: Servo, current: int, position: int, asked_s: float) -> None:
+        servo.position_rad = position * RAD_PER_COUNT
+        self.current_a[servo.joint] = math.copysign(codec.AMPERES_PER_UNIT, servo.units_per_nm) * current
+        self.publish(servo.joint, servo.position_rad, asked_s)
+
+    def _check_state(self, servo: Servo) -> None:
+        self._check_restart(servo)
+        servo.check_hardware()
+        if servo.state.watchdog != WATCHDOG_UNITS:
+            is_tripped = servo.state.watchdog == codec.WATCHDOG_TRIPPED
+            event = "was stopped by its watchdog" if is_tripped else "has restarted"
+            raise DeviceError(f"servo {servo.id} {event}. Check its power and cable.")
+
+    def _check_restart(self, servo: Servo) -> None:
+        """The watchdog is never left off, so a servo without one has restarted and forgotten whole turns."""
+        if servo.state.watchdog == 0:
+            self.zeroed = False
+
+    def _take_file_zero(self, zero_counts: list[int]) -> None:
+        for servo, counts in zip(self._servos, zero_counts, strict=True):
+            joint, ratio = servo.joint, self.motor_per_joint[servo.joint]
+            middle_rad = (self.mechanism.position_min_rad[joint] + self.mechanism.position_max_rad[joint]) / 2
+            from_middle_rad = servo.position_rad - counts * RAD_PER_COUNT - middle_rad * ratio
+            angle_rad = middle_rad + math.remainder(from_middle_rad, math.tau) / ratio
+            self.offsets_rad[joint] = angle_rad - servo.position_rad / ratio
+            self.publish(joint, servo.position_rad, servo.reported_s[STATE])
+        self.zeroed = True
+
+
+def _reply_bytes(item: Item) -> int:
+    return codec.STATUS_OVERHEAD_BYTES + item.layout.size

@@ -1,0 +1,88 @@
+"""What the driver knows of one ODrive axis."""
+
+import math
+from collections import deque
+
+from ...rt_loop.faults import Cause, DeviceError
+from ..can_port import data_frame
+from . import codec
+from .codec import Command, Heartbeat
+
+RESTART_GAP_S = 0.1
+NEAR_ZERO_TURNS = 0.002
+TORQUE_TOLERANCE = 0.15
+SMALL_CURRENT_A = 0.1
+REMEMBERED_POLLS = 8
+MAX_MISMATCHES = 10
+
+
+class Axis:
+    def __init__(self, joint: int, node: int, torque_constant_nm_a: float) -> None:
+        self.joint, self.node = joint, node
+        self.torque_frame = data_frame(codec.frame_id(node, Command.SET_INPUT_TORQUE), bytearray(8))
+        self.torque_nm = 0.0
+        self.turns = self.turns_s = 0.0
+        self.estimated_s = -math.inf
+        self.awaits_zero = False
+        self._torque_constant_nm_a = torque_constant_nm_a
+        self.forget_session()
+
+    def forget_session(self) -> None:
+        self.version = ""
+        """Empty for firmware 0.5, which does not tell."""
+        self.heartbeat = Heartbeat(0, ())
+        self.heartbeat_s = -math.inf
+        self.estimates = 0
+        self.first_estimated_s = 0.0
+        self._polled_a: deque[float] = deque([0.0], REMEMBERED_POLLS)
+        self._mismatches = 0
+
+    @property
+    def is_running(self) -> bool:
+        return self.heartbeat.state == codec.CLOSED_LOOP and not self.heartbeat.errors
+
+    @property
+    def is_blind(self) -> bool:
+        """From power-up until closed loop is first entered, the estimates are exactly zero."""
+        return self.turns == 0 and self.turns_s == 0
+
+    @property
+    def estimate_rate_hz(self) -> float:
+        span_s = self.estimated_s - self.first_estimated_s
+        return (self.estimates - 1) / span_s if self.estimates > 1 and span_s > 0 else 0.0
+
+    def take_estimate(self, turns: float, turns_s: float, captured_s: float) -> bool:
+        """Says whether the board seems to have restarted: after a silence, it counts from zero again."""
+        was_silent = captured_s - self.estimated_s > RESTART_GAP_S
+        went_to_zero = abs(turns) < NEAR_ZERO_TURNS <= abs(self.turns)
+        self.turns, self.turns_s, self.estimated_s = turns, turns_s, captured_s
+        if not self.estimates:
+            self.first_estimated_s = captured_s
+        self.estimates += 1
+        return was_silent and (went_to_zero or self.is_blind)
+
+    def note_current_poll(self) -> None:
+        self._polled_a.append(self.torque_nm / self._torque_constant_nm_a)
+
+    def check_setpoint(self, setpoint_a: float) -> None:
+        """The board clamps torque without a word; only its current setpoint shows it."""
+        for wanted_a in self._polled_a:
+            if abs(setpoint_a - wanted_a) <= TORQUE_TOLERANCE * abs(wanted_a) + SMALL_CURRENT_A:
+                self._mismatches = max(0, self._mismatches - 1)
+                return
+        self._mismatches += 1
+        if self._mismatches >= MAX_MISMATCHES:
+            raise DeviceError(
+                f"ODrive node {self.node} aims at {setpoint_a:.2f} A when asked for {self._polled_a[-1]:.2f} A. "
+                "Turn off its enable_torque_mode_vel_limit, check its current limit, "
+                "and copy its torque_constant to torque_constant_nm_a."
+            )
+
+    def fault(self, event: str) -> DeviceError:
+        state, errors = self.heartbeat
+        reason = ", ".join(errors) or f"state {state} with no error, as when its motor is unplugged"
+        is_hot = any("hot" in error for error in errors)
+        return DeviceError(
+            f"ODrive node {self.node} {event}: {reason}. Look at it with odrivetool.",
+            Cause.OVERHEATING if is_hot else Cause.DEVICE_FAULT,
+        )

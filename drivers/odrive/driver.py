@@ -1,0 +1,284 @@
+"""Drives ODrive axes in torque mode, from their cyclic encoder estimates.
+
+CANSimple can neither set nor read the watchdog, so it is proved once on each connection, before the first
+torque: the axes enter closed loop at zero torque, the driver falls silent, and they must drop to idle.
+"""
+
+import contextlib
+import itertools
+import math
+import time
+from collections.abc import Callable
+
+import can
+
+from ...config.devices.odrive import OdriveSection
+from ...rt_loop.compiler import Floats
+from ...rt_loop.device import Link
+from ...rt_loop.faults import Cause, DeviceError
+from ..budget import MAX_LOAD, check_load
+from ..can_port import CanPort, data_frame
+from ..context import DriverContext
+from ..motors import MotorsDevice
+from ..session import Steps
+from . import codec
+from .axis import Axis
+from .codec import Command
+
+WATCHDOG_WITHIN_S = 0.1
+HEARTBEAT_PERIOD_S = 0.1
+HEARTBEAT_LOST_S = 0.5
+ANSWER_WITHIN_S = 0.35
+FASTEST_ESTIMATES_HZ = 1000.0
+MIN_ESTIMATES_PER_TICK = 0.4
+POLL_PERIOD_S = 0.01
+REPEATS = 3
+"""Commands are not acknowledged, so those that matter go several times."""
+MAX_FRAMES_PER_TICK = 64
+MAX_FRAME_AGE_S = 1.0
+_POLLS = (Command.GET_IQ, Command.GET_BUS_VOLTAGE_CURRENT, Command.GET_IQ, Command.GET_TEMPERATURE)
+
+
+class OdriveDriver(MotorsDevice):
+    def __init__(self, section: OdriveSection, context: DriverContext) -> None:
+        super().__init__(section, context)
+        self._can_link, self._rate_hz = section.link, context.rig.loop.rate_hz
+        self._frame_s = codec.FRAME_BITS / section.link.bitrate_bit_s
+        self._axes = [
+            Axis(joint, node, section.torque_constant_nm_a[joint]) for joint, node in enumerate(section.ids)
+        ]
+        load = self._load(len(self._axes) * min(self._rate_hz, FASTEST_ESTIMATES_HZ))
+        check_load(load, context.role, self._rate_hz, "Raise link.bitrate_bit_s or lower loop.rate_hz")
+        context.per_axis("resolution_rad")[:] = [
+            math.tau / (counts * ratio)
+            for counts, ratio in zip(section.counts_per_turn, section.gear_ratio, strict=True)
+        ]
+        self._by_node = {axis.node: axis for axis in self._axes}
+        self._polls = itertools.cycle(list(itertools.product(_POLLS, self._axes)))
+        self._poll_s = self._fed_s = -math.inf
+        self._port: CanPort | None = None
+        self._is_silent = self._watchdog_is_proved = False
+
+    def home(self) -> None:
+        for axis in self._axes:
+            self.take_as_rest(axis.joint, math.tau * axis.turns)
+            axis.awaits_zero = axis.is_blind
+        self.zeroed = True
+
+    def connect(self) -> Steps[None]:
+        self._port = CanPort(self.ports, self._can_link)
+        for axis in self._axes:
+            axis.forget_session()
+        for _ in range(REPEATS):
+            self._cut()
+            for axis in self._axes:
+                self._request(axis, Command.GET_VERSION)
+            yield from self.pause(HEARTBEAT_PERIOD_S)
+        yield from self.pause(max(self.delays_s))
+        yield from self._until_all(lambda axis: axis.heartbeat.state == codec.IDLE)
+        for axis in self._axes:
+            self._check_stream(axis)
+        load = self._load(sum(axis.estimate_rate_hz for axis in self._axes))
+        if load > MAX_LOAD:
+            raise DeviceError(
+                f"the ODrives' estimates would fill {load:.0%} of the bus. Send them less often."
+            )
+        versions = (f"node {axis.node} firmware {axis.version or '0.5'}" for axis in self._axes)
+        self.note = f"ODrive {', '.join(versions)}"
+
+    def idle(self) -> Steps[None]:
+        while not self.wants_power:
+            if any(axis.awaits_zero for axis in self._axes):
+                yield from self._prove_watchdog()
+            for axis in self._axes:
+                if axis.heartbeat.state == codec.CLOSED_LOOP and self.now_s >= self._poll_s:
+                    self._command(axis, Command.SET_AXIS_STATE, codec.encode_state(codec.IDLE))
+            yield
+
+    def drive(self) -> Steps[None]:
+        if not self._watchdog_is_proved:
+            yield from self._prove_watchdog()
+        yield from self._close_loop()
+        self.link = Link.POWERED
+        while True:
+            yield
+            for axis in self._axes:
+                if not axis.is_running:
+                    raise axis.fault("has stopped driving")
+                if self.now_s - self.delays_s[axis.joint] - axis.heartbeat_s > HEARTBEAT_LOST_S:
+                    raise DeviceError(f"ODrive node {axis.node} sends no heartbeat.", Cause.FEEDBACK_LOST)
+
+    def send(self, effort: Floats) -> None:
+        if self.cut_is_due:
+            self._cut()
+        elif not self._is_silent:
+            is_powered = self.link == Link.POWERED
+            for axis, torque_nm in zip(self._axes, effort.tolist(), strict=True):
+                is_sound = is_powered and math.isfinite(torque_nm)
+                self._send_torque(axis, torque_nm / self.motor_per_joint[axis.joint] if is_sound else 0.0)
+            self._fed_s = self.now_s
+            if self.now_s >= self._poll_s:
+                self._poll()
+
+    def constrain(self, effort: Floats) -> None:
+        for joint, limit_nm in enumerate(self.mechanism.torque_limit_nm):
+            if abs(effort[joint]) > limit_nm:
+                effort[joint] = math.copysign(limit_nm, effort[joint])
+
+    def listen(self) -> None:
+        assert self._port is not None
+        for _ in range(MAX_FRAMES_PER_TICK):
+            message = self._port.receive()
+            if message is None:
+                break
+            node, command = codec.split_id(message.arbitration_id)
+            if axis := self._by_node.get(node):
+                self._take(axis, command, message)
+        self.bad_frames += self._port.bad_frames
+        self._port.bad_frames = 0
+
+    def hang_up(self) -> None:
+        if self._port is not None:
+            with contextlib.suppress(DeviceError):
+                for _ in range(REPEATS):
+                    self._cut()
+            self._port.close()
+        self._port, self._watchdog_is_proved = None, False
+        for axis in self._axes:
+            if axis.awaits_zero:
+                self.zeroed = axis.awaits_zero = False
+
+    def _load(self, estimates_hz: float) -> float:
+        commands_hz = len(self._axes) * (self._rate_hz + 1 / HEARTBEAT_PERIOD_S)
+        return (estimates_hz + commands_hz + 2 / POLL_PERIOD_S) * self._frame_s
+
+    def _check_stream(self, axis: Axis) -> None:
+        if axis.heartbeat_s == -math.inf:
+            raise DeviceError(
+                f"no heartbeat from ODrive node {axis.node}. Check its power, node id and bit rate.",
+                Cause.FEEDBACK_LOST,
+            )
+        if axis.heartbeat.state != codec.IDLE:
+            raise DeviceError(f"ODrive node {axis.node} stays in state {axis.heartbeat.state}, not idle.")
+        if axis.estimate_rate_hz < MIN_ESTIMATES_PER_TICK * self._rate_hz:
+            setting = "encoder_msg_rate_ms" if axis.version else "encoder_rate_ms"
+            raise DeviceError(
+                f"ODrive node {axis.node} sends {axis.estimate_rate_hz:.0f} positions a second. "
+                f"Set its config.can.{setting} to {max(1, int(1e3 / self._rate_hz))}."
+            )
+
+    def _until_all(self, holds: Callable[[Axis], bool]) -> Steps[bool]:
+        """Waits for heartbeats sent from now on to show something of every axis."""
+        since_s = self.now_s
+        while self.now_s < since_s + ANSWER_WITHIN_S + max(self.delays_s):
+            yield
+            if all(axis.heartbeat_s > since_s and holds(axis) for axis in self._axes):
+                return True
+        return False
+
+    def _close_loop(self) -> Steps[None]:
+        for _ in range(REPEATS):
+            # Zero torque streams meanwhile: closed loop would resume the last setpoint.
+            for _ in range(REPEATS):
+                yield
+                for axis in self._axes:
+                    self._command(axis, Command.CLEAR_ERRORS, codec.CLEAR_ERRORS)
+                    self._command(axis, Command.SET_CONTROLLER_MODE, codec.TORQUE_MODE)
+            yield
+            for axis in self._axes:
+                self._command(axis, Command.SET_AXIS_STATE, codec.encode_state(codec.CLOSED_LOOP))
+            if (yield from self._until_all(lambda axis: axis.is_running)):
+                return
+        failed = min(self._axes, key=lambda axis: (axis.is_running, axis.heartbeat_s))
+        raise failed.fault("does not enter closed loop")
+
+    def _prove_watchdog(self) -> Steps[None]:
+        yield from self._close_loop()
+        for axis in self._axes:
+            axis.awaits_zero = False
+        self._is_silent = True
+        while self.now_s + 1 / self._rate_hz <= self._fed_s + WATCHDOG_WITHIN_S:
+            yield
+        self._is_silent = False
+        yield from self._until_all(lambda axis: axis.heartbeat.state == codec.IDLE)
+        for axis in self._axes:
+            if axis.heartbeat.state != codec.IDLE or codec.WATCHDOG_EXPIRED not in axis.heartbeat.errors:
+                raise DeviceError(
+                    f"the watchdog of ODrive node {axis.node} did not stop it within "
+                    f"{1e3 * WATCHDOG_WITHIN_S:g} ms. Set its enable_watchdog and a watchdog_timeout of 0.08."
+                )
+        self._watchdog_is_proved = True
+
+    def _take(self, axis: Axis, command: int, message: can.Message) -> None:
+        data, joint = message.data, axis.joint
+        if len(data) != codec.FRAME_BYTES:
+            self.bad_frames += 1
+        elif command == Command.HEARTBEAT:
+            axis.heartbeat = codec.decode_heartbeat(data, is_0_6=bool(axis.version))
+            axis.heartbeat_s = self._captured_s_of(axis, message)
+        elif command == Command.GET_VERSION:
+            axis.version = codec.decode_version(data)
+        elif command == Command.GET_TEMPERATURE:
+            # A motor without a thermistor reads NaN.
+            self.temperature_c[joint] = max(filter(math.isfinite, codec.decode_floats(data)), default=0.0)
+        elif command == Command.GET_ENCODER_ESTIMATES or command in _POLLS:
+            first, second = codec.decode_floats(data)
+            if not math.isfinite(first + second):
+                self.bad_frames += 1
+            elif command == Command.GET_ENCODER_ESTIMATES:
+                self._take_estimate(axis, first, second, self._captured_s_of(axis, message))
+            elif command == Command.GET_BUS_VOLTAGE_CURRENT:
+                self.supply_v[joint] = first
+            else:
+                self.current_a[joint] = math.copysign(1, self.motor_per_joint[joint]) * second
+                if self.link == Link.POWERED:
+                    axis.check_setpoint(first)
+
+    def _take_estimate(self, axis: Axis, turns: float, turns_s: float, captured_s: float) -> None:
+        if axis.take_estimate(turns, turns_s, captured_s) and self.zeroed and not axis.awaits_zero:
+            self.zeroed = False
+            if self.link != Link.CONNECTING:
+                raise DeviceError(f"ODrive node {axis.node} has restarted. Zero the rig with `gazed home`.")
+        if axis.awaits_zero and not axis.is_blind:
+            self.take_as_rest(axis.joint, math.tau * turns)
+            axis.awaits_zero = False
+        self.publish(axis.joint, math.tau * turns, captured_s)
+
+    def _captured_s_of(self, axis: Axis, message: can.Message) -> float:
+        """Estimates come on the board's clock, anywhere in a tick; the link's timestamp says where."""
+        age_s = self.now_s - message.timestamp
+        if abs(age_s) > MAX_FRAME_AGE_S:
+            age_s += time.time() - time.monotonic()
+        if abs(age_s) > MAX_FRAME_AGE_S:
+            age_s = 0.5 / self._rate_hz
+        return self.now_s - max(age_s, 0.0) - self._frame_s - self.delays_s[axis.joint]
+
+    def _poll(self) -> None:
+        self._poll_s = self.now_s + POLL_PERIOD_S
+        command, axis = next(self._polls)
+        if command == Command.GET_IQ:
+            axis.note_current_poll()
+        if command != Command.GET_TEMPERATURE or axis.version:
+            self._request(axis, command)
+
+    def _cut(self) -> None:
+        self.cut_is_due = self._is_silent = False
+        for axis in self._axes:
+            self._send_torque(axis, 0.0)
+            self._command(axis, Command.SET_AXIS_STATE, codec.encode_state(codec.IDLE))
+
+    def _send_torque(self, axis: Axis, torque_nm: float) -> None:
+        axis.torque_nm = torque_nm
+        axis.torque_frame.data[:] = codec.encode_torque(torque_nm)
+        self._send(axis.torque_frame)
+
+    def _command(self, axis: Axis, command: Command, data: bytes) -> None:
+        self._send(data_frame(codec.frame_id(axis.node, command), data))
+
+    def _request(self, axis: Axis, command: Command) -> None:
+        can_id = codec.frame_id(axis.node, command)
+        self._send(can.Message(0.0, can_id, False, is_remote_frame=True, dlc=codec.FRAME_BYTES))
+
+    def _send(self, message: can.Message) -> None:
+        assert self._port is not None
+        self._port.send(message)

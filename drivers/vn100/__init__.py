@@ -1,0 +1,1 @@
+"""The VectorNav VN-100 attitude sensor."""

@@ -1,0 +1,135 @@
+"""One Dynamixel X-series servo: its control table, and what follows from it."""
+
+import math
+import struct
+
+from .shaft import Shaft, clamp
+
+MODEL, FIRMWARE, ID, RETURN_DELAY, MODE, HOMING_OFFSET, CURRENT_LIMIT, SHUTDOWN = 0, 6, 7, 9, 11, 20, 38, 63
+TORQUE, STATUS_LEVEL, HARDWARE_ERROR, WATCHDOG, GOAL_CURRENT = 64, 68, 70, 98, 102
+TICK, CURRENT, VELOCITY, POSITION, VOLTAGE, TEMPERATURE = 120, 126, 128, 132, 144, 146
+TABLE_BYTES = 147
+RANGE_ERROR, LENGTH_ERROR, LIMIT_ERROR, ACCESS_ERROR = 4, 5, 6, 7
+OVERHEATING, OVERLOAD = 0x04, 0x20
+CURRENT_MODE, POSITION_MODE = 0, 3
+XM430_W350, XL430 = 1020, 1060
+
+COUNTS_PER_RAD = 4096 / math.tau
+AMPERES_PER_UNIT = 0.00269
+RAD_S_PER_UNIT = 0.02397
+STALL_A, NO_LOAD_RAD_S = 2.3, 4.82
+HOLDING_A_RAD = 10.0
+OVERLOAD_A, OVERLOAD_AFTER_S = 0.9, 5.0
+WATCHDOG_UNIT_S = 0.02
+BOOT_S = 0.4
+
+_WRITABLE = {
+    ID: "B",
+    RETURN_DELAY: "B",
+    MODE: "B",
+    HOMING_OFFSET: "i",
+    CURRENT_LIMIT: "H",
+    SHUTDOWN: "B",
+    TORQUE: "B",
+    STATUS_LEVEL: "B",
+    WATCHDOG: "b",
+    GOAL_CURRENT: "h",
+}
+_READ_ONLY = {MODEL: "H", FIRMWARE: "B", HARDWARE_ERROR: "B", TICK: "H", CURRENT: "h", VELOCITY: "i"}
+_READ_ONLY |= {POSITION: "i", VOLTAGE: "H", TEMPERATURE: "B"}
+_ITEMS = {address: struct.Struct("<" + code) for address, code in (_WRITABLE | _READ_ONLY).items()}
+
+
+class EmulatedServo:
+    """Starts with the factory's settings, apart from its id. Index it by address."""
+
+    def __init__(
+        self, servo_id: int, shaft: Shaft, torque_constant_nm_a: float, zero_counts: int, delay_s: float = 0.0
+    ) -> None:
+        self.delay_s = delay_s
+        self._shaft, self._torque_constant_nm_a, self._zero_counts = shaft, torque_constant_nm_a, zero_counts
+        self._table = bytearray(TABLE_BYTES)
+        eeprom = {MODEL: XM430_W350, FIRMWARE: 45, ID: servo_id, RETURN_DELAY: 250, MODE: POSITION_MODE}
+        for address, value in (eeprom | {CURRENT_LIMIT: 1193, SHUTDOWN: 52}).items():
+            self[address] = value
+        self.eeprom_writes = 0
+        self.boot(0.0, after_s=0.0)
+
+    def __getitem__(self, address: int) -> int:
+        return _ITEMS[address].unpack_from(self._table, address)[0]
+
+    def __setitem__(self, address: int, value: int) -> None:
+        _ITEMS[address].pack_into(self._table, address, value)
+
+    def boot(self, now_s: float, after_s: float = BOOT_S) -> None:
+        self._table[TORQUE:] = bytes(TABLE_BYTES - TORQUE)
+        self[STATUS_LEVEL], self[VOLTAGE], self[TEMPERATURE] = 2, 120, 35
+        self[GOAL_CURRENT] = self[CURRENT_LIMIT]
+        self.awake_s = self.fed_s = self._relaxed_s = now_s + after_s
+        self._held_rad = 0.0
+        self._forgotten_counts = self._counts(now_s) // 4096 * 4096
+
+    def fail(self, hardware_error: int) -> None:
+        self[HARDWARE_ERROR] |= hardware_error
+        if hardware_error & self[SHUTDOWN]:
+            self[TORQUE] = 0
+
+    def read(self, address: int, size: int, now_s: float) -> tuple[int, bytes]:
+        """An error number, and the data."""
+        if address + size > TABLE_BYTES:
+            return ACCESS_ERROR, b""
+        self[TICK] = int(1e3 * (now_s - self.awake_s)) % 32768
+        self[VELOCITY] = round(self._shaft.speed_rad_s / RAD_S_PER_UNIT)
+        self[POSITION] = self._counts(now_s) - self._forgotten_counts + self[HOMING_OFFSET]
+        return 0, bytes(self._table[address : address + size])
+
+    def write(self, address: int, data: bytes, now_s: float) -> int:
+        """Returns an error number."""
+        if address not in _WRITABLE or (address < TORQUE and self[TORQUE]):
+            return ACCESS_ERROR
+        if len(data) != _ITEMS[address].size:
+            return LENGTH_ERROR
+        (value,) = _ITEMS[address].unpack(data)
+        if error := self._objection(address, value):
+            return error
+        if address == MODE:
+            self[GOAL_CURRENT] = self[CURRENT_LIMIT]
+        if address == TORQUE:
+            self._held_rad = self._shaft.angle_rad(now_s)
+        self.eeprom_writes += address < TORQUE
+        self[address] = value
+        return 0
+
+    def drive(self, now_s: float) -> None:
+        current_a = 0.0
+        if self[TORQUE]:
+            if 0 < self[WATCHDOG] * WATCHDOG_UNIT_S < now_s - self.fed_s:
+                self[WATCHDOG] = -1
+            if self[WATCHDOG] >= 0:
+                current_a = self[GOAL_CURRENT] * AMPERES_PER_UNIT
+                if self[MODE] != CURRENT_MODE:
+                    current_a = HOLDING_A_RAD * (self._held_rad - self._shaft.angle_rad(now_s))
+                # Back EMF leaves less of the supply for driving current as the speed rises.
+                speed = self._shaft.speed_rad_s / NO_LOAD_RAD_S
+                current_a = clamp(current_a, -STALL_A * max(1 + speed, 0), STALL_A * max(1 - speed, 0))
+        if abs(current_a) < OVERLOAD_A:
+            self._relaxed_s = now_s
+        elif now_s - self._relaxed_s > OVERLOAD_AFTER_S:
+            self.fail(OVERLOAD)
+        self[CURRENT] = round(current_a / AMPERES_PER_UNIT)
+        self._shaft.apply(current_a * self._torque_constant_nm_a)
+
+    def _objection(self, address: int, value: int) -> int:
+        if address == GOAL_CURRENT:
+            if self[WATCHDOG] < 0:
+                return RANGE_ERROR
+            return LIMIT_ERROR if abs(value) > self[CURRENT_LIMIT] else 0
+        if address == WATCHDOG:
+            return RANGE_ERROR if value < 0 or (value and self[WATCHDOG] < 0) else 0
+        if address == MODE:
+            return RANGE_ERROR if value == CURRENT_MODE and self[MODEL] == XL430 else 0
+        is_shut_down = self[HARDWARE_ERROR] & self[SHUTDOWN]
+        return ACCESS_ERROR if address == TORQUE and value and is_shut_down else 0
+
+    def _counts(self, now_s: float) -> int:
+        return round(self._shaft.angle_rad(now_s) * COUNTS_PER_RAD) + self._zero_counts

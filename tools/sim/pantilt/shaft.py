@@ -1,0 +1,43 @@
+"""What the motor emulators share: a joint as its motor sees it, and a link that delays."""
+
+import bisect
+from collections import deque
+from typing import Any, Protocol
+
+from ....rt_loop.compiler import Floats
+
+
+class Joints(Protocol):
+    time_s: float
+    position_rad: Floats
+    speed_rad_s: Floats
+    torque_nm: Floats
+
+
+class Shaft:
+    def __init__(self, joints: Joints, joint: int, motor_per_joint: float) -> None:
+        self._joints, self._joint, self._ratio = joints, joint, motor_per_joint
+
+    @property
+    def speed_rad_s(self) -> float:
+        return self._ratio * self._joints.speed_rad_s.item(self._joint)
+
+    def angle_rad(self, time_s: float) -> float:
+        """At a time within a step of the plant's."""
+        ahead_s = time_s - self._joints.time_s
+        return self._ratio * self._joints.position_rad.item(self._joint) + ahead_s * self.speed_rad_s
+
+    def apply(self, torque_nm: float) -> None:
+        self._joints.torque_nm[self._joint] = self._ratio * torque_nm
+
+
+def post(outbox: deque[tuple[float, Any]], arrives_s: float, packet: Any) -> None:
+    """Keeps the outbox in order of arrival, although axes may have different delays."""
+    if outbox and arrives_s < outbox[-1][0]:
+        bisect.insort(outbox, (arrives_s, packet), key=lambda entry: entry[0])
+    else:
+        outbox.append((arrives_s, packet))
+
+
+def clamp(value: float, low: float, high: float) -> float:
+    return max(low, min(value, high))

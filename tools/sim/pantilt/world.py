@@ -1,0 +1,76 @@
+"""A simulated pan-tilt rig."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ....config.rig import Rig
+from ....rt_loop.compiler import Floats
+from ..mechanism_physics import Scenario
+from ..world import World
+from .head import LEVEL, Head
+from .motion import BodyMotion, GeneratedMotion, RecordedMotion
+from .motion_file import read_motion
+
+STEPS_PER_BLOCK = 100
+
+
+class PantiltWorld(World):
+    """The body stands still until the motors first pull, so the head is at its rest pose for `home`.
+
+    `motion` is a CSV file or a BodyMotion; by default it is generated, or none if the rig has no IMU.
+    """
+
+    def __init__(
+        self,
+        rig: Rig,
+        scenario: str | Scenario = "rough",
+        seed: int = 0,
+        motion: str | Path | BodyMotion | None = None,
+        *,
+        link_delay_ms: Sequence[float] | None = None,
+        imu_noise_scale: float = 1.0,
+    ) -> None:
+        if isinstance(motion, str | Path):
+            motion = RecordedMotion(read_motion(motion))
+        elif motion is None and rig.devices.imu:
+            motion = GeneratedMotion(seed)
+        self.head = Head(rig, scenario, seed, link_delay_ms=link_delay_ms, imu_noise_scale=imu_noise_scale)
+        self.plant = self.head.plant
+        super().__init__(self.plant.step_s, self.head.emulators)
+        self._poses = self._follow(motion)
+        self._pose = LEVEL
+
+    def step(self) -> None:
+        self._pose = next(self._poses)
+        self.head.step(*self._pose)
+
+    def effort(self) -> list[float]:
+        return self.plant.applied_nm.tolist()
+
+    def position_rad(self) -> list[float]:
+        return self.plant.position_rad.tolist()
+
+    def truth(self) -> dict[str, Any]:
+        return self.plant.truth()
+
+    def sensor_floor_rad(self, target_m: ArrayLike) -> float:
+        """The error that a perfect controller would have now, had it only the IMU's attitude to go by."""
+        camera_m, body_m = self.plant.camera_pose()[0], self._pose[0]
+        sight_m = np.subtract(target_m, camera_m)
+        error_rad = self.head.sensor.attitude_error_rad if self.head.sensor else np.zeros(3)
+        missed_m = body_m - np.cross(error_rad, np.subtract(target_m, body_m))
+        return math.hypot(*np.cross(missed_m, sight_m)) / float(sight_m @ sight_m)
+
+    def _follow(self, motion: BodyMotion | None) -> Iterator[tuple[Floats, Floats]]:
+        while motion is None or not self.plant.torque_nm.any():
+            yield LEVEL
+        for first in itertools.count(1, STEPS_PER_BLOCK):
+            yield from zip(
+                *motion.poses(self.step_s * np.arange(first, first + STEPS_PER_BLOCK)), strict=True
+            )
