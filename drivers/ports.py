@@ -10,6 +10,7 @@ import serial
 
 from ..config.base import CanLink, SerialLink
 from ..rt_loop.faults import Cause, DeviceError
+from .camera.sighting import SightingFeed, SocketFeed
 
 CONNECT_TIMEOUT_S = 0.05
 
@@ -36,14 +37,22 @@ class SerialPort(Protocol):
 
 
 class Ports(Protocol):
-    """Both methods raise LinkDown if the link cannot be opened."""
+    """A CAN or serial link that cannot be opened raises LinkDown."""
 
     def open_can(self, link: CanLink) -> can.BusABC: ...
 
     def open_serial(self, link: SerialLink) -> SerialPort: ...
 
+    def open_camera(self) -> SightingFeed: ...
+
 
 class SystemPorts:
+    def __init__(self, camera_fd: int | None = None) -> None:
+        self._camera_fd = camera_fd
+
+    def open_camera(self) -> SightingFeed:
+        return SocketFeed(self._camera_fd)
+
     def open_can(self, link: CanLink) -> can.BusABC:
         options = {
             "socketcan": {},

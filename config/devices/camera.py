@@ -8,8 +8,9 @@ from ..base import AnyCase, Delays, DeviceSection, Vector3
 
 ColorName = Literal["red", "orange", "yellow", "green", "cyan", "blue", "purple", "pink"]
 
-# Obstacles are reported in strips that divide -STRIP_SPAN < x/z < STRIP_SPAN, which every Kinect's depth covers.
+# Obstacles are reported in strips that divide -STRIP_SPAN < x/z < STRIP_SPAN, which any Kinect covers.
 STRIP_SPAN = 0.52
+NEAREST_DEPTH_M = 0.5
 
 
 class CameraSection(DeviceSection):
@@ -30,7 +31,7 @@ class CameraSection(DeviceSection):
     """The colour lens: ahead of and left of the axle's centre, and above the floor."""
     pitch_deg: float = Field(0.0, ge=-30, le=30)
     """How far the camera looks down."""
-    yaw_deg: float = Field(0.0, ge=-10, le=10)
+    yaw_deg: float = Field(0.0, ge=-3, le=3)
     """How far the camera looks to the left."""
     obstacle_height_m: float = Field(0.06, ge=0.02, le=1)
     """Anything lower than this counts as floor."""

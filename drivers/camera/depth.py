@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...config.devices.camera import STRIP_SPAN
+from ...config.devices.camera import NEAREST_DEPTH_M, STRIP_SPAN
 from .finder import Circle
-from .frame import NEAREST_DEPTH_M, Frame
+from .frame import Frame
 
 MIN_PLANE_POINTS = 12
 MAX_PLANE_POINTS_ACROSS = 32
@@ -16,7 +16,7 @@ PLANE_REACHES = (1.0, 2.0, 3.5)
 MIN_FLAT_SHARE = 0.6
 FLAT_SIGMAS = 3.0
 # Depth errors are smooth over the image, so averaging pixels removes only so much.
-RIPPLE_RAD, RIPPLE_RAD_PER_M2 = math.radians(0.4), math.radians(0.3)
+RIPPLE_RAD, RIPPLE_RAD_PER_M2 = math.radians(0.5), math.radians(0.5)
 # A ball's depth departs from a plane by a tenth of its radius.
 MAX_BULGE = 0.06
 

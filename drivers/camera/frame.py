@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 Image: TypeAlias = NDArray[np.uint8]
 
-NEAREST_DEPTH_M = 0.5
 CLOCK_DRIFT = 200e-6
 
 

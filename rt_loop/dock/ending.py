@@ -26,20 +26,22 @@ class Ending(IntEnum):
     UNREACHABLE = 7
     INACCURATE = 8
     TIMED_OUT = 9
+    CANCELLED = 10
 
 
 ENDINGS = {
     Ending.NONE: "",
     Ending.DOCKED: "Docked.",
-    Ending.BLOCKED: "Something is in the way, or too near the camera to measure. Clear the path and dock again.",
+    Ending.BLOCKED: "Something is in the way, or too near the camera to measure. Clear it and dock again.",
     Ending.CAMERA_LOST: "The camera sends no frames. See what `gazed status` says of it, then dock again.",
     Ending.NOT_FOUND: "The target is not in sight. Check devices.camera.color and target_radius_m.",
     Ending.NO_DEPTH: "The camera has no depth at the target. Start 0.5 to 4.5 m from it.",
-    Ending.NO_SURFACE: "Depth shows no upright, flat surface at the target. Mount it on one, or set dock.law=image.",
+    Ending.NO_SURFACE: "The target is on no upright, flat surface. Mount it on one, or set dock.law=image.",
     Ending.UNREACHABLE: (
         "The dock cannot be reached from here within dock.reverse_limit_m. "
         "Start further away and more squarely, or set dock.turn_away=true."
     ),
-    Ending.INACCURATE: "Every approach ended outside dock.tolerance_m. Check the target's mounting, or widen it.",
+    Ending.INACCURATE: "Every approach ended outside dock.tolerance_m. Steady the target, or widen it.",
     Ending.TIMED_OUT: "Docking took longer than dock.timeout_s. Check that the wheels turn freely.",
+    Ending.CANCELLED: "Another goal, a stop or a fault ended the run. See `gazed status`.",
 }

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from ...config.errors import Refusal
 from ...config.rig import Rig
 from ..compiler import Boxed, Floats, new_record
-from ..controller import Arrays, prefixed
-from ..goals import Drive, Follow, Goal
+from ..controller import Arrays, prefixed, under
+from ..dock.docking import Docking
+from ..goals import Dock, Drive, Follow, Goal
 from ..laws.wheel.inverse_optimal import InverseOptimalLaw
 from ..laws.wheel.law import WheelLaw
 from ..laws.wheel.pi import FallbackLaw, PiFfLaw, PiLaw
@@ -44,6 +45,10 @@ class DriveController:
         self._law_numbers = {name: number for number, name in enumerate(self.laws)}
         self._cruise, self._follower = Cruise(ticks), Follower(ticks, situation, self._track_pose)
         self._sources: list[Source] = [self._cruise, self._follower]
+        self.docking = Docking(rig, ticks) if rig.devices.camera else None
+        self._docking_number = len(self._sources)
+        if self.docking:
+            self._sources.append(self.docking)
         self._state_array = np.array([NOBODY, NOBODY, False, False], dtype=np.int64)
         self._state = memoryview(self._state_array)
         self._mode, self._phase, self._fallback = (
@@ -57,6 +62,8 @@ class DriveController:
         if mode != Mode.RUN:
             self._drop_goal()
             state[_FALLEN_BACK] = False
+        if self.docking:
+            self.docking.observe(state[_SOURCE] == self._docking_number)
         if state[_SOURCE] != NOBODY and period_starts:
             self._serve_goal()
         if state[_SOURCE] == NOBODY:
@@ -75,6 +82,11 @@ class DriveController:
             case Follow():
                 self._follower.start(goal, self._rig)
                 self._take_from(self._follower)
+            case Dock(teach=True) if self.docking:
+                self.docking.teach()
+            case Dock() if self.docking:
+                self.docking.start()
+                self._take_from(self.docking)
             case _:
                 raise Refusal("Docking needs a camera. Add [devices.camera] to the rig file.")
 
@@ -95,6 +107,8 @@ class DriveController:
         motion.brake(*boxes, False)
         self.learn()
         self._follower.step()
+        if self.docking:
+            self.docking.warm()
         for law in self.laws.values():
             law.engage()
             law.step()
@@ -110,9 +124,11 @@ class DriveController:
         return arrays
 
     def learned(self) -> Arrays:
-        return {"wheels": self._learner.weights}
+        return {"wheels": self._learner.weights} | prefixed("dock", self.docking.learned() if self.docking else {})
 
     def adopt(self, learned: Mapping[str, NDArray[Any]]) -> None:
+        if self.docking:
+            self.docking.adopt(under("dock", learned))
         self._learner.adopt(learned["wheels"])
 
     def _apply(self, rig: Rig) -> None:
@@ -120,6 +136,8 @@ class DriveController:
         motion.configure_motion(self._motion, rig)
         for law in self.laws.values():
             law.configure(rig.drive)
+        if self.docking:
+            self.docking.configure(rig)
 
     def _take_from(self, source: Source) -> None:
         self._state[_SOURCE] = self._sources.index(source)

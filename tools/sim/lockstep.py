@@ -6,6 +6,7 @@ import can
 
 from ...config.base import CanLink, SerialLink
 from ...config.rig import Rig
+from ...drivers.camera.sighting import SightingFeed, SocketFeed
 from ...drivers.ports import LinkDown
 from .world import CanFrame, Emulator, World
 
@@ -35,6 +36,9 @@ class Lockstep:
         port = _SerialPort(_Wire(self, self._roles[link.address]))
         port.set_baud(link.baud)
         return port
+
+    def open_camera(self) -> SightingFeed:
+        return self.world.camera.feed(self.now) if self.world.camera else SocketFeed(None)
 
 
 class _Wire:

@@ -5,13 +5,13 @@ import gc
 import json
 import os
 import signal
+import subprocess
 import tempfile
 import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from queue import SimpleQueue
-from typing import TextIO
+from typing import Any
 
 from ...config.errors import InputError
 from ...config.load import change, to_toml
@@ -44,6 +44,12 @@ def run_simulator(
             endpoints.append(open_endpoint(link, world.emulators[role]))
             stack.callback(endpoints[-1].close)
             changes[f"devices.{role}.link"] = endpoints[-1].link.model_dump()
+        camera = None
+        if world.camera:
+            from .camera.server import CameraServer
+
+            camera = stack.enter_context(contextlib.closing(CameraServer(world.camera)))
+            changes |= {"devices.camera.driver": "simulated", "devices.camera.socket": camera.path}
         trace = _start_trace(stack, world, trace_file) if trace_file else None
         gc.collect()
         gc.freeze()
@@ -52,6 +58,8 @@ def run_simulator(
         epoch_s = time.monotonic() - world.time_s
 
         def keep_going(_: float) -> bool:
+            if camera:
+                camera.pump(epoch_s)
             if trace:
                 trace(epoch_s)
             return not stop.is_set()
@@ -84,26 +92,27 @@ def _hurry(loop_priority: int) -> None:
 
 def _start_trace(stack: contextlib.ExitStack, world: World, path: Path) -> Callable[[float], None]:
     try:
-        file = stack.enter_context(path.open("w", buffering=1, encoding="utf-8"))
+        with path.open("wb") as file:
+            # Another process writes, so that neither the disk nor a thread's lock can stall the emulators.
+            writer = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=file, bufsize=0, start_new_session=True)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}. Choose another place.") from None
-    lines: SimpleQueue[str | None] = SimpleQueue()
-    writer = threading.Thread(target=_write_lines, args=(lines, file))
-    writer.start()
-    stack.callback(writer.join)
-    stack.callback(lines.put, None)
+    lines = stack.enter_context(writer).stdin
+    assert lines
     due_s = 0.0
 
     def trace(epoch_s: float) -> None:
         nonlocal due_s
         if world.time_s >= due_s:
             due_s = max(due_s + TRACE_PERIOD_S, world.time_s)
-            row = {"t": epoch_s + world.time_s, "effort": world.effort(), "position": world.position_rad()}
-            lines.put(json.dumps(row | world.truth()) + "\n")
+            lines.write(json.dumps(trace_row(world, epoch_s)).encode() + b"\n")
 
     return trace
 
 
-def _write_lines(lines: SimpleQueue[str | None], file: TextIO) -> None:
-    while (line := lines.get()) is not None:
-        file.write(line)
+def trace_row(world: World, epoch_s: float) -> dict[str, Any]:
+    return {
+        "t": epoch_s + world.time_s,
+        "effort": world.effort(),
+        "position": world.position_rad(),
+    } | world.truth()

@@ -60,4 +60,9 @@ def build_world(rig: Rig, setting: Setting, *, with_camera: bool = True) -> Worl
         return WamWorld(rig, scenario, seed)
     from .rover.world import RoverWorld
 
-    return RoverWorld(rig, scenario, seed)
+    world = RoverWorld(rig, scenario, seed)
+    if with_camera and rig.devices.camera:
+        from .camera.camera import camera_on_rover
+
+        world.camera = camera_on_rover(rig, seed, world.plant.pose)
+    return world

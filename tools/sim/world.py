@@ -2,7 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+
+if TYPE_CHECKING:
+    from .camera.camera import SimulatedCamera
 
 
 class CanFrame(NamedTuple):
@@ -39,6 +42,7 @@ class World(ABC):
         self.step_s = step_s
         self.emulators = emulators
         """By role in the rig file."""
+        self.camera: SimulatedCamera | None = None
         self.time_s = 0.0
         self._steps = 0
 
@@ -47,6 +51,8 @@ class World(ABC):
         while self.time_s + self.step_s / 2 <= time_s:
             for emulator in self.emulators.values():
                 emulator.advance(self.time_s)
+            if self.camera:
+                self.camera.advance(self.time_s)
             self.step()
             self._steps += 1
             self.time_s = self._steps * self.step_s

@@ -1,0 +1,1 @@
+"""A simulated Kinect: a room, its pictures, and their delivery in lockstep or in real time."""
