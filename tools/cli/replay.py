@@ -24,7 +24,7 @@ def run(arguments: argparse.Namespace) -> int:
             f"(N·m or V), from tick {outcome.first_difference_index} on.",
             "The inputs are the recorded ones: the robot does not answer the new commands."
             if arguments.set
-            else f"A replay is exact on the software and processor that recorded it: {outcome.recorded_by!r}.",
+            else f"A replay is exact on the same software and processor: {outcome.recorded_by!r}.",
         ]
     if outcome.gaps or outcome.skipped_ticks:
         lines.append(f"After {outcome.gaps} gaps, {outcome.skipped_ticks} ticks waited for a checkpoint.")

@@ -14,7 +14,8 @@ BEGINNING = "<!doctype html>\n<!-- gazed report -->\n"
 MAX_CELL_CHARACTERS = 500
 _HEAD = """<html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy"
+      content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <style>
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c2128; background: #fff; max-width: 68rem;
        margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word; }
@@ -43,7 +44,7 @@ def render(found: Digest) -> str:
         ]
     blocks += _section(
         "Tracking",
-        "Errors are as the controller sees them, while it runs. Dashed lines are references; red ones, faults.",
+        "Errors are as the running controller sees them. Dashed lines are references; red ones, faults.",
         plots.over_time(found, plots.tracking_panels(found)),
     )
     if found.rig.chassis:
@@ -71,7 +72,7 @@ def render(found: Digest) -> str:
 
 def _warnings(found: Digest) -> Iterable[str]:
     texts = {
-        "This file was not closed: the daemon is still writing it, was killed or lost power.": found.recording.is_cut,
+        "Not closed: the daemon is still writing, was killed or lost power.": found.recording.is_cut,
         f"Gaps: {found.gaps}, with {found.lost_ticks} ticks not recorded.": found.gaps,
         "This rig was simulated.": found.rig.simulated,
     }
