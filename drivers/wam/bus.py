@@ -28,9 +28,9 @@ _MARKERS = (Common.VERS, Common.ROLE, Common.STAT)
 class PuckBus:
     """Replies carry no sequence number, so a position counts only if one request alone can explain it.
 
-    Motors are bits in a mask. Two different replies to one request cancel each other. When no motor
-    answers, the request was lost or the link has stalled: a marker question to the safety board, whose
-    answer cannot overtake the positions, tells which, and the next request waits for it.
+    Motors are bits in a mask. Two different replies to one request cancel each other. A missing
+    reply is either lost or still on its way: a marker question to the safety board, whose answer cannot
+    overtake the positions, tells which, and the next request waits for it.
     """
 
     def __init__(self, link: CanLink, context: DriverContext, motors: int, is_prompt: bool) -> None:
@@ -70,7 +70,7 @@ class PuckBus:
         self.send(data_frame(node, codec.encode_set(number, value)))
 
     def drain(self) -> int:
-        """Reads what has arrived. Returns the motors whose answer to the last request came only now."""
+        """Reads what has arrived. If that includes answers to the last request, returns all who gave one."""
         missing = self.missing
         self._backlog = True
         for _ in range(MAX_FRAMES_PER_READ):
@@ -79,7 +79,7 @@ class PuckBus:
                 self._backlog = False
                 break
             self._sort(message)
-        return missing & ~self.missing & ~self._doubtful
+        return self._answered() if missing != self.missing else 0
 
     def await_value(self, node: int, number: int, timeout_s: float) -> int | None:
         """Blocks, so it is only for libbarrett."""
@@ -91,7 +91,7 @@ class PuckBus:
 
     def may_request(self) -> bool:
         """Call after `drain`."""
-        stalled = self.missing == self.all_motors and (BOARD, self._marker) not in self.values
+        stalled = self.missing and (BOARD, self._marker) not in self.values
         if stalled and self._is_prompt and self._now() - self.requested_s < MAX_HELD_S:
             self.get(BOARD, self._marker)
             return False
@@ -117,10 +117,13 @@ class PuckBus:
                 self._sort(message)
             elif not self.missing or now() >= deadline_s:
                 break
-        if self.missing == self.all_motors:
+        if self.missing:
             self._marker = next(self._markers)
             self.values.pop((BOARD, self._marker), None)
             self.get(BOARD, self._marker)
+        return self._answered()
+
+    def _answered(self) -> int:
         return self.all_motors & ~self.missing & ~self._doubtful
 
     def _sort(self, message: can.Message) -> None:
@@ -133,7 +136,7 @@ class PuckBus:
                     self.values[node, reply[0]] = reply[1]
                 else:
                     self._rejected += 1
-        elif len(data) not in codec.POSITION_LENGTHS or len(data) != message.dlc:
+        elif len(data) not in codec.POSITION_LENGTHS:
             self._rejected += 1
         else:
             word, bit = data[0] << 16 | data[1] << 8 | data[2], 1 << motor

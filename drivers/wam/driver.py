@@ -73,6 +73,7 @@ class WamDriver(SessionDevice):
             self._supervisor = supervisor = Supervisor(bus, self.section, self.context, board_version)
             yield from self._cycle(bus, supervisor)
             yield from setup.ensure(BOARD, Board.ZERO, 0)
+            yield from setup.await_stillness(motors)
             yield from self.zero(setup, motors)
             self._homing = False
 

@@ -77,8 +77,9 @@ class LibbarrettDriver(WamDriver):
             self._binding = importlib.import_module("gazed_libbarrett")
         except ImportError as error:
             raise InputError(
-                f'devices.joints.backend is "libbarrett", which cannot be loaded ({error}). Install libbarrett '
-                'and then `pip install ./drivers/libbarrett` from gazed\'s source, or choose "builtin".'
+                f'devices.joints.backend is "libbarrett", which cannot be loaded ({error}). '
+                "Install libbarrett, then `pip install ./drivers/libbarrett` in gazed's source; "
+                'or choose "builtin".'
             ) from None
         self._arm: Any = None
         self._pucks: dict[int, Any] = {}
@@ -92,7 +93,9 @@ class LibbarrettDriver(WamDriver):
         for node in (BOARD, *(motor.node for motor in motors)):
             self._pucks[node] = puck = self._binding.Puck(wire, node)
             if puck.kind != ("Safety" if node == BOARD else "Motor"):
-                raise DeviceError(f"libbarrett takes {node_name(node)} for a {puck.kind} Puck. Check its ROLE.")
+                raise DeviceError(
+                    f"libbarrett takes {node_name(node)} for a {puck.kind} Puck. Check its ROLE."
+                )
             yield
         self._arm = self._build_arm(board=None)
 
@@ -101,7 +104,9 @@ class LibbarrettDriver(WamDriver):
         self._wire.zero_counts.clear()
         self._arm = self._build_arm(board=self._pucks[BOARD])
         if len(self._wire.zero_counts) != len(motors):
-            raise DeviceError("libbarrett did not zero the arm. Check that no other program is using the bus.")
+            raise DeviceError(
+                "libbarrett did not zero the arm. Check that no other program is using the bus."
+            )
         yield from setup.confirm_zero(motors, [self._wire.zero_counts[motor.node] for motor in motors])
 
     def sample(self, bus: PuckBus) -> None:
@@ -121,9 +126,10 @@ class LibbarrettDriver(WamDriver):
         self._wire.already_requested = already_requested
         position_rad = self._arm.update()
         self._wire.already_requested = False
+        before_s = self.captured_s.tolist()
         self.heard_s = stamp_fresh(self.axes, self._wire.fresh, bus.requested_s, self.captured_s)
-        for joint, heard_s in enumerate(self.axes["heard_s"].tolist()):
-            if heard_s == bus.requested_s:
+        for joint, captured_s in enumerate(self.captured_s.tolist()):
+            if captured_s != before_s[joint]:
                 self.position_rad[joint] = position_rad[joint]
 
     def _build_arm(self, board: Any) -> Any:

@@ -25,7 +25,8 @@ IGNORED_SPEED_FAULTS = 5
 WRIST_MOTORS = (5, 6, 7)
 WRIST_POLES = 6
 FIRST_VERSION_WITH_MECH = 118
-ZERO_TOLERANCE_TURNS = 0.01
+ZERO_TOLERANCE_TURNS = 0.005
+STILL_FOR_S, STILLNESS_TIMEOUT_S = 0.1, 2.0
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,15 @@ def warning_level(fault_level: int) -> int:
 
 def node_name(node: int) -> str:
     return "the WAM's safety board" if node == BOARD else f"WAM motor {node}"
+
+
+def _differing(motors: Sequence[MotorInfo], counts: Sequence[int], others: Sequence[int]) -> list[int]:
+    """The nodes whose two positions disagree."""
+    return [
+        motor.node
+        for motor, a, b in zip(motors, counts, others, strict=True)
+        if abs(a - b) > ZERO_TOLERANCE_TURNS * motor.counts_per_turn
+    ]
 
 
 class Setup:
@@ -147,21 +157,39 @@ class Setup:
 
     def confirm_zero(self, motors: Sequence[MotorInfo], counts: Sequence[int]) -> Steps[None]:
         """A setting is never acknowledged, so a lost one would leave a motor with its old zero."""
-        bus = self._bus
-        for motor, count in zip(motors, counts, strict=True):
-            bit, tolerance = 1 << (motor.node - 1), ZERO_TOLERANCE_TURNS * motor.counts_per_turn
-            for _ in range(ATTEMPTS):
-                fresh = bus.request_positions(bus.position_request)
-                yield from self._device.pause(self._timeout_s if not fresh & bit else BETWEEN_SETTINGS_S)
-                if (fresh | bus.drain()) & bit:
-                    if abs(signed_counts(bus.words[motor.node - 1]) - count) <= tolerance:
-                        break
-                    yield from self.tell(motor.node, Motor.P, count)
-            else:
+        for attempt in range(ATTEMPTS):
+            wrong = _differing(motors, counts, (yield from self._read_counts()))
+            if not wrong:
+                break
+            if attempt == ATTEMPTS - 1:
                 raise DeviceError(
-                    f"{node_name(motor.node)} did not take its zero. Keep the arm still and run `gazed home`."
+                    f"{node_name(wrong[0])} did not take its zero. Keep the arm still and run `gazed home`."
                 )
+            for node in wrong:
+                yield from self.tell(node, Motor.P, counts[node - 1])
         yield from self.ensure(BOARD, Board.ZERO, 1)
+
+    def await_stillness(self, motors: Sequence[MotorInfo]) -> Steps[None]:
+        """Motors are zeroed one after another, so on a moving arm each would get a different pose."""
+        give_up_s = self._device.now_s + STILLNESS_TIMEOUT_S
+        while self._device.now_s < give_up_s:
+            before = yield from self._read_counts()
+            yield from self._device.pause(STILL_FOR_S)
+            if not _differing(motors, before, (yield from self._read_counts())):
+                return
+        raise DeviceError("the arm kept moving, so it is not zeroed. Let it rest, then run `gazed home`.")
+
+    def _read_counts(self) -> Steps[list[int]]:
+        bus, heard = self._bus, 0
+        for _ in range(ATTEMPTS):
+            heard |= bus.request_positions(bus.position_request)
+            if heard != bus.all_motors:
+                yield from self._device.pause(self._timeout_s)
+                heard |= bus.drain()
+            if heard == bus.all_motors:
+                yield
+                return [signed_counts(word) for word in bus.words]
+        raise DeviceError("a WAM motor gives no position. Check the CAN cable.", Cause.FEEDBACK_LOST)
 
     def _encoder_offset_rad(self, motor: MotorInfo) -> Steps[float | None]:
         angles_rad = self._section.zero_angles_rad

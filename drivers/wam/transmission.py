@@ -91,12 +91,17 @@ def signed_counts(word: int) -> int:
 
 
 @kernel
+def _has_news(axis: Record, i: int, fresh: int, requested_s: float) -> bool:
+    return (fresh >> i) & (fresh >> axis.partner) & 1 == 1 and axis.heard_s < requested_s
+
+
+@kernel
 def stamp_fresh(axes: Boxed, fresh: int, requested_s: float, captured_s: Floats) -> float:
-    """Stamps each joint whose motors all have their bit in `fresh`. Returns the stalest joint's time."""
+    """Stamps, once, each joint whose motors have their bits in `fresh`. Returns the stalest one's time."""
     heard_s = math.inf
     for i in range(len(axes)):
         axis = axes[i]
-        if (fresh >> i) & (fresh >> axis.partner) & 1:
+        if _has_news(axis, i, fresh, requested_s):
             captured_s[i] = requested_s - axis.link_delay_s
             axis.heard_s = requested_s
         heard_s = min(heard_s, axis.heard_s)
@@ -110,7 +115,7 @@ def decode_positions(
     """`stamp_fresh`, and the angles of the joints that it stamps."""
     for i in range(len(axes)):
         axis = axes[i]
-        if (fresh >> i) & (fresh >> axis.partner) & 1:
+        if _has_news(axis, i, fresh, requested_s):
             own, other = signed_counts(words[i]), signed_counts(words[axis.partner])
             position_rad[i] = axis.rad_per_count * own + axis.cross_rad_per_count * other
     return stamp_fresh(axes, fresh, requested_s, captured_s)
