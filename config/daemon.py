@@ -43,7 +43,7 @@ class DaemonSection(Section):
 
     telemetry_rate_hz: float = live(10.0, ge=0.1, le=50)
     """Samples a second on the downlink to subscribers."""
-    telemetry_delay_s: float = live(0.0, ge=0, le=3600)
+    telemetry_delay_s: float = live(0.0, ge=0, le=1800)
     """The downlink holds each sample back this long."""
     telemetry_backlog: int = Field(6000, ge=1, le=100_000)
     """Samples kept for a subscriber that is slow or away, besides those that the delay holds back."""

@@ -7,6 +7,7 @@ with Client() as robot:
 
 import contextlib
 import json
+import select
 import socket
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,15 +24,15 @@ from .status import Sample, Status
 class Client:
     """Every method returns once the loop has acted, or raises Refusal, InputError or NoDaemon.
 
-    A command that takes longer than `lifetime_s` to get there is refused. After NoDaemon, the next call
-    connects anew. One client serves one thread.
+    A command that takes longer than `lifetime_s` to get there is refused. A lost connection is made anew
+    by the next call. One client serves one thread.
     """
 
     def __init__(
         self,
         path: str | Path | None = None,
         lifetime_s: float = protocol.DEFAULT_LIFETIME_S,
-        timeout_s: float = 10.0,
+        timeout_s: float = protocol.DEFAULT_TIMEOUT_S,
     ) -> None:
         self.path = Path(path) if path else control_socket()
         self._lifetime_s, self._timeout_s = lifetime_s, timeout_s + lifetime_s
@@ -115,6 +116,8 @@ class Client:
                     yield cast(Sample, connection.receive())
 
     def _ask(self, command: str, **arguments: Any) -> Status:
+        if self._connection and self._connection.was_dropped():
+            self.close()
         self._connection = self._connection or _Connection(self.path, self._timeout_s)
         try:
             reply = self._connection.ask({"command": command, **arguments}, self._lifetime_s)
@@ -172,6 +175,12 @@ class _Connection:
         if not line.endswith(b"\n"):
             raise self._lost("it hung up")
         return json.loads(line)
+
+    def was_dropped(self) -> bool:
+        """Between two requests, only a hang-up makes the socket readable."""
+        poll = select.poll()
+        poll.register(self._socket, select.POLLIN)
+        return bool(poll.poll(0))
 
     def wait_for_ever(self) -> None:
         self._socket.settimeout(None)

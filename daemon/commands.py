@@ -68,7 +68,7 @@ class Commands:
         self._arms_under_way += 1
         try:
             try:
-                on_disk = asyncio.wrap_future(self.marker.want(self.picture.report["faults"]))
+                on_disk = asyncio.wrap_future(self.marker.want(self.picture.report["faults"], retry=True))
                 await asyncio.wait_for(on_disk, MARKER_TIMEOUT_S)
             except OSError as error:
                 reason = error.strerror or "the disk does not answer"

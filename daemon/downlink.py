@@ -34,6 +34,9 @@ class Downlink:
             self._released += 1
             self._news.set()
 
+    def sample_early(self) -> None:
+        self._sampled_s = float("-inf")
+
     def follow(self, after: int | None) -> AsyncIterator[bytes]:
         """The samples after that sequence number; with None, those released from now on."""
         if after is not None and after >= self._released:

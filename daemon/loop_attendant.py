@@ -171,7 +171,8 @@ class Attendant:
 
     def _send_snapshot(self, is_last: bool = False) -> None:
         self._wants_snapshot = False
-        self._snapshot.take()
+        # The daemon did not ask for the last one, and may still be reading a checkpoint.
+        self._snapshot.take(LEARNED if is_last else "")
         self._outbox.tell({"kind": "snapshot", "is_last": is_last})
 
     def _report(self) -> None:

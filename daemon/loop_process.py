@@ -55,7 +55,8 @@ def _serve(rig: Rig, loop: Loop, link: socket.socket, briefing: Briefing) -> Non
     attendant = Attendant(loop, link, socket.socket(fileno=briefing.stop_fd), briefing.memory_fd)
     for cause, detail in briefing.inherited_faults:
         loop.supervisor.trip(Cause[cause], detail)
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+    # systemd's watchdog sends SIGABRT to every process of the service.
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGABRT):
         signal.signal(number, lambda *_: setattr(attendant, "signalled", True))
     grants = enter_realtime(rig.loop.priority, rig.loop.cpu)
     if not grants.priority and not rig.simulated:

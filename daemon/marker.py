@@ -15,6 +15,7 @@ from .places import last_words
 from .status import FaultReport
 
 FORMAT = 1
+_EARLIER = " (in an earlier run)"
 
 _log = structlog.get_logger()
 
@@ -37,7 +38,8 @@ class Marker:
             return []
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
             named = []
-        return named or [(Cause.UNCLEAN_EXIT.name, "the last run ended without a clean stop")]
+        named = [(cause, detail.removesuffix(_EARLIER) + _EARLIER) for cause, detail in named]
+        return named or [(Cause.UNCLEAN_EXIT.name, "the daemon ended without a clean stop" + _EARLIER)]
 
     def write(self, faults: Sequence[FaultReport]) -> None:
         replace_file(self._path, json.dumps({"format": FORMAT, "faults": faults}).encode())
@@ -64,9 +66,9 @@ class MarkerKeeper:
         self._orders: SimpleQueue[tuple[Sequence[FaultReport] | None, Future[None]]] = SimpleQueue()
         threading.Thread(target=self._work, name="marker", daemon=True).start()
 
-    def want(self, faults: Sequence[FaultReport] | None) -> Future[None]:
+    def want(self, faults: Sequence[FaultReport] | None, retry: bool = False) -> Future[None]:
         """A marker that names `faults`, or with None no marker. The result is there once the disk has it."""
-        if faults != self._wanted:
+        if faults != self._wanted or (retry and self._on_disk.done() and self._on_disk.exception()):
             self._wanted, self._on_disk = faults, Future()
             self._on_disk.set_running_or_notify_cancel()
             self._orders.put((faults, self._on_disk))

@@ -25,7 +25,9 @@ class Narrator:
             _log.info("state", state=report["state"], powered=report["powered"])
         if report["exiting"] and self._changed("exiting", True):
             self._notifier.stopping()
-            _log.info("stopping", note="parking first; `gazed estop` halts it" if report["powered"] else "")
+            _log.info(
+                "stopping", note="parking; `gazed estop` halts it" if report["powered"] else "nothing to park"
+            )
         for role, device in report["devices"].items():
             if self._changed(role, (device["link"], _gist(device["note"]))):
                 _log.info("device", role=role, link=device["link"], note=device["note"])

@@ -19,6 +19,7 @@ MAX_SETTINGS = 32
 # A client that has begun a request, or is sent an answer, has this long to finish with it.
 CLIENT_TIMEOUT_S = 5.0
 DEFAULT_LIFETIME_S = 2.0
+DEFAULT_TIMEOUT_S = 10.0
 DEFAULT_DRIVE_S = 0.5
 MAX_DRIVE_S = 60.0
 EXPIRED = "The command arrived after its expiry, so nothing was changed. Send it again."

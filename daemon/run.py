@@ -76,7 +76,8 @@ def run_daemon(rig: Rig, options: Options) -> Outcome:
         notifier.still_starting("waiting for the last loop to park")
         _log.info("waiting", note="the loop of a dead daemon is still parking")
 
-    with logging_to(quiet=options.quiet), Claims() as claims:
+    # Signals stay caught until the recording and the weights are safe.
+    with contextlib.ExitStack() as handlers, logging_to(quiet=options.quiet), Claims() as claims:
         claims.take_socket(options.control_socket, on_wait)
         claims.take_devices(rig)
         claims.take_directory(directory)
@@ -85,6 +86,7 @@ def run_daemon(rig: Rig, options: Options) -> Outcome:
         )
         commands = _assemble(rig, options, directory, claims)
         side_thread = SideThread(commands, notifier)
+        _stop_on_signals(side_thread, handlers)
         claims.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(_SWITCH_INTERVAL_S)
         gc.freeze()
@@ -124,13 +126,16 @@ def _assemble(rig: Rig, options: Options, directory: Path, claims: Claims) -> Co
     return Commands(loop, picture, keeper, MarkerKeeper(marker), options.control_socket, arms_itself)
 
 
-async def _serve(side_thread: SideThread, commands: Commands, claims: Claims, options: Options) -> None:
-    events = asyncio.get_running_loop()
+def _stop_on_signals(side_thread: SideThread, handlers: contextlib.ExitStack) -> None:
     if threading.current_thread() is threading.main_thread():
         # Under nohup a hang-up stays ignored.
         hang_up = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
         for number in (signal.SIGTERM, signal.SIGINT, *hang_up):
-            events.add_signal_handler(number, side_thread.stop)
+            handlers.callback(signal.signal, number, signal.signal(number, lambda *_: side_thread.stop()))
+
+
+async def _serve(side_thread: SideThread, commands: Commands, claims: Claims, options: Options) -> None:
+    events = asyncio.get_running_loop()
 
     async def routine() -> None:
         if options.duration_s is not None:
@@ -160,6 +165,8 @@ async def _arm_at_start(commands: Commands) -> None:
 def _conclude(side_thread: SideThread, commands: Commands, options: Options, under_systemd: bool) -> Outcome:
     report = commands.picture.report
     if "grants" not in report:
+        if under_systemd:
+            raise SystemExit
         raise Refusal("Stopped before the loop had started.")
     faults = report["faults"]
     lost = not side_thread.loop_finished or Cause.DAEMON_LOST.name.lower() in [f["cause"] for f in faults]

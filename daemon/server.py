@@ -17,14 +17,18 @@ Answer = Callable[[Request], Awaitable[Document]]
 # After each request a client rests this many times as long as the daemon worked on checking it.
 _REST_PER_WORK = 10
 _ACCEPT_PAUSE_S = 0.001
+_TIME_TO_SPEAK_S = 0.03
 
 
 @dataclass
 class _Standing:
-    """The least of these is dropped to make room: first who never sent a valid request, then the stalest."""
-
     proven: bool
+    """It has sent a valid request."""
     heard_s: float
+
+    def rank(self, now_s: float) -> tuple[bool, bool, float]:
+        """The lowest is dropped to make room for a new client."""
+        return now_s - self.heard_s < _TIME_TO_SPEAK_S, self.proven, self.heard_s
 
 
 class ControlServer:
@@ -47,11 +51,12 @@ class ControlServer:
                 client.cancel()
 
     def _admit(self, connection: socket.socket) -> None:
+        now_s = time.monotonic()
         if len(self._clients) >= protocol.MAX_CLIENTS:
-            least = min(self._clients, key=lambda c: (self._clients[c].proven, self._clients[c].heard_s))
+            least = min(self._clients, key=lambda client: self._clients[client].rank(now_s))
             del self._clients[least]
             least.cancel()
-        standing = _Standing(False, time.monotonic())
+        standing = _Standing(False, now_s)
         client = asyncio.create_task(self._attend(connection, standing))
         self._clients[client] = standing
         client.add_done_callback(lambda done: self._clients.pop(done, None))

@@ -8,7 +8,7 @@ import contextlib
 import math
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import numpy as np
@@ -24,12 +24,16 @@ from .messages import TICKS_TAG, unpack
 from .narrator import Narrator
 from .notify import Notifier
 from .protocol import Document
-from .requests import Plain, Request
+from .requests import Request
 from .server import ControlServer
 from .slow_limits import SlowLimits
 from .snapshot import SnapshotReader
 
 PASS_S = 0.01
+TELL_EVERY_S = 0.1
+_STARTING_PASS_S = 0.2
+# Lets the last answers and the last sample go out.
+_FAREWELL_PASSES = 5
 # A start is over when every device has connected, or has had this long to.
 CONNECT_GRACE_S = 5.0
 _HEARTBEATS_PER_SILENCE = 8
@@ -49,7 +53,7 @@ class SideThread:
         self._silent_after_s = max(
             rig.daemon.loop_silent_after_ms / 1e3, _MIN_SILENT_PERIODS * rig.loop.period_s
         )
-        self._silent_passes = 0
+        self._silent_passes, self._stop_wanted = 0, False
         self._tripping: set[Cause] = set()
         self._notes: list[str] = []
         self._failure: Document = {}
@@ -63,51 +67,56 @@ class SideThread:
     async def run(
         self,
         listener: socket.socket,
-        routine: Callable[[], Any],
+        routine: Callable[[], Awaitable[None]],
         on_status: Callable[[Document], None] | None,
     ) -> None:
-        """Returns when the loop has gone. `routine` is a coroutine function, run once the start is over."""
+        """Returns when the loop has gone. `routine` runs once the start is over."""
         events = asyncio.get_running_loop()
+        events.set_exception_handler(_log_bug)
         async with asyncio.TaskGroup() as group:
-            tasks = [
-                group.create_task(ControlServer(listener, self._answer, self._downlink).serve()),
-                group.create_task(self._listen()),
-                group.create_task(self._keep_watch(on_status)),
-                group.create_task(self._start(routine)),
+            server = group.create_task(ControlServer(listener, self._answer, self._downlink).serve())
+            duties = [
+                group.create_task(d)
+                for d in (self._listen(), self._keep_watch(on_status), self._start(routine))
             ]
             await self._ended.wait()
             events.remove_reader(self._loop.link)
-            for task in tasks:
-                task.cancel()
+            for duty in duties:
+                duty.cancel()
+            await self._see_clients_off()
+            server.cancel()
         protocol.raise_if_error(self._failure)
 
     def stop(self) -> None:
-        if self._ready.is_set():
-            self._loop.ask({"command": "stop"})
-        else:
-            # It has opened no device yet.
-            self._loop.kill()
-            self._ended.set()
+        """Parks and ends. A signal handler may call it."""
+        self._stop_wanted = True
+
+    async def _see_clients_off(self) -> None:
+        self._downlink.sample_early()
+        for _ in range(_FAREWELL_PASSES):
+            self._advance_downlink()
+            await asyncio.sleep(PASS_S)
 
     async def _answer(self, request: Request) -> Document:
-        is_stop = isinstance(request, Plain) and request.command == "stop"
-        if (
-            not self._started.is_set()
-            and not is_stop
-            and not (request.command == "estop" and self._ready.is_set())
-        ):
+        is_stop = request.command == "stop"
+        if is_stop and not self._ready.is_set():
+            self.stop()
+        elif not (self._started.is_set() or is_stop or (request.command == "estop" and self._ready.is_set())):
             raise NoDaemon("The daemon is still starting. Try again in a moment.")
-        if not self._ready.is_set():
-            asyncio.get_running_loop().call_later(PASS_S, self.stop)
         elif request.command != "status":
             await self._commands.carry_out(request)
         return {"status": self._picture.status()}
 
-    async def _start(self, routine: Callable[[], Any]) -> None:
+    async def _start(self, routine: Callable[[], Awaitable[None]]) -> None:
         while not self._ready.is_set():
             self._notifier.still_starting("compiling and loading the controllers")
+            if self._stop_wanted:
+                # It has driven nothing yet.
+                self._loop.kill()
+                self._ended.set()
+                return
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._ready.wait(), 1.0)
+                await asyncio.wait_for(self._ready.wait(), _STARTING_PASS_S)
         deadline_s = time.monotonic() + CONNECT_GRACE_S
         while not self._picture.devices_ready and time.monotonic() < deadline_s:
             await asyncio.sleep(PASS_S)
@@ -139,7 +148,7 @@ class SideThread:
     async def _keep_watch(self, on_status: Callable[[Document], None] | None) -> None:
         await self._ready.wait()
         beat_every_s = self._picture.rig.loop.daemon_silent_after_ms / 1e3 / _HEARTBEATS_PER_SILENCE
-        beat_s = -math.inf
+        beat_s = told_s = -math.inf
         # Silence is counted in passes, so a pause of the whole machine is not blamed on the loop.
         while self._silent_passes * PASS_S < self._silent_after_s:
             self._silent_passes += 1
@@ -147,20 +156,24 @@ class SideThread:
             if now_s + PASS_S - beat_s >= beat_every_s:
                 beat_s = now_s
                 self._loop.beat()
+            if self._stop_wanted:
+                self._stop_wanted = False
+                self._loop.ask({"command": "stop"})
             self._keeper.ask_if_due(self._loop, now_s)
-            if self._started.is_set():
-                self._downlink.advance(now_s, self._picture.rig.daemon, lambda: self._sample(on_status))
+            self._advance_downlink()
+            if self._started.is_set() and now_s - told_s >= TELL_EVERY_S:
+                told_s, status = now_s, self._picture.status()
+                self._narrator.tell_status(status)
+                if on_status:
+                    on_status(status)
             await asyncio.sleep(PASS_S)
         # Woken later, it would act on a world that has moved on.
         self._loop.kill()
         self._lose_loop(f"the loop sent nothing for {self._silent_after_s:g} s, and was killed")
 
-    def _sample(self, on_status: Callable[[Document], None] | None) -> Document:
-        status = self._picture.status()
-        self._narrator.tell_status(status)
-        if on_status:
-            on_status(status)
-        return status
+    def _advance_downlink(self) -> None:
+        if self._started.is_set():
+            self._downlink.advance(time.monotonic(), self._picture.rig.daemon, self._picture.status)
 
     def _take_ticks(self, packet: bytes) -> None:
         records = np.frombuffer(packet, TICK)
@@ -219,3 +232,8 @@ class SideThread:
         elif not self._ended.is_set():
             self._failure = protocol.error_reply(Refusal(f"While starting, {detail}. Read the log above."))
         self._ended.set()
+
+
+def _log_bug(_: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    # asyncio's own handler would write to stderr from this thread.
+    _log.error("unexpected", note=context["message"], exc_info=context.get("exception"))

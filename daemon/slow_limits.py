@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from ..config.rig import Rig
 from ..rt_loop.faults import Cause
-from ..rt_loop.limits import axis_name
 from ..rt_loop.tick import Mode, Part, Phase
 
 # A reading must be bad for this long: a motor's inrush dips the supply, and a frame may be wrong.
@@ -57,7 +56,7 @@ class SlowLimits:
 
     def _suspect_axis(self, tick: Any, axis: int, overloaded: list[bool]) -> Iterator[_Suspicion]:
         """Yields cause, axis, how long it may last, and the detail."""
-        settings, part, name = self._settings, self._parts[axis], axis_name(self._rig, axis)
+        settings, part, name = self._settings, self._parts[axis], self._rig.axis_name(axis)
         is_joint, mode = part == Part.GAZE, tick["mode"][part]
         temperature_c, supply_v = tick["temperature_c"][axis], tick["supply_v"][axis]
         low_v, high_v = settings.joints_supply_v if is_joint else settings.wheels_supply_v

@@ -25,12 +25,13 @@ class SnapshotWriter:
             npy.write_array(images, array.copy(order="C"), allow_pickle=False)
         os.pwrite(memory_fd, images.getbuffer(), 0)
         self.names = list(live)
-        shared = _views(memory_fd, self.names).values()
-        self._copies = [(_raw(copy), _raw(array)) for copy, array in zip(shared, live.values(), strict=True)]
+        shared = _views(memory_fd, self.names)
+        self._copies = [(name, _raw(shared[name]), _raw(array)) for name, array in live.items()]
 
-    def take(self) -> None:
-        for copy, array in self._copies:
-            copy[...] = array
+    def take(self, prefix: str = "") -> None:
+        for name, copy, array in self._copies:
+            if name.startswith(prefix):
+                copy[...] = array
 
 
 class SnapshotReader:

@@ -15,6 +15,8 @@ from .status import describe_faults, headline
 
 POLL_S = 0.02
 _HINT_AFTER_S = 1.5
+# Whoever stops a robot must soon learn that it was not confirmed.
+_ESTOP_TIMEOUT_S = 1.0
 _COORDINATE, _RATE = bounded(float, -1e6, 1e6), bounded(float, -100, 100)
 
 
@@ -58,7 +60,8 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with Client(lifetime_s=arguments.expires_in) as client:
+    timeout_s = _ESTOP_TIMEOUT_S if arguments.command == "estop" else protocol.DEFAULT_TIMEOUT_S
+    with Client(lifetime_s=arguments.expires_in, timeout_s=timeout_s) as client:
         status = _send(client, arguments)
         if not getattr(arguments, "no_wait", True) and not getattr(arguments, "teach", False):
             status = _WAITS[arguments.command](client, status)
