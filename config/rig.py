@@ -76,6 +76,10 @@ class Rig(Section):
     def axes_of(self, role: str) -> slice:
         return {"joints": self.joint_axes, "wheels": self.wheel_axes}.get(role, slice(0, 0))
 
+    def axis_name(self, index: int) -> str:
+        wheel = index - self.wheel_axes.start
+        return f"joint {index + 1}" if wheel < 0 else ("the right wheel", "the left wheel")[wheel]
+
     def link_delays_s(self) -> list[float]:
         """The real delay of each axis's feedback."""
         delays_s: list[float] = []

@@ -69,7 +69,7 @@ class Limits:
         """The violation that was just returned, for the operator."""
         index = int(self._limits["culprit"][0])
         axis, tick = self._limits["axis"][0, index], self._ticks[0]
-        name, speed = axis_name(self._rig, index), tick["speed_rad_s"][index]
+        name, speed = self._rig.axis_name(index), tick["speed_rad_s"][index]
         match cause:
             case Cause.FEEDBACK_LOST:
                 return f"no sample from {name} for {1e3 * axis['stale_after_s']:g} ms"
@@ -84,11 +84,6 @@ class Limits:
                 return f"the position of {name} jumped from {axis['good_rad']:.3f} rad"
             case _:
                 return f"a sample or command of {name} is not a finite number"
-
-
-def axis_name(rig: Rig, index: int) -> str:
-    wheel = index - rig.wheel_axes.start
-    return f"joint {index + 1}" if wheel < 0 else ("the right wheel", "the left wheel")[wheel]
 
 
 @kernel

@@ -94,7 +94,9 @@ def _start_trace(stack: contextlib.ExitStack, world: World, path: Path) -> Calla
     try:
         with path.open("wb") as file:
             # Another process writes, so that neither the disk nor a thread's lock can stall the emulators.
-            writer = subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=file, bufsize=0, start_new_session=True)
+            writer = subprocess.Popen(
+                ["cat"], stdin=subprocess.PIPE, stdout=file, bufsize=0, start_new_session=True
+            )
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}. Choose another place.") from None
     lines = stack.enter_context(writer).stdin

@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test test-slow lint evidence clean
+
+demo: .venv/.product
+	$(BIN)/gazed demo
+
+test: .venv/.test
+	$(BIN)/pytest
+
+test-slow: .venv/.test
+	$(BIN)/pytest -m slow
+
+lint: .venv/.lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/pyright
+
+# Full campaigns, soaks and many-seed tables: hours.
+evidence: .venv/.test
+	$(BIN)/pytest -m evidence --capture=no --timeout=0
+	$(BIN)/gazed bench
+
+clean:
+	rm -rf .venv build dist gazed-demo *.egg-info
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.product: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable .
+	touch $@
+
+.venv/.test: .venv/.product
+	$(PIP) --editable '.[test]'
+	touch $@
+
+.venv/.lint: .venv/.test
+	$(PIP) --editable '.[lint]'
+	touch $@

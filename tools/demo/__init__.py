@@ -1,0 +1,1 @@
+"""`gazed demo`: a scripted run on a simulated rig, and a picture of it."""
