@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,7 +36,9 @@ class DaemonRun:
         return "" if self.status["grants"]["priority"] else "; without real-time priority"
 
 
-def run_daemon(rig: str, settings: Sequence[str] = ()) -> DaemonRun:
+@contextlib.contextmanager
+def tracking_daemon(rig: str, settings: Sequence[str] = ()) -> Iterator[Client]:
+    """Yields once the head tracks."""
     command = [sys.executable, "-Pm", "gazed.tools.cli", "run", rig, "--sim", "--arm"]
     # The duration ends the daemon even if this process is killed.
     command += [f"--duration={_TRACKING_WITHIN_S + MEASURED_S}", *(f"--set={text}" for text in settings)]
@@ -48,7 +50,8 @@ def run_daemon(rig: str, settings: Sequence[str] = ()) -> DaemonRun:
             daemon = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
         try:
             with Client(socket) as client:
-                return _measure(client, daemon)
+                _await_tracking(client, daemon)
+                yield client
         except NoDaemon:
             tail = log.read_text(errors="replace")[-_LOG_TAIL_CHARACTERS:]
             raise Refusal(f"the daemon for {rig} ended before it could be measured:\n{tail}") from None
@@ -60,8 +63,13 @@ def run_daemon(rig: str, settings: Sequence[str] = ()) -> DaemonRun:
             daemon.wait()
 
 
-def _measure(client: Client, daemon: subprocess.Popen[bytes]) -> DaemonRun:
-    first = _await_tracking(client, daemon)
+def run_daemon(rig: str, settings: Sequence[str] = ()) -> DaemonRun:
+    with tracking_daemon(rig, settings) as client:
+        return _measure(client)
+
+
+def _measure(client: Client) -> DaemonRun:
+    first = client.status()
     first_s, first_cpu_s = time.monotonic(), _cpu_s(first["loop_pid"])
     time.sleep(MEASURED_S)
     last = _sound(client.status())
@@ -71,7 +79,7 @@ def _measure(client: Client, daemon: subprocess.Popen[bytes]) -> DaemonRun:
     return DaemonRun(last, tick_cpu_us, busy_share - tick_cpu_us / 1e6 * last["rate_hz"])
 
 
-def _await_tracking(client: Client, daemon: subprocess.Popen[bytes]) -> Status:
+def _await_tracking(client: Client, daemon: subprocess.Popen[bytes]) -> None:
     deadline_s = time.monotonic() + _TRACKING_WITHIN_S
     while daemon.poll() is None and time.monotonic() < deadline_s:
         time.sleep(_POLL_S)
@@ -80,14 +88,16 @@ def _await_tracking(client: Client, daemon: subprocess.Popen[bytes]) -> Status:
         except (NoDaemon, Refusal):
             continue
         if _sound(status)["parts"]["gaze"]["phase"] == "tracking":
-            return status
+            return
     raise NoDaemon
 
 
 def _sound(status: Status) -> Status:
     if status["faults"]:
         fault = status["faults"][0]
-        raise Refusal(f"the simulated {status['rig']} stopped ({fault['detail']}). Measure on a quiet machine.")
+        raise Refusal(
+            f"the simulated {status['rig']} stopped ({fault['detail']}). Measure on a quiet machine."
+        )
     return status
 
 
