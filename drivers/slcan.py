@@ -23,7 +23,7 @@ class SlcanBus(slcanBus):
 
     def _read(self, timeout: float | None) -> str | None:
         """The next frame's line. Unlike python-can's, None means that no whole one is waiting."""
-        port, deadline = self.serialPortOrig, serial.Timeout(timeout)
+        port, deadline = self.serialPortOrig, serial.Timeout(timeout)  # pyright: ignore[reportArgumentType]
         while True:
             while (end := self._buffer.find(self.LINE_TERMINATOR)) >= 0:
                 line = self._buffer[:end].lstrip(_BELL)

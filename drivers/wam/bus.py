@@ -8,7 +8,7 @@ from enum import IntEnum
 import can
 import numpy as np
 
-from ...config.base import CanLink
+from ...config.devices.wam import WamSection
 from ..can_port import CanPort, data_frame
 from ..context import DriverContext
 from . import codec
@@ -33,10 +33,10 @@ class PuckBus:
     overtake the positions, tells which, and the next request waits for it.
     """
 
-    def __init__(self, link: CanLink, context: DriverContext, motors: int, is_prompt: bool) -> None:
-        self._port = CanPort(context.ports, link)
+    def __init__(self, section: WamSection, context: DriverContext, motors: int) -> None:
+        self._port = CanPort(context.ports, section.link)
         self._now = context.clock.now
-        self.reply_wait_s = REPLY_SHARE_OF_TICK * context.rig.loop.period_s
+        self._reply_wait_s = REPLY_SHARE_OF_TICK * context.rig.loop.period_s
         self.values: dict[tuple[int, int], int] = {}
         """The newest unread property replies, by node and number."""
         self._words = array("q", [0] * motors)
@@ -48,7 +48,8 @@ class PuckBus:
         """Motors that have not answered the last request."""
         self._doubtful = 0
         self._overdue_until_s = -math.inf
-        self._is_prompt = is_prompt
+        self.is_prompt = min(section.link_delay_ms) == 0
+        """False if a stated delay may lie in the link itself, with many requests under way at once."""
         self._markers = itertools.cycle(_MARKERS)
         self._marker = next(self._markers)
         self._backlog = False
@@ -92,7 +93,7 @@ class PuckBus:
     def may_request(self) -> bool:
         """Call after `drain`."""
         stalled = self.missing and (BOARD, self._marker) not in self.values
-        if stalled and self._is_prompt and self._now() - self.requested_s < MAX_HELD_S:
+        if stalled and self.is_prompt and self._now() - self.requested_s < MAX_HELD_S:
             self.get(BOARD, self._marker)
             return False
         return not self._backlog
@@ -107,7 +108,7 @@ class PuckBus:
         linger_s = LINGER_S if requested_s < self._overdue_until_s else 0.0
         self.missing, self._doubtful = self.all_motors, 0
         self.send(request)
-        deadline_s = requested_s + self.reply_wait_s
+        deadline_s = requested_s + self._reply_wait_s
         for _ in range(MAX_FRAMES_PER_READ):
             if self.missing:
                 message = receive(max(deadline_s - now(), 0.0))

@@ -54,8 +54,7 @@ class WamDriver(SessionDevice):
 
     def session(self) -> Steps[None]:
         self.note, self.zeroed, self._homing = "looking for the WAM", False, False
-        is_prompt = min(self.section.link_delay_ms) == 0
-        self._bus = bus = PuckBus(self.section.link, self.context, self.joints, is_prompt)
+        self._bus = bus = PuckBus(self.section, self.context, self.joints)
         setup = Setup(self, bus, self.section, self.joints)
         board_version = yield from setup.find_board()
         # An arm left active by an earlier program is falling freely.

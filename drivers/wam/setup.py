@@ -66,13 +66,16 @@ class Setup:
     def probe(self, node: int, number: IntEnum, attempts: int = ATTEMPTS) -> Steps[int | None]:
         self._bus.drain()
         self._bus.values.pop((node, number), None)
+        ticks = 0
         for _ in range(attempts):
             self._bus.get(node, number)
             until_s = self._device.now_s + self._timeout_s
             while self._device.now_s < until_s:
                 yield
+                ticks += 1
                 self._bus.drain()
                 if (node, number) in self._bus.values:
+                    self._bus.is_prompt |= ticks == 1
                     return self._bus.values.pop((node, number))
         return None
 

@@ -100,7 +100,7 @@ def stamp_fresh(axes: Boxed, fresh: int, requested_s: float, captured_s: Floats)
     """Stamps, once, each joint whose motors have their bits in `fresh`. Returns the stalest one's time."""
     heard_s = math.inf
     for i in range(len(axes)):
-        axis = axes[i]
+        axis: Record = axes[i]
         if _has_news(axis, i, fresh, requested_s):
             captured_s[i] = requested_s - axis.link_delay_s
             axis.heard_s = requested_s
@@ -110,11 +110,11 @@ def stamp_fresh(axes: Boxed, fresh: int, requested_s: float, captured_s: Floats)
 
 @kernel
 def decode_positions(
-    axes: Boxed, words: NDArray[Any], fresh: int, requested_s: float, position_rad: Floats, captured_s: Floats
+    axes: Boxed, words: Any, fresh: int, requested_s: float, position_rad: Floats, captured_s: Floats
 ) -> float:
     """`stamp_fresh`, and the angles of the joints that it stamps."""
     for i in range(len(axes)):
-        axis = axes[i]
+        axis: Record = axes[i]
         if _has_news(axis, i, fresh, requested_s):
             own, other = signed_counts(words[i]), signed_counts(words[axis.partner])
             position_rad[i] = axis.rad_per_count * own + axis.cross_rad_per_count * other
@@ -130,7 +130,8 @@ def _units(axis: Record, own_nm: float, partner_nm: float) -> float:
 def constrain_torques(axes: Boxed, torque_nm: Floats) -> None:
     """Scales both joints of a differential alike, since clamping one motor would turn the torque."""
     for i in range(len(axes)):
-        axis, j = axes[i], axes[i].partner
+        axis: Record = axes[i]
+        j: int = axis.partner
         units = abs(_units(axis, torque_nm[i], torque_nm[j]))
         if not math.isfinite(units):
             torque_nm[i] = torque_nm[j] = 0.0
@@ -140,14 +141,14 @@ def constrain_torques(axes: Boxed, torque_nm: Floats) -> None:
 
 
 @kernel
-def encode_torques(axes: Boxed, torque_nm: Floats, lower: NDArray[Any], upper: NDArray[Any]) -> None:
+def encode_torques(axes: Boxed, torque_nm: Any, lower: NDArray[Any], upper: NDArray[Any]) -> None:
     """Fills bytes 1-7 of the two torque frames."""
     for first, frame in ((0, lower), (SLOTS, upper)):
         bits = 0
         for i in range(first, first + SLOTS):
             bits <<= TORQUE_BITS
             if i < len(axes):
-                axis = axes[i]
+                axis: Record = axes[i]
                 units = _units(axis, torque_nm[i], torque_nm[axis.partner])
                 if math.isfinite(units):
                     clamped = min(max(units, -axis.limit_units), axis.limit_units)

@@ -55,7 +55,7 @@ def _load_joints(
         force[joint.v] = torque
         friction[joint.v] = coulomb + (joint.cradle if braked and at_rest_pose else 0.0)
         damping[joint.v] = joint.viscous + joint.braking
-    return braked and still
+    return bool(braked and still)
 
 
 class MechanismPlant:

@@ -133,6 +133,18 @@ def test_a_stated_delay_is_taken_off_the_stamps(bench):
     assert abs(true_rad[-1] - b.position_rad[6]) > 0.05
 
 
+def test_a_stated_delay_in_the_link_itself_still_gives_a_sample_every_tick(bench):
+    b = bench(settings={"devices.joints.link_delay_ms": 30}, link_delay_ms=[0])
+    b.cable.downlink = lambda t, p: [(t + 0.03, p)]
+    assert Ramp(b).check(50) == pytest.approx(0.03)
+
+
+def test_a_stated_delay_in_the_sensors_leaves_late_replies_detected(bench):
+    ramp = Ramp(bench(settings={"devices.joints.link_delay_ms": 0.1}))
+    ramp.b.cable.downlink = lambda t, p: [(t + 0.0021, p)]
+    assert ramp.check(50) < 0.0062  # A request every other tick, answered two ticks later.
+
+
 @pytest.mark.parametrize("fault", ["unplugged", "bus-off"])
 def test_a_lost_link_stops_the_arm_and_comes_back_unpowered(bench, fault):
     b = bench().power()
