@@ -6,6 +6,7 @@ import itertools
 import json
 import threading
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +16,9 @@ from numpy.typing import NDArray
 
 from ..config.rig import Rig
 from ..rt_loop.controller import Arrays
+from ..rt_loop.faults import Cause
 from ..rt_loop.tick import TICK, Mode, Part
-from .disk import MAX_ARCHIVE_BYTES, read_archive, replace_file
+from .disk import read_archive, replace_file
 
 if TYPE_CHECKING:
     from ..rt_loop.pilot import Pilot
@@ -26,8 +28,8 @@ FORMAT = 1
 TRUSTED_AFTER_S = 10.0
 SAVE_EVERY_S = 30.0
 CLOSE_TIMEOUT_S = 10.0
+MAX_ABOUT_CHARACTERS = 500
 _ABOUT = "about"
-# What an operator taught is kept however the learners fare.
 _TAUGHT = "dock/"
 # Weights describe these. They do not depend on ports, limits, poses or live settings.
 _MODELLED = {
@@ -49,34 +51,33 @@ def fingerprint(rig: Rig) -> str:
 
 
 def weights_path(rig: Rig, state_directory: Path) -> Path:
-    """Each model has its own file, so a simulation or an experiment leaves the robot's weights alone."""
+    """Each model has its own file, so an experiment leaves the usual weights alone."""
     return state_directory / "weights" / f"{rig.name}-{fingerprint(rig)}.npz"
 
 
 def load_weights(pilot: "Pilot", state_directory: Path) -> str:
-    """Starts `pilot` from its saved weights if they are fit for it, and says what happened."""
-    path = weights_path(pilot.rig, state_directory)
-    try:
-        try:
-            # A learner that never earned a save keeps its prior.
-            pilot.adopt({name: a.copy() for name, a in pilot.learned().items()} | _read(path, pilot.rig))
-        except ValueError as reason:
-            return f"Starting untrained: the saved weights are set aside as {_set_aside(path)}: {reason}."
-    except FileNotFoundError:
-        return "Starting untrained: no weights are saved for this rig and model."
-    except OSError as error:
-        return f"Starting untrained: {path}: {error.strerror}."
-    return f"Loaded the weights in {path}."
+    """Starts `pilot` from what was saved if that is fit for it, and says what happened."""
+    shelves = _shelves(pilot.rig, state_directory, pilot.learned())
+    return " ".join(shelf.load(pilot) for shelf, _ in shelves) or "This rig learns nothing."
+
+
+def write_weights(rig: Rig, state_directory: Path, arrays: Arrays) -> None:
+    """Saves some of `Pilot.learned()` and keeps the rest. Waits for the disk, and may raise OSError."""
+    for shelf, some in _shelves(rig, state_directory, arrays):
+        shelf.write(some)
 
 
 class WeightSaver:
     """Watches the learners' health and saves, on its own thread, only the weights of healthy ones."""
 
     def __init__(self, rig: Rig, state_directory: Path) -> None:
-        self._rig, self._path = rig, weights_path(rig, state_directory)
+        self._rig, self._directory = rig, state_directory
         self._healthy_s = dict.fromkeys(Part, 0.0)
         self._last_mse = np.zeros((1, len(Part)))
         self._unsaved_s = 0.0
+        self._failing = dict.fromkeys(Part, False)
+        self._just_failed: set[Part] = set()
+        self._after_failure: Arrays = {}
         self._pending: Arrays = {}
         self._closing = False
         self._changed = threading.Condition()
@@ -85,7 +86,8 @@ class WeightSaver:
 
     @property
     def due(self) -> bool:
-        return self._unsaved_s >= SAVE_EVERY_S
+        """Whether to call `save` now."""
+        return self._unsaved_s >= SAVE_EVERY_S or bool(self._just_failed)
 
     def observe(self, records: bytes) -> None:
         """Takes whole `TICK` records."""
@@ -95,22 +97,30 @@ class WeightSaver:
         # Only a learner at work moves its score.
         learning = (ticks["mode"] == Mode.RUN) & (mse[1:] != mse[:-1])
         learned_s = learning.sum(axis=0) * self._rig.loop.period_s
-        fell_back = ticks["fallback"].any(axis=0)
-        for part in Part:
-            self._healthy_s[part] = 0.0 if fell_back[part] else self._healthy_s[part] + learned_s[part]
-        self._unsaved_s += learned_s.max()
+        self._unsaved_s += float(learned_s.max())
+        # What was learned on the way to a fault, as from a jammed wheel, may be wrong.
+        faulted = bool((ticks["fault"] > Cause.ESTOP_CUT).any())
+        for part, fell_back in zip(Part, ticks["fallback"].any(axis=0).tolist(), strict=True):
+            failing = fell_back or faulted
+            if failing and not self._failing[part]:
+                self._just_failed.add(part)
+            self._failing[part] = failing
+            self._healthy_s[part] = 0.0 if failing else self._healthy_s[part] + learned_s[part]
 
     def save(self, learned: Mapping[str, NDArray[Any]]) -> None:
         """`learned` is `Pilot.learned()` as it was after the ticks observed so far. Returns at once."""
-        self._unsaved_s = 0.0
-        trusted = tuple(f"{p.name.lower()}/" for p in Part if self._healthy_s[p] >= TRUSTED_AFTER_S)
-        fit = {
-            name: np.array(a) for name, a in learned.items() if name.startswith(trusted) or _TAUGHT in name
-        }
-        if all(np.isfinite(array).all() for array in fit.values()):
-            with self._changed:
-                self._pending |= fit
-                self._changed.notify()
+        arrays = {name: np.array(array) for name, array in learned.items()}
+        self._after_failure |= {name: a for name, a in arrays.items() if _part_of(name) in self._just_failed}
+        self._unsaved_s, self._just_failed = 0.0, set()
+        with self._changed:
+            self._pending |= {name: array for name, array in arrays.items() if self._is_fit(name, array)}
+            self._changed.notify()
+
+    def _is_fit(self, name: str, array: NDArray[Any]) -> bool:
+        # A learner that failed forgets. Another law's good health later says nothing for its weights.
+        relearned = name not in self._after_failure or not np.array_equal(array, self._after_failure[name])
+        trusted = self._healthy_s[_part_of(name)] >= TRUSTED_AFTER_S and relearned
+        return bool((array.any() if _TAUGHT in name else trusted) and np.isfinite(array).all())
 
     def close(self) -> None:
         with self._changed:
@@ -126,38 +136,73 @@ class WeightSaver:
             if not arrays:
                 return
             try:
-                self._write(arrays)
+                write_weights(self._rig, self._directory, arrays)
             except OSError as error:
-                _log.warning("the weights could not be saved", file=str(self._path), reason=error.strerror)
+                _log.warning("the weights could not be saved", reason=str(error))
 
-    def _write(self, arrays: Arrays) -> None:
+
+@dataclass(frozen=True)
+class _Shelf:
+    """One file of arrays."""
+
+    noun: str
+    path: Path
+    fingerprint: str
+
+    def load(self, pilot: "Pilot") -> str:
+        try:
+            try:
+                # A learner that never earned a save keeps its prior.
+                pilot.adopt({name: array.copy() for name, array in pilot.learned().items()} | self._read())
+            except ValueError as reason:
+                return (
+                    f"Starting without {self.noun}: {reason}. The file is set aside as {self._set_aside()}."
+                )
+        except FileNotFoundError:
+            return f"Starting without {self.noun}: nothing is saved yet for this rig."
+        except OSError as error:
+            return f"Starting without {self.noun}: {self.path}: {error.strerror}."
+        return f"Loaded {self.noun} from {self.path}."
+
+    def write(self, arrays: Arrays) -> None:
         kept: Arrays = {}
         try:
-            kept = _read(self._path, self._rig)
+            kept = self._read()
         except FileNotFoundError:
             pass
         except ValueError:
-            _set_aside(self._path)
-        about = json.dumps({"format": FORMAT, "fingerprint": fingerprint(self._rig)})
+            self._set_aside()
+        about = json.dumps({"format": FORMAT, "fingerprint": self.fingerprint})
         members: dict[str, Any] = kept | arrays | {_ABOUT: np.array(about)}
         archive = io.BytesIO()
         np.savez(archive, **members)
-        replace_file(self._path, archive.getvalue())
+        replace_file(self.path, archive.getvalue())
+
+    def _read(self) -> Arrays:
+        with self.path.open("rb") as file:
+            arrays = read_archive(file)
+        about = json.loads(str(arrays.pop(_ABOUT, "null"))[:MAX_ABOUT_CHARACTERS])
+        if not isinstance(about, dict) or any(array.dtype.kind != "f" for array in arrays.values()):
+            raise ValueError("it is not a file that gazed saved")
+        if about.get("format") != FORMAT:
+            raise ValueError(f"its format is {about.get('format')!r}, and this gazed reads {FORMAT}")
+        if about.get("fingerprint") != self.fingerprint:
+            raise ValueError("it belongs to another rig or model")
+        return arrays
+
+    def _set_aside(self) -> Path:
+        names = (self.path.with_name(f"{self.path.name}.rejected-{n}") for n in itertools.count(1))
+        return self.path.rename(next(name for name in names if not name.exists()))
 
 
-def _read(path: Path, rig: Rig) -> Arrays:
-    with path.open("rb") as file:
-        arrays = read_archive(io.BytesIO(file.read(MAX_ARCHIVE_BYTES)))
-    about = json.loads(str(arrays.pop(_ABOUT, "null"))[:1000])
-    if not isinstance(about, dict) or any(array.dtype.kind != "f" for array in arrays.values()):
-        raise ValueError("it is not a file of weights")
-    if about.get("format") != FORMAT:
-        raise ValueError(f"its format is {about.get('format')!r}, and this gazed reads {FORMAT}")
-    if about.get("fingerprint") != fingerprint(rig):
-        raise ValueError("they belong to another rig or model")
-    return arrays
+def _shelves(rig: Rig, state_directory: Path, arrays: Arrays) -> list[tuple[_Shelf, Arrays]]:
+    """What an operator taught has its own file: it outlives the weights, and any change of model."""
+    weights = _Shelf("learned weights", weights_path(rig, state_directory), fingerprint(rig))
+    goal = _Shelf("a taught docking goal", weights.path.with_name(f"{rig.name}-dock.npz"), rig.name)
+    taught = {name: array for name, array in arrays.items() if _TAUGHT in name}
+    learned = {name: array for name, array in arrays.items() if name not in taught}
+    return [(shelf, some) for shelf, some in ((weights, learned), (goal, taught)) if some]
 
 
-def _set_aside(path: Path) -> Path:
-    names = (path.with_name(f"{path.name}.rejected-{number}") for number in itertools.count(1))
-    return path.rename(next(name for name in names if not name.exists()))
+def _part_of(name: str) -> Part:
+    return Part[name.partition("/")[0].upper()]

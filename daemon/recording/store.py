@@ -19,7 +19,7 @@ class Rotation:
 
     def __init__(self, rig: Rig, directory: Path) -> None:
         self._directory, self._limits = directory, rig.recording
-        self._stem = f"{rig.name}+sim" if rig.simulated else rig.name
+        self._stem = rig.name
         self._own_name = re.compile(rf"{re.escape(self._stem)}-(\d{{6,}})-\d{{8}}T\d{{6}}Z\.mcap")
         self.file_bytes: float = rig.recording.file_bytes
         self.path: Path | None = None
