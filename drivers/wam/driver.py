@@ -22,7 +22,7 @@ from .supervisor import Supervisor
 JOINT_COUNTS = (4, 7)
 SLOWEST_RATE_HZ = 100
 """Leaves room for a lost cycle within the safety board's heartbeat."""
-SILENT_MOTOR_IN_STALE_TIMES = 10
+PATIENCE_IN_STALE_TIMES = 10
 
 
 class WamDriver(SessionDevice):
@@ -142,18 +142,20 @@ class WamDriver(SessionDevice):
     def _cycle(self, bus: PuckBus, supervisor: Supervisor) -> Steps[None]:
         """Runs until `home` is called."""
         started_s = self.now_s
-        silent_after_s = SILENT_MOTOR_IN_STALE_TIMES * self.section.stale_after_ms / 1e3
-        silent_after_s += min(self.section.link_delay_ms) / 1e3
-        shown = None
+        patience_ms = PATIENCE_IN_STALE_TIMES * self.section.stale_after_ms + min(self.section.link_delay_ms)
+        patience_ticks = patience_ms / 1e3 * self.context.rig.loop.rate_hz
+        shown, silent_ticks = None, 0
         while not self._homing:
+            heard_s = self.heard_s
             self.sample(bus)
+            silent_ticks = silent_ticks + 1 if self.heard_s == heard_s else 0
             self.bad_frames = self._earlier_bad_frames + bus.bad_frames
             if stop := supervisor.update(self.now_s, self.wants_power and self.zeroed):
                 if supervisor.mode == BoardMode.ESTOP:
                     self.zeroed = False
                     raise stop
                 self._stop, self.wants_power = stop, False
-            if self.now_s - max(self.heard_s, started_s) > silent_after_s:
+            if silent_ticks > patience_ticks:
                 raise self._silent_motors(bus)
             if self.link == Link.CONNECTING and (supervisor.mode is None or self.heard_s < started_s):
                 self.send(self._no_torque)

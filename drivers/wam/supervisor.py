@@ -18,7 +18,7 @@ REPEAT_IDLE_S = 0.01
 TRAILING_ZEROS_S = 0.02
 REASON_TICKS = 3
 FIRST_VERSION_THAT_IDLES = 197
-SILENT_BOARD_IN_STALE_TIMES = 5
+PATIENCE_IN_STALE_TIMES = 5
 _MODE, _PENDANT = (BOARD, Common.MODE), (BOARD, Board.PEN)
 _HEALTH = (Common.VBUS, Common.TEMP, Common.THERM)
 _LAMP_MEANINGS = {
@@ -38,11 +38,12 @@ class Supervisor:
         self.driving = False
         self._bus = bus
         self._board_obeys = board_version >= FIRST_VERSION_THAT_IDLES
-        self._silent_after_s = SILENT_BOARD_IN_STALE_TIMES * section.stale_after_ms / 1e3
-        self._silent_after_s += min(section.link_delay_ms) / 1e3
+        patience_ms = PATIENCE_IN_STALE_TIMES * section.stale_after_ms + min(section.link_delay_ms)
+        # In ticks, so that a stall of the host, which asked nothing meanwhile, is not blamed on the board.
+        self._patience_ticks = (DRIVEN_POLL_S + patience_ms / 1e3) * context.rig.loop.rate_hz
+        self._silent_ticks = 0
         self._mode_request = data_frame(BOARD, codec.encode_get(Common.MODE))
-        self._mode_heard_s = context.clock.now()
-        self._idled_s = self._health_due_s = -math.inf
+        self._mode_heard_s = self._idled_s = self._health_due_s = -math.inf
         self._health_period_s = max(HEALTH_POLL_S, MIN_HEALTH_TICKS * context.rig.loop.period_s)
         self._reason_ticks = 0
         self._rumour: int | None = None
@@ -60,15 +61,16 @@ class Supervisor:
     def update(self, now_s: float, wants_power: bool) -> DeviceError | None:
         """Returns why the board has stopped the arm, once."""
         mode = self._bus.values.pop(_MODE, None)
+        self._silent_ticks += 1
         if mode is not None and BoardMode.ESTOP <= mode <= BoardMode.ACTIVE:
-            self._mode_heard_s = now_s
+            self._mode_heard_s, self._silent_ticks = now_s, 0
             # One stale or damaged reply must not drop the arm, so a stop is believed on the second.
             if self.driving and mode not in (self.mode, self._rumour):
                 self._rumour = mode
             else:
                 self._rumour = None
                 self._take_mode(mode, wants_power)
-        elif now_s - self._mode_heard_s > self._silent_after_s:
+        elif self._silent_ticks > self._patience_ticks:
             raise DeviceError("the WAM's safety board has gone silent. Check the cable.", Cause.FEEDBACK_LOST)
         if not self._reason_ticks:
             return None

@@ -131,9 +131,10 @@ def test_an_emergency_stop_is_named_before_feedback_goes_stale_and_voids_the_zer
     assert not b.driver.zeroed and b.driver.link == Link.READY and b.is_braked()
 
 
-def test_a_stalled_host_trips_the_heartbeat_and_is_told_so(bench):
+@pytest.mark.parametrize("stall_s", [0.03, 1.0])
+def test_a_stalled_host_trips_the_heartbeat_and_is_told_so(bench, stall_s):
     b = bench().power()
-    b.lockstep.sleep_until(b.now_s + 0.03)
+    b.lockstep.sleep_until(b.now_s + stall_s)
     assert b.pendant.mode == board.ESTOP and "heartbeat" in str(b.error(timeout_s=0.012))
 
 
