@@ -19,7 +19,9 @@ _HISTOGRAM_US = 20_000
 def measure() -> Iterator[Figure]:
     run = run_daemon(RIG)
     status = run.status
-    peer_us, problem = _cyclictest(load_rig(RIG).loop.priority, status["grants"]["cpu"], status["rate_hz"], status["ticks"])
+    peer_us, problem = _cyclictest(
+        load_rig(RIG).loop.priority, status["grants"]["cpu"], status["rate_hz"], status["ticks"]
+    )
     note = f"spinning {run.spinning_share:.0%} of a core{run.caveat}{problem}"
     details = {"spinning_share": run.spinning_share} | {
         key: status[key] for key in ("wake_latency_us", "ticks", "missed_ticks", "grants")
@@ -34,7 +36,9 @@ def _cyclictest(priority: int, cpu: int | None, rate_hz: float, loops: int) -> t
         return None, ", which cyclictest needs"
     options = {"priority": priority, "affinity": cpu, "interval": round(1e6 / rate_hz), "loops": loops}
     command = [program, "--quiet", "--mlockall", "--threads=1", f"--histogram={_HISTOGRAM_US}"]
-    done = subprocess.run(command + [f"--{k}={v}" for k, v in options.items()], capture_output=True, text=True)
+    done = subprocess.run(
+        command + [f"--{k}={v}" for k, v in options.items()], capture_output=True, text=True
+    )
     if done.returncode:
         return None, f"; cyclictest failed: {' '.join(done.stderr.split())}"
     return p99_us(done.stdout, loops), ""

@@ -6,11 +6,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ...config.errors import InputError
+from ...config.errors import InputError, Refusal
 from ..fit.arrays import read_arrays
+from ..fit.outcome import Fit, Outcome, rows_to_train
 from ..fit.plot import draw_regression
-from ..fit.regression import TRAINERS, Fit, default_hidden, fit_arrays, rows_to_train
+from ..fit.regression import default_hidden, fit_arrays
 from ..fit.scores import score
+from ..fit.training import TRAINERS
 from .common import bounded, show
 from .table import table
 
@@ -33,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
     )
     parser.add_argument("--method", type=str.lower, choices=list(TRAINERS), help="default: both")
     parser.add_argument("--plot", type=Path, metavar="PNG", help="default: NAME-fit.png, in this directory")
+    parser.add_argument("--dry-run", action="store_true", help="score a recording, and write no weights")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -45,38 +48,60 @@ def run(arguments: argparse.Namespace) -> int:
             f"cannot write the plot to {plot}; give --plot a .png in a directory you can write to"
         )
     methods = [arguments.method] if arguments.method else list(TRAINERS)
+    weights = refusal = None
+    if path.suffix.lower() in ARRAY_SUFFIXES:
+        X, Y = read_arrays(path)
+        sizes, training_rows = (
+            arguments.hidden or [default_hidden(X.shape[1])],
+            rows_to_train(len(Y), arguments.holdout),
+        )
+        outcomes = [
+            fit_arrays(X, Y, training_rows, methods, sizes, lambda text: print(text, file=sys.stderr))
+        ]
+    else:
+        from ..fit.recording import fit_recording, save_weights
 
-    X, Y = read_arrays(path)
-    training_rows = rows_to_train(len(Y), arguments.holdout)
-    fits: list[Fit] = []
-    for fit in fit_arrays(X, Y, training_rows, methods, arguments.hidden or [default_hidden(X.shape[1])]):
-        print(f"trained {fit.hidden} tanh units ({fit.method})", file=sys.stderr)
-        fits.append(fit)
+        trained = fit_recording(path, arguments.holdout, methods, arguments.hidden)
+        outcomes = trained.outcomes
+        try:
+            weights = None if arguments.dry_run else str(save_weights(trained))
+        except Refusal as error:
+            refusal = Refusal(f"No weights were written. {error}")
 
-    scored = slice(training_rows if arguments.holdout else 0, None)
-    best = min(fits, key=lambda fit: fit.validation_mse)
-    results = [
-        {"method": fit.method, "hidden": fit.hidden, "validation_mse": fit.validation_mse}
-        | score(Y[scored], fit.predictions[scored])
-        for fit in fits
-    ]
-    kind = "held-out" if arguments.holdout else "training"
-    title = f"{best.method}, {best.hidden} tanh units, on {len(Y[scored])} {kind} rows"
-    draw_regression(plot, Y[scored], best.predictions[scored], title)
-    document = results[fits.index(best)] | {
-        "training_rows": training_rows,
-        "held_out_rows": len(Y) - training_rows,
-        "fits": results,
+    first = outcomes[0]
+    kind = "held-out" if first.scored.start else "training"
+    rows = len(first.targets[first.scored])
+    title = f"{first.chosen.method}, {first.chosen.hidden} tanh units, {rows} {kind} rows"
+    draw_regression(plot, outcomes, title)
+    document = _result(first, first.chosen) | {
+        "training_rows": first.training_rows,
+        "held_out_rows": len(first.targets) - first.training_rows,
+        "fits": [_result(outcome, fit) for outcome in outcomes for fit in outcome.fits],
         "plot": str(plot),
+        "weights": weights,
     }
     show(arguments, document, _describe(document, title))
+    if refusal:
+        raise refusal
     return 0
 
 
+def _result(outcome: Outcome, fit: Fit) -> dict[str, Any]:
+    scores = score(outcome.targets[outcome.scored], fit.predictions[outcome.scored])
+    return {"targets": outcome.name, "method": fit.method, "hidden": fit.hidden} | scores
+
+
 def _describe(document: dict[str, Any], title: str) -> str:
-    columns = {"method": "method", "hidden": "hidden", "nmse": "nMSE", "r2": "R²", "mse": "MSE"}
+    columns = {key: key for key in ("targets", "method", "hidden")} | {
+        "nmse": "nMSE",
+        "r2": "R²",
+        "mse": "MSE",
+    }
     rows = [list(columns.values()), *([fit[key] for key in columns] for fit in document["fits"])]
-    return f"{table(rows)}\n\nChosen from the training rows alone: {title}.\nPlot: {document['plot']}"
+    lines = [table(rows), "", f"Plotted in {document['plot']}: {title}."]
+    if document["weights"]:
+        lines.append(f"The daemon will start from the online weights, now in {document['weights']}.")
+    return "\n".join(lines)
 
 
 def _sizes(text: str) -> list[int]:

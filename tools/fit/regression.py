@@ -1,8 +1,7 @@
 """Fits a network to each column of Y. Every choice is made on the training rows alone."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -10,12 +9,11 @@ import numpy as np
 from ...config.errors import InputError
 from ...rt_loop.compiler import Floats
 from .features import LEAST_NOISE_VARIANCE, LinearModel, Scaling, candidate_features, relevant_features
-from .training import BatchTrainer, EkfTrainer, Samples, predict
+from .outcome import Fit, Outcome
+from .training import TRAINERS, Samples, predict
 
-TRAINERS = {"ekf": EkfTrainer, "batch": BatchTrainer}
 _DEFAULT_LAYER_WEIGHTS = 230
 _DEFAULT_HIDDEN_RANGE = (4, 32)
-FEWEST_TRAINING_ROWS = 10
 VALIDATION_SHARE = 0.2
 MOST_WEIGHTS = 4000
 # Each stage trusts the data more: its noise variance, over what the stage before left unexplained.
@@ -26,33 +24,20 @@ _LAYER_VARIANCE = 0.1
 _SEED = 0
 
 
-@dataclass(frozen=True, eq=False)
-class Fit:
-    method: str
-    hidden: int
-    validation_mse: float  # on the last of the training rows, before they were trained on
-    predictions: Floats  # for every row
-
-
 def default_hidden(inputs: int) -> int:
     """About the same number of weights, and so the same cost per row, for any number of inputs."""
     return int(np.clip(_DEFAULT_LAYER_WEIGHTS // (inputs + 2), *_DEFAULT_HIDDEN_RANGE))
 
 
-def rows_to_train(rows: int, holdout: float) -> int:
-    training_rows = round(rows * (1.0 - holdout))
-    if training_rows < FEWEST_TRAINING_ROWS or (holdout and training_rows == rows):
-        raise InputError(
-            f"{rows} rows leave {training_rows} to train on and {rows - training_rows} to score, and "
-            f"it takes {FEWEST_TRAINING_ROWS} and 1; bring more rows or change --holdout"
-        )
-    return training_rows
-
-
 def fit_arrays(
-    X: Floats, Y: Floats, training_rows: int, methods: Sequence[str], sizes: Sequence[int]
-) -> Iterator[Fit]:
-    """One fit per size and method. Y is read only up to `training_rows`."""
+    X: Floats,
+    Y: Floats,
+    training_rows: int,
+    methods: Sequence[str],
+    sizes: Sequence[int],
+    progress: Callable[[str], None],
+) -> Outcome:
+    """One fit per size and method; the last training rows choose among them. No later Y is read."""
     x_scaling, y_scaling = Scaling.of(X[:training_rows]), Scaling.of(Y[:training_rows])
     inputs, features = x_scaling.apply(X), candidate_features(X, x_scaling)
     if max(sizes) * (X.shape[1] + 2) > MOST_WEIGHTS:
@@ -71,8 +56,10 @@ def fit_arrays(
         return _train(Samples(chosen, inputs, targets[:, [k]].copy()), rows, model, method, hidden)
 
     validation = slice(early_rows, training_rows)
+    validation_errors: dict[Fit, float] = {}
     for hidden in sizes:
         for method in methods:
+            progress(f"training {hidden} tanh units ({method})")
             outputs, errors = np.empty_like(Y), np.empty(Y.shape[1])
             for k in range(Y.shape[1]):
                 trials = stages(k, early_models[k], early_rows, method, hidden)
@@ -81,7 +68,9 @@ def fit_arrays(
                 outputs[:, k] = next(
                     islice(stages(k, final_models[k], training_rows, method, hidden), best, None)
                 )
-            yield Fit(method, hidden, float(errors.mean()), y_scaling.undo(outputs))
+            validation_errors[Fit(method, hidden, y_scaling.undo(outputs))] = float(errors.sum())
+    chosen = min(validation_errors, key=validation_errors.__getitem__)
+    return Outcome("output", Y, training_rows, list(validation_errors), chosen)
 
 
 def _best_stage(errors: Iterator[np.floating]) -> tuple[int, float]:

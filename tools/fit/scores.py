@@ -1,4 +1,4 @@
-"""How well predictions match their targets."""
+"""How well predictions match their targets. A target of NaN is left out."""
 
 from typing import Any
 
@@ -8,21 +8,28 @@ from ...rt_loop.compiler import Floats
 
 
 def pooled_r2(targets: Floats, predictions: Floats) -> float:
-    """1 less the outputs' summed squared error over their summed variance."""
-    return float(1.0 - np.mean((targets - predictions) ** 2) / targets.var(axis=0).mean())
+    return score(targets, predictions)["r2"]
 
 
 def score(targets: Floats, predictions: Floats) -> dict[str, Any]:
-    """Pooled and per output. A ratio is None where the targets do not vary."""
-    mse = np.mean((targets - predictions) ** 2, axis=0)
-    varies = np.ptp(targets, axis=0) > 0
-    r2 = pooled_r2(targets, predictions) if varies.any() else None
+    """Pooled nMSE is the outputs' summed MSE over their summed variance. An undefined figure is None."""
+    mse, variances = np.full((2, targets.shape[1]), np.nan)
+    for k, (target, prediction) in enumerate(zip(targets.T, predictions.T, strict=True)):
+        if (known := ~np.isnan(target)).any():
+            mse[k] = np.mean((target - prediction)[known] ** 2)
+            variances[k] = target[known].var() if np.ptp(target[known]) else 0.0
+    known = ~np.isnan(variances)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        nmse, r2_per_output = mse[known].sum() / variances[known].sum(), 1.0 - mse / variances
+        pooled_mse = mse[known].sum() / known.sum()
     return {
-        "nmse": None if r2 is None else 1.0 - r2,
-        "r2": r2,
-        "mse": float(mse.mean()),
-        "r2_per_output": [
-            pooled_r2(targets[:, k], predictions[:, k]) if varies[k] else None for k in range(len(mse))
-        ],
-        "mse_per_output": mse.tolist(),
+        "nmse": _defined(nmse),
+        "r2": _defined(1.0 - nmse),
+        "mse": _defined(pooled_mse),
+        "r2_per_output": list(map(_defined, r2_per_output)),
+        "mse_per_output": list(map(_defined, mse)),
     }
+
+
+def _defined(value: float) -> float | None:
+    return float(value) if np.isfinite(value) else None

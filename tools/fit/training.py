@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 from numpy.typing import NDArray
 
 from ...rt_loop.compiler import Floats, kernel
@@ -13,7 +12,7 @@ from ...rt_loop.learning.ekf import NO_GATE, ekf_update, new_workspace
 from ...rt_loop.learning.network import Shape, forward, linearise, momentum_update
 
 _CHUNK_ROWS = 512  # bounds the memory of a batch's Jacobian
-_FIRST_DAMPING = 1e-2
+_FIRST_DAMPING = 1e-3
 _DAMPING_FACTOR = 5.0
 _DAMPING_TRIES = 10
 
@@ -47,10 +46,10 @@ class EkfTrainer:
         self.shape, self.weights = shape, weights.copy()
         self._covariance = new_covariance(variances)
 
-    def train(self, samples: Samples, noise_variance: float) -> None:
-        """One pass, in the order given."""
+    def train(self, samples: Samples, noise_variance: float | Floats) -> None:
+        """One pass, in the order given. The noise is one number, or one for each target."""
         shape = self.shape
-        R, work = np.full(shape.outputs, noise_variance), new_workspace(shape.size, shape.outputs)
+        R, work = np.full(samples.targets.shape, noise_variance), new_workspace(shape.size, shape.outputs)
         _ekf_rows(self.weights, self._covariance, R, work, *_arguments(shape, samples))
 
 
@@ -59,23 +58,28 @@ class BatchTrainer:
 
     def __init__(self, shape: Shape, weights: Floats, variances: Floats, iterations: int = 5) -> None:
         self.shape, self.weights = shape, weights.copy()
-        self._prior, self._precision = weights.copy(), 1.0 / variances
+        self._prior, self._deviations = weights.copy(), np.sqrt(variances)
         self._iterations, self._damping = iterations, _FIRST_DAMPING
 
-    def train(self, samples: Samples, noise_variance: float) -> None:
-        decay = noise_variance * self._precision
+    def train(self, samples: Samples, noise_variance: float | Floats) -> None:
+        trust = np.full(samples.targets.shape, noise_variance) ** -0.5
+        deviations, identity = self._deviations, np.eye(self.shape.size)
+
+        def distance(weights: Floats) -> Floats:
+            # In prior deviations, the unit of every step here. A weight without variance stays put.
+            return (weights - self._prior) / np.where(deviations > 0, deviations, 1.0)
 
         def cost(weights: Floats) -> float:
-            errors = samples.targets - predict(self.shape, weights, samples)
-            return float(np.sum(errors**2) + decay @ (weights - self._prior) ** 2)
+            errors = trust * (samples.targets - predict(self.shape, weights, samples))
+            return float(np.sum(errors**2) + np.sum(distance(weights) ** 2))
 
         best = cost(self.weights)
         for _ in range(self._iterations):
-            curvature, descent = self._normal_equations(samples)
-            descent -= decay * (self.weights - self._prior)
+            curvature, descent = self._normal_equations(samples, trust)
+            descent -= distance(self.weights)
             for _ in range(_DAMPING_TRIES):
-                damped = curvature + np.diag(decay + self._damping * len(samples))
-                trial = self.weights + scipy.linalg.cho_solve(scipy.linalg.cho_factor(damped), descent)
+                damped = curvature + identity * (1.0 + self._damping * curvature.diagonal().max())
+                trial = self.weights + deviations * np.linalg.solve(damped, descent)
                 if (trial_cost := cost(trial)) < best:
                     self.weights, best = trial, trial_cost
                     self._damping /= _DAMPING_FACTOR
@@ -85,17 +89,22 @@ class BatchTrainer:
                 self._damping = _FIRST_DAMPING
                 return
 
-    def _normal_equations(self, samples: Samples) -> tuple[Floats, Floats]:
-        shape = self.shape
+    def _normal_equations(self, samples: Samples, trust: Floats) -> tuple[Floats, Floats]:
+        shape, deviations = self.shape, self._deviations
         curvature, descent = np.zeros((shape.size, shape.size)), np.zeros(shape.size)
         for start in range(0, len(samples), _CHUNK_ROWS):
-            chunk = samples[start : start + _CHUNK_ROWS]
+            rows = slice(start, start + _CHUNK_ROWS)
+            chunk = samples[rows]
             outputs, B = np.empty_like(chunk.targets), np.empty((len(chunk), shape.outputs, shape.size))
             _linearise_rows(self.weights, chunk.features, chunk.inputs, np.zeros(shape.hidden), outputs, B)
+            B *= trust[rows, :, None]
             B = B.reshape(-1, shape.size)
             curvature += B.T @ B
-            descent += B.T @ (chunk.targets - outputs).ravel()
-        return curvature, descent
+            descent += B.T @ (trust[rows] * (chunk.targets - outputs)).ravel()
+        return curvature * np.outer(deviations, deviations), descent * deviations
+
+
+TRAINERS = {"ekf": EkfTrainer, "batch": BatchTrainer}
 
 
 def train_with_momentum(
@@ -148,7 +157,7 @@ def _ekf_rows(
     errors, surprise = np.zeros(len(B)), np.zeros(len(B))
     for row in range(len(targets)):
         _errors(w, features[row], x[row], targets[row], units, errors, B)
-        ekf_update(w, P, B, errors, R, NO_GATE, surprise, work)
+        ekf_update(w, P, B, errors, R[row], NO_GATE, surprise, work)
 
 
 @kernel

@@ -45,4 +45,6 @@ def _scores(law: str, seed: int, duration_s: float) -> tuple[float, float]:
         run.start_tracking()
         run.run_for((1 - SCORED_SHARE) * duration_s)
         run.run_for(SCORED_SHARE * duration_s, note)
-    return pooled_r2(np.array(wanted), np.array(reached)), 1e3 * float(np.sqrt(np.mean(np.square(errors_rad))))
+    return pooled_r2(np.array(wanted), np.array(reached)), 1e3 * float(
+        np.sqrt(np.mean(np.square(errors_rad)))
+    )

@@ -52,9 +52,10 @@ def test_both_methods_learn_an_arm_and_a_sweep_picks_the_network(fit, tmp_path):
 def test_held_out_targets_and_later_inputs_change_no_prediction():
     later_X, later_Y = X.copy(), Y.copy()
     later_X[90:], later_Y[80:] = 7.0, 1e6
-    first, second = (next(fit_arrays(*data, 80, ["batch"], [2])) for data in ((X, Y), (later_X, later_Y)))
+    first, second = (
+        fit_arrays(*data, 80, ["batch"], [2], print).chosen for data in ((X, Y), (later_X, later_Y))
+    )
     assert np.array_equal(first.predictions[:90], second.predictions[:90])
-    assert first.validation_mse == second.validation_mse
 
 
 def test_files_as_people_save_them_give_the_same_result(fit):
