@@ -12,7 +12,7 @@ from ..rt_loop.gaze.controller import GazeController
 from ..rt_loop.tick import TICK, Mode, Part, Phase
 from .sim.mechanism import MechanismPlant
 from .sim.mechanism_physics import Scenario
-from .sim.wam.physics import MOTOR_FROM_JOINT, WAM_PHYSICS
+from .sim.wam.physics import ARM_JOINTS, MOTOR_FROM_JOINT, WAM_PHYSICS
 
 COUNT_RAD = math.tau / 4096
 SCORE_EVERY_TICKS = 10
@@ -34,6 +34,9 @@ class BareWam:
         assert self.controller.tracker
         self.tracker = self.controller.tracker
         self._limit_nm = np.array(rig.mechanism.torque_limit_nm)
+        self._speed_limit_rad_s = np.array(rig.mechanism.speed_limit_rad_s)
+        self.peak_speed_share = 0.0
+        """The nearest that a head joint has come to its speed limit."""
         self._counts_from_joint = MOTOR_FROM_JOINT / COUNT_RAD
         self._joint_from_counts = np.linalg.inv(self._counts_from_joint)
         self._steps = round(rig.loop.period_s / self.plant.step_s)
@@ -73,6 +76,8 @@ class BareWam:
             for _ in range(SCORE_EVERY_TICKS):
                 self.tick()
             errors_rad[i] = self.plant.sight_error_rad(self.ticks["target_m"][0])
+            shares = (abs(self.plant.speed_rad_s) / self._speed_limit_rad_s)[ARM_JOINTS:]
+            self.peak_speed_share = max(self.peak_speed_share, shares.max())
         return errors_rad
 
 

@@ -13,7 +13,7 @@ from ..kinematics.vectors import ZERO, Vector, about_z, add, cross, into, store,
 from .attitude import ATTITUDE, RESTART_AFTER_S, force_at_origin, seen_after, update_attitude
 from .smoothing import LAG_TIME_CONSTANTS, TRACK, track_at, update_track
 
-JOINT_BANDWIDTH_RAD_S = 250.0
+JOINT_BANDWIDTH_RAD_S = 400.0
 ODOMETRY_BANDWIDTH_RAD_S = 30.0
 ACCELERATION_LAG_S = LAG_TIME_CONSTANTS / JOINT_BANDWIDTH_RAD_S
 

@@ -2,7 +2,7 @@
 
 import math
 
-from ..compiler import Boxed, kernel
+from ..compiler import Boxed, Record, kernel
 from ..kinematics.look_at import look_at, sight_angle
 from ..kinematics.vectors import add, clip, store, vector
 from .head import slot_at
@@ -13,10 +13,9 @@ PROBE_S = 0.01
 TOP_ACCELERATION_RAD_S2 = 60.0
 SLEW_ACCELERATION_RAD_S2 = 4.0
 BRAKING_RAD_S2 = 15.0
-POSITION_BANDWIDTH_RAD_S = 30.0
-SPEED_BANDWIDTH_RAD_S = 150.0
-LARGEST_STEP_SHARE = 0.4
-"""No loop closes more of its error than this in a tick."""
+CLOSING_S = 0.03
+# A reference this near the solution is put on it, at no more than this speed.
+LOCKED_RAD, LOCKING_RAD_S = 0.002, 0.2
 
 
 @kernel
@@ -48,30 +47,40 @@ def _stopping_speed(distance_rad: float, deceleration: float, time_constant_s: f
 
 
 @kernel
+def _step(head: Record, j: int, solution_rad: float) -> None:
+    """The solution's own motion, plus a smooth slew over any gap, within the head's speed and travel."""
+    optics, dt, q, v = head.optics, head.period_s, head.reference[j], head.reference_speed[j]
+    closing_s = max(CLOSING_S, 3 * dt)
+    gap_rad = solution_rad - q - v * dt
+    slew = clip(_stopping_speed(gap_rad, SLEW_ACCELERATION_RAD_S2 / 2, closing_s), head.slew_speed)
+    is_locked = abs(gap_rad) < LOCKED_RAD
+    slew_up = clip(((0.0 if is_locked else slew) - head.catching_up[j]) / dt, SLEW_ACCELERATION_RAD_S2)
+    head.catching_up[j] += slew_up * dt
+    wanted = head.solution_speed[j] + head.catching_up[j]
+    fastest = max(_stopping_speed(optics.high_rad[j] - q, BRAKING_RAD_S2, closing_s), 0.0)
+    slowest = min(_stopping_speed(optics.low_rad[j] - q, BRAKING_RAD_S2, closing_s), 0.0)
+    allowed = clip(min(max(wanted, slowest), fastest), head.top_speed[j])
+    a = (allowed - v) / dt
+    is_free = allowed == wanted and abs(a) < TOP_ACCELERATION_RAD_S2
+    a = clip(a, TOP_ACCELERATION_RAD_S2)
+    q += (v + a * dt / 2) * dt
+    head.reference[j] = q + clip(solution_rad - q, LOCKING_RAD_S * dt) if is_locked else q
+    head.reference_speed[j] = v + a * dt
+    smooth = clip(head.solution_acceleration[j] + slew_up, TOP_ACCELERATION_RAD_S2)
+    head.reference_acceleration[j] = smooth if is_free else a
+
+
+@kernel
 def follow(heads: Boxed, slots: Boxed, since: int) -> float:
     """Moves the reference on from tick `since`, and returns the line-of-sight error of the newest samples."""
     head = heads[0]
     optics, dt = head.optics, head.period_s
-    speed_gain = min(SPEED_BANDWIDTH_RAD_S, LARGEST_STEP_SHARE / dt)
-    closing_s = SPEED_BANDWIDTH_RAD_S / POSITION_BANDWIDTH_RAD_S / speed_gain
     for k in range(max(since, head.now - len(slots)) + 1, head.now + 1):
         slot = slot_at(slots, k)
         for j in range(head.axes):
-            v = head.reference_speed[j] + head.reference_acceleration[j] * dt
-            q = head.reference[j] + (head.reference_speed[j] + v) * dt / 2
-            behind = head.solution[j] - head.solution_speed[j] * (head.now - k) * dt - q
-            catch_up = clip(_stopping_speed(behind, SLEW_ACCELERATION_RAD_S2 / 2, closing_s), head.slew_speed)
-            head.catching_up[j] += clip(catch_up - head.catching_up[j], SLEW_ACCELERATION_RAD_S2 * dt)
-            wanted = head.solution_speed[j] + head.catching_up[j]
-            fastest = _stopping_speed(optics.high_rad[j] - q, BRAKING_RAD_S2, 4 / speed_gain)
-            slowest = _stopping_speed(optics.low_rad[j] - q, BRAKING_RAD_S2, 4 / speed_gain)
-            # From outside the margin it comes in at the pace of a slew.
-            fastest, slowest = max(fastest, min(wanted, 0.0)), min(slowest, max(wanted, 0.0))
-            allowed = clip(min(max(wanted, slowest), fastest), head.top_speed[j])
-            a = speed_gain * (allowed - v) + (head.solution_acceleration[j] if allowed == wanted else 0.0)
-            head.reference[j] = slot.reference[j] = q
-            head.reference_speed[j] = slot.reference_speed[j] = v
-            head.reference_acceleration[j] = slot.reference_acceleration[j] = clip(a, TOP_ACCELERATION_RAD_S2)
+            _step(head, j, head.solution[j] - head.solution_speed[j] * (head.now - k) * dt)
+            slot.reference[j], slot.reference_speed[j] = head.reference[j], head.reference_speed[j]
+            slot.reference_acceleration[j] = head.reference_acceleration[j]
     for j in range(head.axes):
         if head.is_fresh[j]:
             k = min(math.floor(head.sample_at[j]), head.now)

@@ -16,15 +16,14 @@ from ...kinematics.vectors import ZERO, Vector, clip, vector
 from ...learning.network import Shape, forward
 from .rigid import MOMENTS, PER_LINK, RIGID, RIGID_WORK, configured_parameters, newton_euler
 
-GRIP_SPEEDS_RAD_S = (0.035, 0.07, 0.14)
-"""Friction may differ near rest by bumps of these widths."""
+STICTION_SPEED_RAD_S = 0.06
+"""Below about this speed, friction rises by the share `stiction`."""
 WEAR_CYCLES_PER_TURN = 3.0
 """It may also vary along the travel, by this harmonic and the next."""
-GRIPS, WEARS = 1 + len(GRIP_SPEEDS_RAD_S), 4
+WEARS = 4
 
-# Each joint's weights follow the links'. GRIP's first is Coulomb friction.
-ROTOR, VISCOUS, LOAD, RIPPLE_SIN, RIPPLE_COS, RIPPLE_CYCLES, GRIP = range(7)
-WEAR = GRIP + GRIPS
+# Each joint's weights follow the links'. GRIP is Coulomb friction.
+ROTOR, VISCOUS, LOAD, RIPPLE_SIN, RIPPLE_COS, RIPPLE_CYCLES, GRIP, WEAR = range(8)
 PER_JOINT = WEAR + WEARS
 LAG = RIGID + 3 * PER_JOINT
 FEATURES, INPUTS, HIDDEN = LAG + 1, 9, 4
@@ -43,7 +42,7 @@ MODEL = np.dtype(
         ("inputs", "f8", (INPUTS,)),
         ("units", "f8", (HIDDEN,)),
         ("mass_matrix", "f8", (3, 3)),
-        *per_axis("output ripple_centre"),
+        *per_axis("output ripple_centre stiction"),
     ]
 )
 
@@ -62,7 +61,6 @@ def prior(mechanism: Mechanism, head: Boxed) -> tuple[Floats, Floats]:
         own_inertia = theta[PER_LINK * j + MOMENTS + 2]
         joints[j, ROTOR] = max(inertia[j] - own_inertia, LEAST_ROTOR_SHARE * inertia[j]) / 2
         joints_sd[j, [ROTOR, VISCOUS, LOAD]] = inertia[j], 0.05 * unit[j], 0.03
-        joints_sd[j, GRIP:WEAR] = 0.03 * unit[j]
         joints_sd[j, GRIP] = 0.2 * unit[j]
         joints_sd[j, WEAR:] = 0.05
         second_sd[j] = 0.003 * unit[j]
@@ -79,15 +77,9 @@ def own(j: int) -> int:
 
 
 @kernel
-def grip_shapes(speed: float) -> tuple[float, float, float, float]:
-    narrow, middle, wide = GRIP_SPEEDS_RAD_S
-    square = speed * speed
-    return (
-        1.0,
-        1 / (1 + square * (1 / narrow**2)) ** 2,
-        1 / (1 + square * (1 / middle**2)) ** 2,
-        1 / (1 + square * (1 / wide**2)) ** 2,
-    )
+def stiction_shape(speed: float) -> float:
+    x = speed / STICTION_SPEED_RAD_S
+    return math.exp(-x * x) if abs(x) < 3 else 0.0
 
 
 @kernel
@@ -97,16 +89,17 @@ def wear_shapes(angle_rad: float) -> tuple[float, float, float, float]:
 
 
 @kernel
-def weighted(w: Floats, first: int, shapes: tuple[float, float, float, float]) -> float:
-    return (
-        w[first] * shapes[0] + w[first + 1] * shapes[1] + w[first + 2] * shapes[2] + w[first + 3] * shapes[3]
-    )
+def wear_at(w: Floats, j: int, angle_rad: float) -> float:
+    shapes, total = wear_shapes(angle_rad), 1.0
+    for p in range(WEARS):
+        total += w[own(j) + WEAR + p] * shapes[p]
+    return total
 
 
 @kernel
-def dry_friction(w: Floats, j: int, wear: float, speed: float, torque: float) -> float:
-    grip = weighted(w, own(j) + GRIP, grip_shapes(speed))
-    return max(wear * grip + w[own(j) + LOAD] * abs(torque), 0.0)
+def dry_friction(model: Record, w: Floats, j: int, wear: float, speed: float, torque: float) -> float:
+    grip = w[own(j) + GRIP] * wear * (1 + model.stiction[j] * stiction_shape(speed))
+    return max(grip + w[own(j) + LOAD] * abs(torque), 0.0)
 
 
 @kernel
@@ -166,4 +159,4 @@ def evaluate(
         phase = w[own(j) + RIPPLE_CYCLES] * (q[j] - model.ripple_centre[j])
         ripple = w[own(j) + RIPPLE_SIN] * math.sin(phase) + w[own(j) + RIPPLE_COS] * math.cos(phase)
         slot.load[j] = model.output[j] + ripple
-        slot.wear[j] = 1 + weighted(w, own(j) + WEAR, wear_shapes(q[j]))
+        slot.wear[j] = wear_at(w, j, q[j])

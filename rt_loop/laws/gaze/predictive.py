@@ -9,13 +9,12 @@ from ....config.mechanism import Mechanism
 from ...compiler import Boxed, Floats, kernel, new_record
 from ...controller import Arrays
 from ...gaze.head import slot_at
-from ...gaze.reference import LARGEST_STEP_SHARE
 from ...kinematics.vectors import ZERO, clip, vector
 from .feedback import loop_lag_s, scheduled
 from .learner import Learner
 from .model import GRIP, HIDDEN, RIGID, SHAPE, dry_friction, evaluate, own, prior
-from .predictor import PREDICTOR, predict_and_steer
-from .training import TRAINING, prepare_lesson, take_lesson
+from .predictor import LARGEST_STEP_SHARE, PREDICTOR, predict_and_steer
+from .training import ENOUGH_LESSONS, TRAINING, prepare_lesson, take_lesson
 
 # The loop's whole lag in ms, then the bandwidths of control, observer and disturbance in rad/s.
 BANDWIDTHS = (
@@ -27,17 +26,16 @@ BANDWIDTHS = (
 )
 TRAINING_HZ = 100.0
 REFRESH_HZ = 60.0
-HALF_WINDOW_S = 0.03
+HALF_WINDOW_S = 0.04
 HALF_SLOPE_S = 0.008
-DRIFT_SHARE = 1e-7
+DRIFT_SHARE = 1e-8
 REOPENING_SHARE = 0.02
 FIRST_NOISE_SHARE = 0.02
 # Until a joint has moved through enough lessons, it wiggles, and its friction is taken to be ever greater.
-ENOUGH_LESSONS = 150
 WIGGLE_SPEED_RAD_S = 0.5
 WIGGLE_RAMP_S = 0.2
 GIVE_UP_AFTER_S = 15.0
-STUCK_SHARE = 0.6
+STUCK_SHARE, STUCK_FOR_S = 0.6, 0.12
 GRIP_GROWTH_S = 0.2
 FIRST_GRIP_SHARE, TOP_GRIP_SHARE = 0.05, 1.5
 
@@ -55,28 +53,35 @@ def _start(predictors: Boxed, heads: Boxed, slots: Boxed, w: Floats) -> None:
     for j in range(head.axes):
         excess = slot.effort[j] - slot.load[j]
         state.q[j], state.v[j] = head.sample[j], slot_at(slots, law.index).reference_speed[j]
-        state.friction[j] = clip(excess, dry_friction(w, j, slot.wear[j], 0.0, slot.effort[j]))
+        state.friction[j] = clip(excess, dry_friction(law.model, w, j, slot.wear[j], 0.0, slot.effort[j]))
+        state.applied[j] = slot.effort[j]
         law.disturbance[j], law.passing[j], law.wiggle_speed[j] = excess - state.friction[j], 0.0, 0.0
 
 
 @kernel
-def _apply_lesson(predictors: Boxed, trainings: Boxed, heads: Boxed, w: Floats, started_at: int) -> None:
+def _apply_lesson(
+    predictors: Boxed, trainings: Boxed, heads: Boxed, w: Floats, P: Floats, started_at: int
+) -> None:
     law, training, head = predictors[0], trainings[0], heads[0]
     interval_s = training.stride * head.period_s
     may_excite = (head.now - started_at) * head.period_s < GIVE_UP_AFTER_S
     for j in range(head.axes):
         # The observer had already made up for what the model has just learned.
-        law.disturbance[j] -= training.shift[j]
+        absorbed = law.disturbance[j]
+        law.disturbance[j] -= min(max(training.shift[j], min(absorbed, 0.0)), max(absorbed, 0.0))
+        training.model.stiction[j] = law.model.stiction[j]
         law.model.ripple_centre[j] = training.model.ripple_centre[j]
         excite = may_excite and training.lessons[j] < ENOUGH_LESSONS
         wanted = min(WIGGLE_SPEED_RAD_S, head.top_speed[j] / 2) if excite else 0.0
         law.wiggle_speed[j] += clip(
             wanted - law.wiggle_speed[j], WIGGLE_SPEED_RAD_S * interval_s / WIGGLE_RAMP_S
         )
-        if excite and training.resting[j] > STUCK_SHARE:
+        law.stuck_s[j] = law.stuck_s[j] + interval_s if training.resting[j] > STUCK_SHARE else 0.0
+        if excite and training.lessons[j] < ENOUGH_LESSONS / 5 and law.stuck_s[j] > STUCK_FOR_S:
             grip, unit = w[own(j) + GRIP], head.torque_unit[j]
             growth = max(grip, FIRST_GRIP_SHARE * unit) * interval_s / (GRIP_GROWTH_S + 2 * head.delay_s)
             w[own(j) + GRIP] = min(grip + growth, TOP_GRIP_SHARE * unit)
+            P[own(j) + GRIP, own(j) + GRIP] = training.ceiling[own(j) + GRIP]
 
 
 class Predictive(Learner):
@@ -90,9 +95,22 @@ class Predictive(Learner):
         training["stride"] = max(1, round(1 / (TRAINING_HZ * period_s)))
         training["half_window"] = max(2, round(HALF_WINDOW_S / period_s))
         training["half_slope"] = max(1, round(HALF_SLOPE_S / period_s))
-        training["rest_speed"], training["rest_noise"], training["most_rest"] = 0.012, 1.0, 0.25
+        training["rest_speed"], training["rest_noise"], training["most_rest"] = 0.012, 1.0, 0.03
+        training["turn_s"] = 0.004
         self._law["refresh_stride"] = max(1, round(1 / (REFRESH_HZ * period_s)))
-        self._law["turning_speed"], self._law["turning_gain"], self._law["passing_s"] = 0.01, 20.0, 0.03
+        for k, v in dict(
+            passing_s=0.03,
+            learns=1,
+            rest_share=1,
+            hop_speed=0.03,
+            hop_on=0.6,
+            hop_off=0.0,
+            preload=0.5,
+            smear_share=0.7,
+            lead=1.0,
+            closing_rad_s=70,
+        ).items():
+            self._law[k] = v
         reopening, _, second = SHAPE.split(training["reopening"])
         reopening[:RIGID] = second[:, HIDDEN] = REOPENING_SHARE
         training["reopening"] *= deviations**2
@@ -101,8 +119,9 @@ class Predictive(Learner):
     def forget(self) -> None:
         super().forget()
         training = self._training[0]
-        training["drift"] = DRIFT_SHARE * training["ceiling"]
+        training["drift_share"], training["early_drift"], training["early_lessons"] = 1e-8, 1e-4, 250
         training["noise"] = (FIRST_NOISE_SHARE * self._head["torque_unit"][0]) ** 2
+        self._law["model"]["stiction"] = training["model"]["stiction"] = 0.25
         training["lessons"] = training["mean_surprise"] = training["periodograms"] = 0
 
     def configure(self, gaze: Gaze) -> None:
@@ -133,7 +152,9 @@ class Predictive(Learner):
 
     def _update(self) -> None:
         take_lesson(self._training, self._head, self.weights, self.covariance, self._work)
-        _apply_lesson(self._law, self._training, self._head, self.weights, self._started_at[0])
+        _apply_lesson(
+            self._law, self._training, self._head, self.weights, self.covariance, self._started_at[0]
+        )
 
     def arrays(self) -> Arrays:
         own_arrays = {"predictor": self._law, "training": self._training, "started_at": self._started_at}
@@ -141,5 +162,12 @@ class Predictive(Learner):
 
     def learned(self) -> Arrays:
         training = self._training[0]
-        kept = {name: training[name] for name in ("drift", "noise", "lessons")}
-        return super().learned() | kept | {"ripple_centre": training["model"]["ripple_centre"]}
+        kept = {name: training[name] for name in ("noise", "lessons")}
+        return (
+            super().learned()
+            | kept
+            | {
+                "ripple_centre": training["model"]["ripple_centre"],
+                "stiction": self._law[0]["model"]["stiction"],
+            }
+        )

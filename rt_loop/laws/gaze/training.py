@@ -17,7 +17,6 @@ from ...learning.network import linearise
 from ...learning.score import add_to_score
 from .model import (
     GRIP,
-    GRIPS,
     LAG,
     LOAD,
     MODEL,
@@ -30,15 +29,16 @@ from .model import (
     WEAR,
     WEARS,
     describe,
-    grip_shapes,
     own,
+    stiction_shape,
+    wear_at,
     wear_shapes,
-    weighted,
 )
 from .ripple import BLOCK_SAMPLES, PERIODOGRAM, STEP_CYCLES_PER_TURN, add_residual, take_peak
 
 WEIGHTS = SHAPE.size
 LONGEST_LAG_S = 0.025
+ENOUGH_LESSONS = 150
 GATE_SIGMAS = 3.0
 SCORE_WINDOW = 1000.0
 # Noise is this quantile of the squared residuals, which a sudden change of load moves only slowly.
@@ -53,8 +53,10 @@ TRAINING = np.dtype(
         ("model", MODEL),
         ("periodograms", PERIODOGRAM, (3,)),
         *scalars("centre stride half_window half_slope", "i8"),
-        *scalars("rest_speed rest_noise most_rest reopened_at"),
-        *per_axis("q v a torque target resting errors variances surprise mean_surprise noise lessons shift"),
+        *scalars("drift_share early_drift early_lessons rest_speed turn_s rest_noise most_rest reopened_at"),
+        *per_axis(
+            "q v a torque target resting unsure errors variances surprise mean_surprise noise lessons shift"
+        ),
         ("mount", "f8", (FORCE + 1, 3)),
         ("jacobian", "f8", (3, WEIGHTS)),
         *[(name, "f8", (WEIGHTS,)) for name in ("ceiling", "drift", "reopening", "before")],
@@ -98,7 +100,7 @@ def _smooth_joint(training: Record, head: Record, slots: Boxed, w: Floats, j: in
     lag_s, cycles = bounded_lag_s(head, w), w[first + RIPPLE_CYCLES]
     for p in range(first, first + WEAR):
         row[p] = 0.0
-    q = v = a = torque = torque_rate = resting = 0.0
+    q = v = a = torque = torque_rate = resting = turning = heading = 0.0
     for offset in range(-training.half_window, training.half_window + 1):
         k, weight = training.centre + offset, _window(offset, training.half_window) / norm
         before, here = slot_at(slots, k - 1).position[j], slot_at(slots, k).position[j]
@@ -112,10 +114,12 @@ def _smooth_joint(training: Record, head: Record, slots: Boxed, w: Floats, j: in
         torque_rate += taper / norm * effort / (2 * dt)
 
         speed = _slope(slots, j, k, training.half_slope) / dt
-        direction, shapes = clip(speed / training.rest_speed, 1.0), grip_shapes(speed)
+        direction = clip(speed / training.rest_speed, 1.0)
         resting += weight * (abs(direction) < 1.0)
-        for p in range(GRIPS):
-            row[first + GRIP + p] += weight * direction * shapes[p]
+        if offset > -training.half_window:
+            turning += weight * abs(direction - heading) / 2
+        heading = direction
+        row[first + GRIP] += weight * direction * (1 + training.model.stiction[j] * stiction_shape(speed))
         row[first + LOAD] += weight * direction * abs(effort)
         x = here - training.model.ripple_centre[j]
         sin, cos = weight * math.sin(cycles * x), weight * math.cos(cycles * x)
@@ -124,17 +128,17 @@ def _smooth_joint(training: Record, head: Record, slots: Boxed, w: Floats, j: in
         row[first + RIPPLE_CYCLES] += x * (w[first + RIPPLE_SIN] * cos - w[first + RIPPLE_COS] * sin)
     row[first + ROTOR], row[first + VISCOUS], row[LAG] = a, v, torque_rate
 
-    shapes, grip = wear_shapes(q), 0.0
-    wear = weighted(w, first + WEAR, shapes)
-    for p in range(first + GRIP, first + WEAR):
-        grip += w[p] * row[p]
-        row[p] *= 1 + wear
+    # Wear multiplies the grip, so it waits until that is known.
+    grip = w[first + GRIP] * row[first + GRIP] if training.lessons[j] >= ENOUGH_LESSONS else 0.0
+    shapes, wear = wear_shapes(q), wear_at(w, j, q)
+    row[first + GRIP] *= wear
     for p in range(WEARS):
         row[first + WEAR + p] = grip * shapes[p]
     # Lag, wear and frequency are not linear. Their features are derivatives, which the network adds to its
     # output, so the target takes the same amounts.
-    linearised = lag_s * torque_rate + grip * wear + cycles * row[first + RIPPLE_CYCLES]
+    linearised = lag_s * torque_rate + grip * (wear - 1) + cycles * row[first + RIPPLE_CYCLES]
     training.q[j], training.v[j], training.a[j], training.resting[j] = q, v, a, resting
+    training.unsure[j] = resting + turning * training.turn_s / dt
     training.torque[j], training.target[j] = torque, torque + linearised
 
 
@@ -186,7 +190,6 @@ def _seek_ripple(training: Record, w: Floats, P: Floats, j: int) -> None:
         P[p, p] = training.ceiling[p] = (
             STEP_CYCLES_PER_TURN if p == first + RIPPLE_CYCLES else amplitude
         ) ** 2
-        training.drift[p] = 1e-6 * P[p, p]
 
 
 @kernel
@@ -198,16 +201,20 @@ def take_lesson(trainings: Boxed, heads: Boxed, w: Floats, P: Floats, work: Floa
     for j in range(3):
         training.errors[j] = training.target[j] - model.output[j]
         # A joint at rest feels any friction between plus and minus its grip.
-        unknown = (
-            training.rest_noise * training.resting[j] * max(w[own(j) + GRIP], 0.05 * head.torque_unit[j])
-        )
-        moving = j < head.axes and training.resting[j] <= training.most_rest
+        unknown = training.rest_noise * training.unsure[j] * max(w[own(j) + GRIP], 0.05 * head.torque_unit[j])
+        doubt = training.most_rest if training.lessons[j] >= ENOUGH_LESSONS else 0.3
+        moving = j < head.axes and training.unsure[j] <= doubt
         training.variances[j] = training.noise[j] + unknown**2 if moving else SKIP
     for p in range(WEIGHTS):
         training.before[p] = w[p]
     if ekf_update(
         w, P, B, training.errors[:], training.variances[:], GATE_SIGMAS, training.surprise[:], work
     ):
+        # The first lessons come from wild motion and a wrong lag, so they are made to fade sooner.
+        fewest = min(training.lessons[0], training.lessons[1])
+        share = training.drift_share + training.early_drift * math.exp(-fewest / training.early_lessons)
+        for p in range(WEIGHTS):
+            training.drift[p] = share * training.ceiling[p]
         add_drift(P, training.drift[:], training.ceiling[:])
     for j in range(head.axes):
         shift = 0.0
