@@ -1,6 +1,8 @@
 """Carries out the operator's requests, by way of the loop."""
 
 import asyncio
+import functools
+import operator
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +12,7 @@ import structlog
 
 from ..config.errors import InputError, Refusal
 from ..config.load import change, is_live, parse_setting, to_document
+from ..config.rig import Rig
 from . import protocol
 from .client import signal_stop
 from .keeper import Keeper
@@ -23,6 +26,9 @@ from .requests import Dock, Drive, Estop, Expiring, Follow, Look, Request, Set
 MARKER_TIMEOUT_S = 5.0
 # Checking a setting takes a millisecond or so, which all clients together may ask for only this often.
 _SETTING_INTERVAL_S = 0.005
+
+# Sections that mean nothing without another.
+_NEEDS = {"gaze": "mechanism", "drive": "chassis", "dock": "chassis"}
 
 _log = structlog.get_logger()
 
@@ -100,7 +106,7 @@ class Commands:
     async def _set(self, request: Set) -> None:
         async with self._one_setting:
             await asyncio.sleep(_SETTING_INTERVAL_S)
-            values = self._checked(request.settings)
+            values = checked_settings(self.picture.rig, request.settings)
 
             def on_accepted() -> None:
                 self.picture.rig = with_values(self.picture.rig, values)
@@ -108,21 +114,6 @@ class Commands:
                 _log.info("settings", changed=values)
 
             await self._ask({"command": "set", "values": values, "expires_s": request.expires_s}, on_accepted)
-
-    def _checked(self, settings: list[str]) -> Document:
-        """Each value as the schema leaves it, such as a law's name in lower case."""
-        changes = dict(map(parse_setting, settings))
-        rig = change(self.picture.rig, changes)
-        document, values = to_document(rig), {}
-        for key in changes:
-            if not is_live(rig, key):
-                raise InputError(
-                    f"{key} cannot change while the loop runs. Put it in the rig file and restart."
-                )
-            values[key] = document
-            for name in key.split("."):
-                values[key] = values[key][name]
-        return values
 
     async def _ask(self, command: Document, on_accepted: Callable[[], None] = lambda: None) -> None:
         answered: asyncio.Future[Document] = asyncio.get_running_loop().create_future()
@@ -136,3 +127,17 @@ class Commands:
 
         self.loop.ask(command, on_reply)
         protocol.raise_if_error(await answered)
+
+
+def checked_settings(rig: Rig, settings: list[str]) -> Document:
+    """Each value as the schema leaves it, such as a law's name in lower case."""
+    changes = dict(map(parse_setting, settings))
+    document, values = to_document(change(rig, changes)), {}
+    for key in changes:
+        path = key.split(".")
+        if path[0] in _NEEDS and _NEEDS[path[0]] not in document:
+            raise InputError(f"{key} has no effect, since {rig.name} has no [{_NEEDS[path[0]]}].")
+        if not is_live(rig, key):
+            raise InputError(f"{key} cannot change while the loop runs. Put it in the rig file and restart.")
+        values[key] = functools.reduce(operator.getitem, path, document)
+    return values

@@ -28,6 +28,8 @@ class Narrator:
             _log.info(
                 "stopping", note="parking; `gazed estop` halts it" if report["powered"] else "nothing to park"
             )
+        if report["exiting"] and not report["powered"]:
+            return
         for role, device in report["devices"].items():
             if self._changed(role, (device["link"], _gist(device["note"]))):
                 _log.info("device", role=role, link=device["link"], note=device["note"])

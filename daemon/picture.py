@@ -29,7 +29,7 @@ class Picture:
     @property
     def devices_ready(self) -> bool:
         devices = self.report.get("devices", {})
-        return bool(devices) and all(d["link"] != "connecting" for r, d in devices.items() if r != "camera")
+        return bool(devices) and all(device["link"] != "connecting" for device in devices.values())
 
     def status(self) -> Document:
         if self._from_tick[0] is not self.tick:

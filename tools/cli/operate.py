@@ -15,6 +15,7 @@ from .status import describe_faults, headline
 
 POLL_S = 0.02
 _HINT_AFTER_S = 1.5
+_ZEROING_S = 10.0
 # Whoever stops a robot must soon learn that it was not confirmed.
 _ESTOP_TIMEOUT_S = 1.0
 _COORDINATE, _RATE = bounded(float, -1e6, 1e6), bounded(float, -100, 100)
@@ -47,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
         parser.add_argument(
             "settings", nargs="+", metavar="KEY=VALUE", help="changed together, or not at all"
         )
-    if command in ("arm", "disarm", "dock"):
+    if command in ("arm", "disarm", "home", "dock"):
         parser.add_argument("--no-wait", action="store_true", help="return as soon as it has begun")
     if command not in ("estop", "disarm"):
         parser.add_argument(
@@ -108,6 +109,18 @@ def _await_parked(client: Client, status: Status) -> Status:
     return _require(status, "disarmed") if status["powered"] or status["state"] != "fault" else status
 
 
+def _await_zero(client: Client, status: Status) -> Status:
+    deadline_s = time.monotonic() + _ZEROING_S
+
+    def is_zeroing(status: Status) -> bool:
+        return status["devices"]["joints"]["link"] == "connecting" and time.monotonic() < deadline_s
+
+    status = _poll_while(client, status, is_zeroing, lambda s: s["devices"]["joints"]["note"])
+    if not status["devices"]["joints"]["zeroed"]:
+        raise Refusal(f"The joints took no zero: {status['devices']['joints']['note']}")
+    return status
+
+
 def _await_docked(client: Client, started: Status) -> Status:
     def is_docking(status: Status) -> bool:
         # The records up to the answer still show how the last run ended.
@@ -146,4 +159,4 @@ def _require(status: Status, state: str) -> Status:
     return status
 
 
-_WAITS = {"arm": _await_armed, "disarm": _await_parked, "dock": _await_docked}
+_WAITS = {"arm": _await_armed, "disarm": _await_parked, "home": _await_zero, "dock": _await_docked}

@@ -24,7 +24,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def headline(status: Status) -> str:
-    notes = ["still holding"] * (status["powered"] and status["state"] in ("disarmed", "fault"))
+    is_held = status["powered"] and status["state"] in ("disarmed", "fault")
+    notes = ["holding" if "gaze" in status["parts"] else "braking"] * is_held
     notes += ["the daemon is stopping"] * status["exiting"]
     name = status["rig"] + (" (simulated)" if status["simulated"] else "")
     return ", ".join([f"{name}: {status['state']}", *notes])
