@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-slow lint evidence clean
+.PHONY: demo test test-slow lint evidence docs clean
 
 demo: .venv/.product
 	$(BIN)/gazed demo
@@ -22,6 +22,9 @@ lint: .venv/.lint
 evidence: .venv/.test
 	$(BIN)/pytest -m evidence --capture=no --timeout=0
 	$(BIN)/gazed bench
+
+docs: .venv/.product
+	$(BIN)/python -m gazed.tools.config_reference docs/configuration.md
 
 clean:
 	rm -rf .venv build dist gazed-demo *.egg-info

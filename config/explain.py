@@ -45,7 +45,7 @@ def _fields_at(document: Any, path: Sequence[str | int]) -> dict[str, FieldInfo]
         if name not in fields:
             return {}
         document = document.get(name, {}) if isinstance(document, Mapping) else {}
-        driver = document.get("driver") if isinstance(document, Mapping) else None
+        driver = str(document.get("driver")).lower() if isinstance(document, Mapping) else None
         choices = [section.model_fields for section in sections_in(fields[name].annotation)]
         chosen = [c for c in choices if "driver" not in c or driver in get_args(c["driver"].annotation)]
         fields = {key: field for choice in chosen for key, field in choice.items()}

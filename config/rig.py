@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from .base import MAX_AXES, MAX_DELAY_MS, CanLink, DeviceSection, Section, SerialLink
 from .chassis import Chassis
@@ -33,6 +33,13 @@ class Devices(Section):
     wheels: Annotated[RoboclawSection | PluginSection, ByDriver] | None = None
     imu: Annotated[Vn100Section | ImuPluginSection, ByDriver] | None = None
     camera: CameraSection | None = None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _driver_in_any_case(cls, section: object) -> object:
+        if isinstance(section, dict) and isinstance(section.get("driver"), str):
+            return section | {"driver": section["driver"].lower()}
+        return section
 
     def present(self) -> Iterator[tuple[str, DeviceSection]]:
         return ((role, section) for role, section in self if section is not None)

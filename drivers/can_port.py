@@ -39,9 +39,7 @@ class CanPort:
             try:
                 message = self._bus.recv(timeout_s)
             except _DAMAGED:
-                # One byte that is not text wedges slcan until its buffer is dropped.
-                with contextlib.suppress(AttributeError, OSError, *_DAMAGED):
-                    self._bus.flush()  # pyright: ignore[reportAttributeAccessIssue]
+                pass
             except OSError as error:
                 raise LinkDown(f"CAN link {self._address}: {error}. Check that it is up.") from None
             else:

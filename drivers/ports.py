@@ -11,6 +11,7 @@ import serial
 from ..config.base import CanLink, SerialLink
 from ..rt_loop.faults import Cause, DeviceError
 from .camera.sighting import SightingFeed, SocketFeed
+from .slcan import SlcanBus
 
 CONNECT_TIMEOUT_S = 0.05
 
@@ -63,6 +64,8 @@ class SystemPorts:
         try:
             if link.interface == "socketcand":
                 _expect_greeting(link)
+            if link.interface == "slcan":
+                return SlcanBus(link.channel, **options)
             return can.Bus(link.channel, interface=link.interface, ignore_config=True, **options)
         except (can.CanError, OSError, ValueError) as error:
             raise LinkDown(f"cannot open CAN link {link.address}: {error}. Check that it is up.") from None

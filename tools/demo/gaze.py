@@ -89,5 +89,5 @@ def _draw(
         image.set_xlabel("pixels from the centre of a 640×480 image")
         history.semilogy(time_s[rows], 1e3 * error_rad[rows], color=colour, linewidth=0.9, label=law)
     history.set(xlabel="time, s", ylabel="error, mrad", ylim=(0.1, None))
-    history.legend(loc="lower left", ncols=3, frameon=False)
+    history.legend(loc="upper right", ncols=3, frameon=False)
     return figure

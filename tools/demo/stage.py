@@ -21,7 +21,7 @@ from ...daemon.client import Client
 from ...rt_loop.goals import Dock
 from ...rt_loop.tick import Part
 from ..evaluation.runner import Run
-from ..sim.launch import simulated
+from ..sim.launch import patient, simulated
 from ..sim.process import TRACE_PERIOD_S, trace_row
 from ..sim.rigs import Setting, build_world
 
@@ -118,7 +118,7 @@ def live_stage(rig: Rig, setting: Setting, progress: Progress) -> Iterator[Stage
     with tempfile.TemporaryDirectory(prefix="gazed-demo-") as name:
         folder = Path(name)
         trace_file, rig_file, socket_path = folder / "trace.jsonl", folder / "rig.toml", folder / "socket"
-        with simulated(rig, setting.scenario, setting.seed, setting.motion, trace_file) as simulator:
+        with simulated(patient(rig), setting.scenario, setting.seed, setting.motion, trace_file) as simulator:
             rig_file.write_text(to_toml(simulator.rig), encoding="utf-8")
             with _daemon(rig_file, socket_path) as client:
                 progress.update(task, total=1, completed=1)

@@ -1,5 +1,6 @@
 """Scores a gaze law by the true line-of-sight error."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ SCORED_SHARE = 1 / 3
 AFTER_PAYLOAD_S, PAYLOAD_GRACE_S = 30.0, 5.0
 RECOVERY_WINDOW_S = 1.0
 TARGET_SPREAD_M = 0.1
+FLOOR_SAMPLES, FLOOR_PERIOD_S = 200, 0.05
 
 
 def stage(rig: Rig, seed: int) -> Rig:
@@ -44,6 +46,8 @@ def score_gaze(run: Run, duration_s: float, with_payload: bool = False) -> dict[
     errors = track(run, duration_s)
     scored = errors[-round(len(errors) * SCORED_SHARE) :]
     result: dict[str, Any] = {"rms_error": _rms(scored), "peak_error": float(scored.max())}
+    if sensor_floor_rad := getattr(run.world, "sensor_floor_rad", None):
+        result["sensor_floor"] = _sensor_floor(run, sensor_floor_rad)
     if with_payload:
         plant.double_payload()
         after, rate_hz = track(run, AFTER_PAYLOAD_S), run.rig.loop.rate_hz
@@ -62,6 +66,15 @@ def track(run: Run, duration_s: float) -> Floats:
     target_m, errors = np.array(run.rig.gaze.target_m), []
     run.run_for(duration_s, lambda: errors.append(plant.sight_error_rad(target_m)))
     return np.array(errors)
+
+
+def _sensor_floor(run: Run, error_rad: Callable[[Floats], float]) -> float:
+    """The error that the IMU alone causes, sampled over a few seconds more."""
+    target_m, errors = np.array(run.rig.gaze.target_m), []
+    for _ in range(FLOOR_SAMPLES):
+        run.run_for(FLOOR_PERIOD_S)
+        errors.append(error_rad(target_m))
+    return _rms(np.array(errors))
 
 
 def _rms(errors: Floats) -> float:

@@ -11,11 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...config.errors import GazedError, InputError
-from ...config.load import load_rig, to_toml
+from ...config.load import change, load_rig, to_toml
 from ...config.rig import Rig
 from .rigs import Setting, scenario_of
 
 EXIT_WITHIN_S = 3.0
+PATIENCE_MS = 600.0
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,13 @@ class Simulator:
     keepalive_fd: int
     """The simulator lives until every copy of this descriptor is closed."""
     pid: int
+
+
+def patient(rig: Rig) -> Rig:
+    """For a simulation on a busy machine, which stalls now and then. The emulators' watchdogs follow."""
+    keys = ["loop.overrun_after_ms", "loop.daemon_silent_after_ms"]
+    keys += [f"devices.{role}.stale_after_ms" for role in rig.devices.links()]
+    return change(rig, dict.fromkeys(keys, PATIENCE_MS))
 
 
 @contextlib.contextmanager

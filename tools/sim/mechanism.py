@@ -46,6 +46,8 @@ def _load_joints(
     for joint in joints:
         angle, speed = q[joint.q], v[joint.v]
         joint.applied += joint.lag_gain * (joint.torque - joint.applied)
+        if abs(joint.applied) < 1e-9:
+            joint.applied = 0.0
         torque, coulomb = joint.applied + joint.push, joint.coulomb
         if joint.rough:
             torque += joint.ripple * math.sin(joint.ripple_cycles * angle + joint.ripple_phase)

@@ -41,8 +41,8 @@ class Endpoint(ABC):
         """Hands what arrived to the emulator."""
 
     @abstractmethod
-    def give(self, packets: list[Any]) -> None:
-        """Sends to the host, or drops what nobody takes."""
+    def give(self, packets: list[tuple[float, Any]]) -> None:
+        """Sends packets, each with its time on the monotonic clock, or drops what nobody takes."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -73,9 +73,9 @@ class PtyEndpoint(Endpoint):
         with contextlib.suppress(BlockingIOError):
             self.emulator.receive(os.read(self._ours, 4096), now_s)
 
-    def give(self, packets: list[bytes]) -> None:
+    def give(self, packets: list[tuple[float, bytes]]) -> None:
         with contextlib.suppress(BlockingIOError):
-            os.write(self._ours, b"".join(packets))
+            os.write(self._ours, b"".join(data for _, data in packets))
 
     def close(self) -> None:
         os.close(self._ours)
@@ -117,13 +117,13 @@ class SocketcandEndpoint(Endpoint):
             pass
         return self._drop(descriptor)
 
-    def give(self, packets: list[CanFrame]) -> None:
+    def give(self, packets: list[tuple[float, CanFrame]]) -> None:
         now_s = time.monotonic()
         text = "".join(
-            f"< error {frame.can_id:03X} {now_s:.6f} >"
+            f"< error {frame.can_id:03X} {due_s:.6f} >"
             if frame.is_error
-            else f"< frame {frame.can_id:03X} {now_s:.6f} {frame.data.hex()} >"
-            for frame in packets
+            else f"< frame {frame.can_id:03X} {due_s:.6f} {frame.data.hex()} >"
+            for due_s, frame in packets
         ).encode()
         for descriptor, from_s in self._listening_from_s.items():
             if now_s >= from_s:
@@ -181,8 +181,8 @@ class SocketCanEndpoint(Endpoint):
             frame = CanFrame(message.arbitration_id, bytes(message.data), message.is_remote_frame)
             self.emulator.receive(frame, now_s)
 
-    def give(self, packets: list[CanFrame]) -> None:
-        for frame in packets:
+    def give(self, packets: list[tuple[float, CanFrame]]) -> None:
+        for _, frame in packets:
             with contextlib.suppress(can.CanError):
                 self._bus.send(
                     can.Message(arbitration_id=frame.can_id, data=frame.data, is_extended_id=False), 0
@@ -208,7 +208,8 @@ def serve(
         for endpoint in endpoints:
             outbox, due = endpoint.emulator.outbox, []
             while outbox and outbox[0][0] <= now_s:
-                due.append(outbox.popleft()[1])
+                due_s, packet = outbox.popleft()
+                due.append((epoch_s + due_s, packet))
             if due:
                 endpoint.give(due)
 

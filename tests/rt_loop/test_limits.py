@@ -1,0 +1,136 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gazed.rt_loop.faults import Cause
+from gazed.rt_loop.tick import Mode
+from support.bare_loop import BareLoop
+
+RIGS = ["wam", "pantilt", "rover"]
+
+
+@pytest.mark.parametrize("preset", RIGS)
+@settings(max_examples=25)
+@given(st.lists(st.floats(), min_size=1, max_size=30))
+def test_no_command_gets_past_the_effort_or_rate_limit(preset, wishes):
+    bare = BareLoop(preset).armed()
+    joints, wheels = bare.rig.mechanism, bare.rig.chassis
+    limit = np.array(joints.torque_limit_nm if joints else wheels.voltage_limit_v)
+    step = np.array(joints.torque_rate_limit_nm_s if joints else wheels.voltage_rate_limit_v_s)
+    for wish in np.repeat(wishes, 10):
+        before = bare.motors.driven.copy()
+        bare.pilot.wish[:] = wish
+        bare.step()
+        assert (abs(bare.motors.driven) <= limit).all()
+        was_cut = not bare.supervisor.powered
+        assert was_cut or (abs(bare.motors.driven - before) <= step * bare.rig.loop.period_s + 1e-9).all()
+
+
+@pytest.mark.parametrize("preset", RIGS)
+def test_nothing_is_driven_while_disarmed(preset):
+    bare = BareLoop(preset)
+    bare.step(5)
+    assert not bare.ticks["effort"].any()
+
+
+@pytest.mark.parametrize("value", [math.nan, math.inf])
+def test_a_command_that_is_no_number_holds_and_then_cuts(value):
+    bare = BareLoop().armed()
+    bare.pilot.wish[2] = value
+    bare.step()
+    assert bare.causes == [Cause.NOT_FINITE]
+    assert bare.motors.driven[2] == 0.5
+    bare.step()
+    assert bare.causes == [Cause.NOT_FINITE, Cause.HOLD_FAILING]
+    assert not bare.motors.driven.any()
+
+
+def test_a_sample_that_is_no_number_never_reaches_a_controller():
+    bare = BareLoop().armed()
+    bare.motors.position[5] = math.nan
+    bare.step()
+    assert (bare.causes, bare.mode) == ([Cause.NOT_FINITE], Mode.HOLD)
+    assert bare.ticks["position_rad"][0, 5] == bare.rig.mechanism.ready_rad[5]
+    bare.wait(0.03)
+    assert Cause.FEEDBACK_LOST in bare.causes
+
+
+@pytest.mark.parametrize("preset", RIGS)
+def test_one_lost_sample_is_ridden_through_and_silence_cuts(preset):
+    bare = BareLoop(preset).armed()
+    bare.motors.silent = True
+    bare.step()
+    assert bare.causes == []
+    bare.wait((bare.rig.devices.joints or bare.rig.devices.wheels).stale_after_ms / 1e3)
+    bare.step()
+    assert bare.causes == [Cause.FEEDBACK_LOST]
+    assert not bare.motors.driven.any()
+
+
+@pytest.mark.parametrize("preset", RIGS)
+def test_a_glitch_is_dropped_and_a_lasting_jump_cuts(preset):
+    bare = BareLoop(preset).armed()
+    before = bare.ticks["position_rad"].copy()
+    bare.motors.position[0] += 1.0
+    bare.step()
+    assert (bare.ticks["position_rad"] == before).all()
+    bare.motors.position[0] -= 1.0
+    bare.step(5)
+    assert bare.causes == []
+    bare.motors.position[0] += 1.0
+    bare.step(3)
+    assert bare.causes == [Cause.ENCODER_JUMP]
+    assert not bare.motors.driven.any()
+
+
+@pytest.mark.parametrize("direction", [-1, 1])
+def test_passing_a_position_limit_holds(direction):
+    bare = BareLoop().armed()
+    bare.motors.speed[0] = 1.5 * direction
+    while not bare.causes:
+        bare.step()
+    assert (bare.causes, bare.mode) == ([Cause.POSITION_LIMIT], Mode.HOLD)
+    assert 2.55 < direction * bare.motors.position[0] < 2.6
+    assert "joint 1" in bare.supervisor.faults[0].detail
+
+
+def test_from_beyond_a_limit_only_inward_motion_is_allowed():
+    bare = BareLoop()
+    bare.motors.position[3] = 3.3
+    bare.step()
+    bare.armed().motors.speed[3] = -0.5
+    bare.wait(0.3)
+    assert bare.causes == []
+    bare.motors.speed[3] = 0.5
+    bare.wait(0.1)
+    assert bare.causes == [Cause.POSITION_LIMIT]
+
+
+@pytest.mark.parametrize(("reached_rad", "causes"), [(3.13, []), (3.25, [Cause.POSITION_LIMIT])])
+def test_parking_may_pass_a_limit_as_far_as_the_rest_pose(reached_rad, causes):
+    bare = BareLoop().armed()
+    bare.supervisor.disarm()
+    bare.motors.speed[3] = 1.0
+    bare.wait(reached_rad - bare.motors.position[3])
+    assert bare.causes == causes
+
+
+@pytest.mark.parametrize(("speed_rad_s", "cut_within_s"), [(2.5, 0.2), (-2.5, 0.2), (5.0, 0.02)])
+def test_overspeed_holds_and_cuts_if_the_hold_does_not_slow_it(speed_rad_s, cut_within_s):
+    bare = BareLoop().armed()
+    bare.motors.speed[0] = speed_rad_s
+    bare.wait(cut_within_s)
+    assert bare.causes == [Cause.SPEED_LIMIT, Cause.HOLD_FAILING]
+    assert not bare.motors.driven.any()
+
+
+def test_overspeed_that_the_hold_ends_keeps_the_power_on():
+    bare = BareLoop().armed()
+    bare.motors.speed[0] = 2.5
+    bare.wait(0.05)
+    bare.motors.speed[0] = 0
+    bare.wait(0.5)
+    assert (bare.causes, bare.mode) == ([Cause.SPEED_LIMIT], Mode.HOLD)

@@ -1,0 +1,214 @@
+import contextlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gazed.config.errors import Refusal
+from gazed.rt_loop.device import Link
+from gazed.rt_loop.faults import CUTS_POWER, REMEDIES, Cause, DeviceError
+from gazed.rt_loop.goals import Drive
+from gazed.rt_loop.tick import Mode, State
+from support.bare_loop import BareLoop
+
+
+def test_it_is_born_disarmed_and_arms_on_request():
+    bare = BareLoop()
+    assert (bare.supervisor.state, bare.motors.link) == (State.DISARMED, Link.READY)
+    assert bare.armed().supervisor.state == State.ARMED
+    assert bare.motors.driven.all()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (lambda bare: setattr(bare.motors, "zeroed", False), "gazed home"),
+        (lambda bare: setattr(bare.motors, "link", Link.CONNECTING), "not ready"),
+        (lambda bare: setattr(bare.imu, "link", Link.CONNECTING), "imu is not ready"),
+        (lambda bare: setattr(bare.supervisor, "arming_ban", "no priority"), "no priority"),
+        (lambda bare: bare.supervisor.estop(), "gazed reset"),
+        (lambda bare: bare.supervisor.shut_down(), "stopping"),
+    ],
+)
+def test_arming_is_refused_with_the_reason(spoil, reason):
+    bare = BareLoop("pantilt")
+    spoil(bare)
+    with pytest.raises(Refusal, match=reason):
+        bare.supervisor.arm()
+    bare.step(3)
+    assert not bare.motors.driven.any()
+
+
+@pytest.mark.parametrize("cancel", ["disarm", "estop", "shut_down", None])
+def test_arming_when_ready_waits_and_any_stop_cancels_it(cancel):
+    bare = BareLoop()
+    bare.motors.link = Link.CONNECTING
+    bare.supervisor.arm(when_ready=True)
+    bare.step(3)
+    if cancel:
+        getattr(bare.supervisor, cancel)()
+    bare.motors.link = Link.READY
+    bare.step(3)
+    assert bare.motors.driven.any() == (cancel is None)
+
+
+def test_arming_gives_up_when_the_power_never_comes():
+    bare = BareLoop("wam", "loop.arming_timeout_s=1")
+    bare.motors.takes_power = False
+    assert bare.armed().supervisor.state == State.ARMING
+    bare.wait(1.1)
+    assert (bare.causes, bare.supervisor.powered) == ([Cause.ARMING_TIMEOUT], False)
+
+
+@pytest.mark.parametrize("cause", [cause for cause in Cause if cause])
+def test_every_cause_latches_stops_within_a_tick_and_has_a_remedy(cause):
+    bare = BareLoop().armed()
+    bare.supervisor.trip(cause, "why")
+    bare.supervisor.trip(Cause.ESTOP, "later")
+    bare.step()
+    assert (bare.supervisor.state, bare.causes[0], bare.ticks["fault"][0]) == (State.FAULT, cause, cause)
+    assert bare.mode == (Mode.OFF if cause in CUTS_POWER else Mode.HOLD)
+    assert bare.motors.driven.any() == (cause not in CUTS_POWER)
+    assert REMEDIES[cause] in bare.supervisor.faults[0].describe()["remedy"]
+
+
+def test_reset_neither_drops_nor_moves_a_held_arm():
+    bare = BareLoop().armed()
+    bare.supervisor.estop()
+    with pytest.raises(Refusal, match="reset"):
+        bare.supervisor.disarm()
+    bare.supervisor.reset()
+    bare.wait(3)
+    assert (bare.supervisor.state, bare.mode) == (State.DISARMED, Mode.HOLD)
+    assert bare.armed().mode == Mode.RUN
+
+
+def test_wheels_that_never_come_to_rest_are_cut_all_the_same():
+    bare = BareLoop("rover").armed()
+    bare.supervisor.estop()
+    bare.wait(0.28)
+    assert not bare.motors.driven.any()
+
+
+def test_an_orphaned_rover_is_undriven_within_300_ms_of_the_last_heartbeat():
+    bare = BareLoop("rover").armed()
+    bare.supervisor.lose_daemon("silent")
+    bare.wait(0.29 - bare.rig.loop.daemon_silent_after_ms / 1e3)
+    assert not bare.motors.driven.any()
+
+
+def test_without_its_daemon_the_loop_holds_then_parks_then_ends():
+    bare = BareLoop().armed()
+    bare.supervisor.lose_daemon("gone")
+    bare.wait(bare.rig.loop.park_after_s - 0.1)
+    assert bare.mode == Mode.HOLD
+    bare.wait(0.2)
+    assert (bare.mode, bare.supervisor.finished) == (Mode.PARK, False)
+    bare.pilot.rests = True
+    bare.step(10)
+    assert bare.supervisor.finished and not bare.motors.driven.any()
+
+
+def test_an_emergency_stop_ends_a_shutdown_and_holds():
+    bare = BareLoop().armed()
+    bare.supervisor.shut_down()
+    bare.step(3)
+    bare.supervisor.estop()
+    bare.wait(5)
+    assert (bare.mode, bare.supervisor.exiting) == (Mode.HOLD, False)
+
+
+def test_a_fault_while_parking_for_a_shutdown_is_not_followed_by_another_try():
+    bare = BareLoop().armed()
+    bare.supervisor.shut_down()
+    bare.step(3)
+    bare.supervisor.trip(Cause.NOT_FOLLOWING, "jammed")
+    modes = set()
+    while not bare.supervisor.finished:
+        bare.step()
+        modes.add(bare.mode)
+    assert modes == {Mode.HOLD, Mode.OFF}
+
+
+def test_drive_that_drops_out_is_a_fault_and_does_not_come_back_by_itself():
+    bare = BareLoop().armed()
+    bare.motors.link = Link.READY
+    bare.step()
+    bare.motors.link = Link.POWERED
+    bare.step()
+    assert bare.causes == [Cause.POWER_LOST]
+    assert not bare.motors.driven.any()
+
+
+@pytest.mark.parametrize("error", [DeviceError("broken"), KeyError("a bug")])
+def test_a_failing_driver_cuts_and_the_loop_lives(error):
+    bare = BareLoop().armed()
+    bare.motors.error = error
+    bare.step(2)
+    assert bare.causes == [Cause.DEVICE_FAULT]
+    assert not bare.motors.driven.any()
+
+
+def test_a_failing_controller_holds_and_cuts_if_the_hold_fails_too():
+    bare = BareLoop().armed()
+    bare.pilot.error = ZeroDivisionError()
+    bare.step(2)
+    assert bare.causes == [Cause.SOFTWARE_ERROR, Cause.HOLD_FAILING]
+    assert not bare.motors.driven.any()
+
+
+def test_a_controllers_alarm_is_a_fault():
+    bare = BareLoop().armed()
+    bare.ticks["alarm"][0, 0] = Cause.NOT_FOLLOWING
+    bare.step(2)
+    assert (bare.causes, bare.mode) == ([Cause.NOT_FOLLOWING], Mode.HOLD)
+
+
+def test_a_silent_imu_holds():
+    bare = BareLoop("pantilt").armed()
+    bare.imu.silent = True
+    bare.wait(bare.rig.devices.imu.stale_after_ms / 1e3 + 0.005)
+    assert (bare.causes, bare.mode) == ([Cause.SENSOR_LOST], Mode.HOLD)
+
+
+@pytest.mark.parametrize(("stall_s", "causes"), [(0.0091, []), (0.0251, [Cause.OVERRUN])])
+def test_missed_ticks_are_skipped_and_counted_not_run_back_to_back(stall_s, causes):
+    bare = BareLoop().armed()
+    bare.clock.now_s += stall_s
+    bare.step()
+    late_s = bare.clock.now_s
+    bare.step(2)
+    assert bare.loop.missed_ticks == int(stall_s / 0.002) - 1
+    assert bare.clock.now_s - late_s > 0.002
+    assert bare.causes == causes
+
+
+def test_whatever_ends_the_loop_leaves_nothing_driven():
+    bare = BareLoop().armed()
+
+    def interrupt():
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        bare.loop.run(interrupt, lambda: None)
+    assert not bare.motors.driven.any()
+
+
+def test_a_disarmed_rover_takes_no_goal_and_a_powered_arm_no_zero():
+    with pytest.raises(Refusal, match="not armed"):
+        BareLoop("rover").loop.pursue(Drive(0.1, 0, 1))
+    with pytest.raises(Refusal, match="disarm"):
+        BareLoop().armed().supervisor.home()
+
+
+@given(
+    st.lists(st.sampled_from(["arm", "disarm", "estop", "reset", "shut_down", "step", "step"]), max_size=25)
+)
+def test_it_runs_only_when_arm_was_the_last_word(commands):
+    bare, may_run = BareLoop(), False
+    for command in commands:
+        with contextlib.suppress(Refusal):
+            bare.step() if command == "step" else getattr(bare.supervisor, command)()
+            may_run = {"arm": True, "reset": may_run, "step": may_run}.get(command, False)
+    bare.step(2)
+    assert (bare.mode == Mode.RUN) == may_run

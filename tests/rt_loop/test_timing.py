@@ -1,0 +1,46 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from gazed.rt_loop.clock import MonotonicClock
+from gazed.rt_loop.timing import Histogram
+
+
+def test_quantiles_are_within_a_bin_of_the_true_ones():
+    durations_s = np.random.default_rng(0).lognormal(-10, 1, 20_000)
+    histogram = Histogram()
+    for duration_s in durations_s:
+        histogram.add(duration_s)
+    expected = 1e6 * np.array([*np.quantile(durations_s, [0.5, 0.99, 0.999, 1]), durations_s.mean()])
+    assert list(histogram.summary_us().values()) == pytest.approx(expected, rel=0.03)
+
+
+def test_no_durations_read_as_zero():
+    assert set(Histogram().summary_us().values()) == {0}
+
+
+def test_a_sleep_never_ends_early():
+    clock = MonotonicClock(150e-6)
+    for wait_s in (-1, 0, 1e-4, 2e-3):
+        deadline_s = clock.now() + wait_s
+        clock.sleep_until(deadline_s)
+        assert clock.now() >= deadline_s
+
+
+def test_the_grants_are_what_the_process_really_has():
+    script = """
+import gc, json, os, numpy, threadpoolctl
+from gazed.rt_loop.realtime import enter_realtime
+grants = enter_realtime(5, -1)
+pinned = list(os.sched_getaffinity(0)) == [grants.cpu]
+threads = {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
+print(json.dumps([grants.priority, os.sched_getparam(0).sched_priority == 5, pinned, gc.isenabled(), *threads]))
+"""
+    granted, has_priority, pinned, collects, threads = json.loads(
+        subprocess.check_output([sys.executable, "-Pc", script])
+    )
+    assert granted == has_priority == pinned
+    assert (collects, threads) == (False, 1)
