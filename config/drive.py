@@ -13,49 +13,49 @@ Law = Literal["inverse-optimal", "rhonn", "pi", "pi-ff"]
 class Pi(Section):
     """The defaults were found by search on the simulated 16 kg rover at 100 Hz. Tune them for yours."""
 
-    kp_v_s_rad: float = live(5.98, ge=0, le=1e3)
+    kp_v_s_rad: float = live(3.99, ge=0, le=1e3)
     """Proportional gain."""
-    ki_v_rad: float = live(105.0, ge=0, le=1e5)
+    ki_v_rad: float = live(94.9, ge=0, le=1e5)
     """Integral gain."""
-    smoothing: float = live(0.711, ge=0, le=100)
+    smoothing: float = live(0.238, ge=0, le=100)
     """Time constant of the filter on the speed error, in wheel periods."""
-    alignment: float = live(0.5, ge=0, le=2)
+    alignment: float = live(0.0562, ge=0, le=2)
     """A sample is compared with the present reference at 0, and with that of its own time at 1."""
 
 
 class PiFf(Pi):
-    kp_v_s_rad: float = live(2.7, ge=0, le=1e3)
+    kp_v_s_rad: float = live(2.67, ge=0, le=1e3)
     """Proportional gain."""
-    ki_v_rad: float = live(55.5, ge=0, le=1e5)
+    ki_v_rad: float = live(60.1, ge=0, le=1e5)
     """Integral gain."""
-    smoothing: float = live(0.093, ge=0, le=100)
+    smoothing: float = live(0.609, ge=0, le=100)
     """Time constant of the filter on the speed error, in wheel periods."""
-    alignment: float = live(1.0, ge=0, le=2)
+    alignment: float = live(0.0644, ge=0, le=2)
     """A sample is compared with the present reference at 0, and with that of its own time at 1."""
-    speed_v_s_rad: float = live(0.918, ge=0, le=100)
+    speed_v_s_rad: float = live(0.384, ge=0, le=100)
     """Feedforward of the wanted speed."""
-    acceleration_v_s2_rad: float = live(0.111, ge=0, le=100)
+    acceleration_v_s2_rad: float = live(0.0689, ge=0, le=100)
     """Feedforward of the wanted acceleration."""
-    friction_v: float = live(0.725, ge=0, le=60)
+    friction_v: float = live(0.803, ge=0, le=60)
     """Feedforward of dry friction."""
 
 
 class Rhonn(Section):
     """The defaults were found by search on the simulated 16 kg rover at 100 Hz. Tune them for yours."""
 
-    speed_gain_rad_s2_a: float = live(30.0, ge=0.1, le=1e4)
+    speed_gain_rad_s2_a: float = live(18.3, ge=0.1, le=1e4)
     """The speed neurons' fixed weight on current."""
-    current_gain_a_s_v: float = live(50.0, ge=0.1, le=1e4)
+    current_gain_a_s_v: float = live(97.2, ge=0.1, le=1e4)
     """The current neurons' fixed weight on voltage."""
-    speed_error_kept: float = live(0.7, ge=0, lt=1)
+    speed_error_kept: float = live(0.409, ge=0, lt=1)
     """The share of a speed error that the speed block leaves for the next period."""
-    effort_price: float = live(0.002, ge=0, le=100)
+    effort_price: float = live(0.00526, ge=0, le=100)
     """2R / (P G²) of the inverse optimal law."""
-    speed_drift: float = live(1e-2, ge=0, le=1e3)
+    speed_drift: float = live(3.16e-4, ge=0, le=1e3)
     """The EKF's Q over its R, for the speed neurons."""
-    current_drift: float = live(1e-2, ge=0, le=1e3)
+    current_drift: float = live(5.14e-5, ge=0, le=1e3)
     """The same for the current neurons."""
-    slope: float = live(0.02, gt=0, le=10)
+    slope: float = live(0.00718, gt=0, le=10)
     """Of the logistic function."""
 
 
@@ -72,7 +72,7 @@ class Drive(Section):
     """The wanted speed changes no faster than this."""
     turn_acceleration_rad_s2: float = live(5.0, ge=0.05, le=200)
     """Likewise."""
-    effort_price: float = live(1.0, ge=0.1, le=100)
+    effort_price: float = live(0.5, ge=0.1, le=100)
     """2R / (P G²) of `inverse-optimal`: each period removes 1 / (1 + this) of a speed error."""
     stall_voltage_share: float = live(0.4, ge=0.05, le=0.95)
     """A wheel that lags with this share of the voltage limit on it, and does not turn that way, is stalled."""

@@ -124,7 +124,9 @@ class DriveController:
         return arrays
 
     def learned(self) -> Arrays:
-        return {"wheels": self._learner.weights} | prefixed("dock", self.docking.learned() if self.docking else {})
+        return {"wheels": self._learner.weights} | prefixed(
+            "dock", self.docking.learned() if self.docking else {}
+        )
 
     def adopt(self, learned: Mapping[str, NDArray[Any]]) -> None:
         if self.docking:

@@ -1,33 +1,30 @@
-"""The inverse optimal law on a wheel model that an EKF learns."""
+"""The inverse optimal law on a learned model of the wheels.
+
+For x⁺ = F + G u it is u = -½ (R + ½ GᵀPG)⁻¹ GᵀP (F - x*⁺): the deadbeat input over 1 + ρ, with ρ = 2R / (P G²).
+Here it acts on the deviation from feedforward, so it leaves no offset, and R follows the learned G.
+"""
 
 import math
 
 import numpy as np
 
 from ....config.drive import Drive
-from ...compiler import Boxed, Floats, Record, kernel, new_record
+from ...compiler import Boxed, Floats, kernel, new_record
 from ...controller import Arrays
-from ...learning.covariance import cap_variances, new_covariance, propagate, reset_covariance
-from ...learning.ekf import NO_GATE, ekf_update, new_workspace
+from ...learning.covariance import new_covariance
+from ...learning.ekf import new_workspace
+from . import model
 from .law import WheelLaw
-from .situation import VOLTAGE, clip, mean_over, shown
+from .model import COUPLING, DRAG, FRICTION, LEAD, LOAD, LOG_GAIN, SIZE, WEIGHTS, estimate
+from .situation import clip
 
-ANGLE, SPEED, LOG_GAIN, DRAG, FRICTION, LOAD, COUPLING = range(7)
-SIZE = 7
-_START = np.array([0, 0, math.log(10), 1, 0, 0, 0])
-_PRIOR = np.array([1, 1, 0.5, 1, 0.5, 2, 0.2]) ** 2
-_DRIFT = np.array([0, 0.15, 0.15, 0.02, 0.02, 0.3, 0.01]) ** 2
-_LOW = np.array([-math.inf, -math.inf, 0, 0.1, 0, -60, -0.5])
-_HIGH = np.array([math.inf, math.inf, math.log(100), 10, 4, 60, 0.5])
-WIDTH = 0.2
+# Saved weights are trusted more than the prior. If the rover has changed since, the filter reopens.
+ADOPTED_VARIANCE_SHARE = 0.1
+# A motor that lags gets its voltage early, by the trend of the voltage: inverting the lag itself would ring.
+TREND_FILTER_GAIN = 0.15
+STANDSTILL_RAD_S = 1e-3
 
-_FILTER = np.dtype(
-    [(name, "f8") for name in ("effort_price", "time_s")]
-    + [(name, "f8", (2,)) for name in ("last_v", "excitation", "speed", "net_v")]
-    + [("x", "f8", (2, SIZE)), ("F", "f8", (SIZE, SIZE)), ("FP", "f8", (SIZE, SIZE)), ("B", "f8", (1, SIZE))]
-    + [(name, "f8", (1,)) for name in ("error", "noise", "surprise")]
-    + [("prior", "f8", (SIZE,))]
-)
+_LAW = np.dtype([("effort_price", "f8"), ("trend_v", "f8", (2,)), ("push_v", "f8", (2,))])
 
 
 class InverseOptimalLaw(WheelLaw):
@@ -35,115 +32,60 @@ class InverseOptimalLaw(WheelLaw):
 
     def __init__(self, situation: Boxed) -> None:
         super().__init__(situation)
-        self._filter = new_record(_FILTER)
-        self._filter["B"][0, 0, ANGLE] = 1.0
-        self._filter["prior"] = _PRIOR
-        self._P = np.stack([new_covariance(_PRIOR)] * 2)
+        self._law, self._model = new_record(_LAW), new_record(model.MODEL)
+        self._model["B"][0, 0, model.ANGLE] = 1.0
+        self._model["prior"] = model.PRIOR
+        self._identity, self._prior_covariance = np.eye(SIZE), new_covariance(model.PRIOR)
+        self._P = np.stack([self._prior_covariance] * 2)
         self._work = new_workspace(SIZE, 1)
-        self.weights = self._filter["x"][0, :, LOG_GAIN:]
+        self.weights = self._model["x"][0, :, WEIGHTS:]
         self.forget()
 
     def configure(self, drive: Drive) -> None:
-        self._filter["effort_price"] = drive.effort_price
+        self._law["effort_price"] = drive.effort_price
 
     def engage(self) -> None:
-        _engage(self._filter, self._P, self.situation)
+        self._law["trend_v"] = 0.0
+        model.engage(self._model, self._P, self.situation)
 
     def step(self) -> None:
-        _step(self._filter, self._P, self._work, self.situation)
+        _step(self._law, self._model, self._P, self._work, self.situation)
 
     def arrays(self) -> Arrays:
-        return {"filter": self._filter, "covariance": self._P}
+        return {"law": self._law, "model": self._model, "covariance": self._P}
 
     def forget(self) -> None:
-        self._filter["x"] = _START
+        self._model["x"], self._model["F"], self._model["jitter_s"] = (
+            model.START,
+            self._identity,
+            model.JITTER_S,
+        )
+        self._P[:] = self._prior_covariance
 
     def adopt(self, weights: Floats) -> None:
+        if not ((model.LOW[WEIGHTS:] <= weights) & (weights <= model.HIGH[WEIGHTS:])).all():
+            raise ValueError("a wheel's weights are out of range")
         self.weights[:] = weights
+        self._P[:] = ADOPTED_VARIANCE_SHARE * self._prior_covariance
 
 
 @kernel
-def _engage(boxed: Boxed, P: Floats, situation: Boxed) -> None:
-    f, s = boxed[0], situation[0]
-    sample = shown(s)
-    f.time_s = sample.captured_s
+def _step(boxed: Boxed, boxed_model: Boxed, P: Floats, work: Floats, situation: Boxed) -> None:
+    law, m, s = boxed[0], boxed_model[0], situation[0]
+    T = s.period_s
+    estimate(m, P, work, s)
     for j in range(2):
-        f.x[j, ANGLE], f.x[j, SPEED] = sample.angle_rad[j], sample.speed_rad_s[j]
-        reset_covariance(P[j], f.prior)
-        P[j, 0, 0] = s.resolution_rad**2
-        P[j, 1, 1] = 0.01
-
-
-@kernel
-def _net(f: Record, s: Record, j: int, w: float, t: float, dt: float) -> float:
-    x = f.x[j]
-    return mean_over(s, VOLTAGE + j, t, t + dt) - x[DRAG] * w - x[FRICTION] * math.tanh(w / WIDTH) - x[LOAD]
-
-
-@kernel
-def _step(boxed: Boxed, P: Floats, work: Floats, situation: Boxed) -> None:
-    f, s = boxed[0], situation[0]
-    T, sample = s.period_s, shown(s)
+        G = T * math.exp(m.x[j, LOG_GAIN])
+        free_error = (1 - G * m.x[j, DRAG]) * (m.speed_now[j] - s.reference[j])
+        law.push_v[j] = (T * s.slope[j] - free_error / (1 + law.effort_price)) / G
     for j in range(2):
-        f.excitation[j] += T / 0.2 * (s.slope[j] - f.excitation[j])
-    if sample.captured_s > f.time_s:
-        n = max(1, round((sample.captured_s - f.time_s) / T))
-        dt = (sample.captured_s - f.time_s) / n
-        for _ in range(n):
-            for j in range(2):
-                f.net_v[j] = _net(f, s, j, f.x[j, SPEED], f.time_s, dt)
-            for j in range(2):
-                x, F = f.x[j], f.F
-                G = dt * math.exp(x[LOG_GAIN])
-                D = G * (f.net_v[j] + x[COUPLING] * f.net_v[1 - j])
-                on = 1.0 if abs(x[SPEED]) > 0.3 and abs(f.excitation[j]) > 0.5 else 0.0
-                F[1, 1], F[1, 2], F[1, 3] = -G * x[DRAG], on * D, -on * G * x[SPEED]
-                F[1, 4], F[1, 5], F[1, 6] = -on * G * math.tanh(x[SPEED] / WIDTH), -G, on * G * f.net_v[1 - j]
-                for k in range(1, SIZE):
-                    F[0, k] = dt / 2 * F[1, k]
-                    if k > 1:
-                        F[k, k] = 1.0
-                F[0, 0] = 1.0
-                F[0, 1] += dt
-                F[1, 1] += 1
-                x[ANGLE] += dt * (x[SPEED] + D / 2)
-                x[SPEED] += D
-                propagate(P[j], F, f.FP)
-                u = mean_over(s, VOLTAGE + j, f.time_s, f.time_s + dt)
-                P[j, 1, 1] += (0.5 * G * (u - f.last_v[j])) ** 2
-                f.last_v[j] = u
-                for k in range(SIZE):
-                    P[j, k, k] += dt * _DRIFT[k] * (1.0 if k in (SPEED, LOAD) else on)
-                cap_variances(P[j], f.prior)
-            f.time_s += dt
-        f.time_s = sample.captured_s
-        for j in range(2):
-            x = f.x[j]
-            f.error[0] = sample.angle_rad[j] - x[ANGLE]
-            f.noise[0] = s.resolution_rad**2 / 12 + (1e-4 * x[SPEED]) ** 2
-            ekf_update(x, P[j], f.B, f.error, f.noise, NO_GATE, f.surprise, work)
-            for k in range(SIZE):
-                x[k] = min(max(x[k], _LOW[k]), _HIGH[k])
-    n = max(1, round(min(s.now_s - f.time_s, 1.0) / T))
-    dt = (s.now_s - f.time_s) / n
-    f.speed[0], f.speed[1] = f.x[0, SPEED], f.x[1, SPEED]
-    for k in range(n):
-        for j in range(2):
-            f.net_v[j] = _net(f, s, j, f.speed[j], f.time_s + k * dt, dt)
-        for j in range(2):
-            f.speed[j] += dt * math.exp(f.x[j, LOG_GAIN]) * (f.net_v[j] + f.x[j, COUPLING] * f.net_v[1 - j])
-    for j in range(2):
-        g = math.exp(f.x[j, LOG_GAIN])
-        f.net_v[j] = (
-            s.slope[j]
-            - (1 - T * g * f.x[j, DRAG]) * (f.speed[j] - s.reference[j]) / (T * (1 + f.effort_price))
-        ) / g
-    for j in range(2):
-        x = f.x[j]
-        u = (f.net_v[j] - x[COUPLING] * f.net_v[1 - j]) / (1 - f.x[0, COUPLING] * f.x[1, COUPLING])
-        u += (
-            x[DRAG] * s.reference[j]
-            + x[FRICTION] * math.tanh((s.reference[j] + T * s.slope[j] / 2) / WIDTH)
-            + x[LOAD]
-        )
+        x, now, then = m.x[j], s.reference[j], s.reference[j] + T * s.slope[j]
+        net_v = (law.push_v[j] - x[COUPLING] * law.push_v[1 - j]) / (1 - m.x[0, COUPLING] * m.x[1, COUPLING])
+        mean_sign = (now + then) / (abs(now) + abs(then) + STANDSTILL_RAD_S)
+        u = net_v + x[DRAG] * now + x[FRICTION] * mean_sign + x[LOAD]
+        law.trend_v[j] += TREND_FILTER_GAIN * (m.change_v[j] - law.trend_v[j])
+        if x[LEAD] > 0:
+            u = (u + x[LEAD] * m.voltage_now[j]) / (1 + x[LEAD])
+        else:
+            u -= x[LEAD] * law.trend_v[j]
         s.command_v[j] = clip(u, s.limit_v)

@@ -15,7 +15,15 @@ MOTOR_SHARE_OF_INERTIA = 0.5
 
 _PAIR = (2,)
 _BUILD = ["mass_kg", "yaw_inertia_kg_m2", "centre_ahead_m", "half_track_m", "wheel_inertia_kg_m2"]
-_BUILD += ["viscous_nm_s", "coulomb_nm", "backlash_rad", "slope_rad", "open_circuit_v", "sag_per_w"]
+_BUILD += [
+    "viscous_nm_s",
+    "coulomb_nm",
+    "backlash_rad",
+    "slope_rad",
+    "load_nm",
+    "open_circuit_v",
+    "sag_per_w",
+]
 _MOTORS = ["radius_m", "kt_nm_a", "ke_v_s", "resistance_ohm", "inductance_h", "jammed"]
 _MOTION = ["duty", "voltage_v", "current_a", "motor_rad", "motor_rad_s", "wheel_rad", "wheel_rad_s"]
 ROVER = np.dtype(
@@ -36,8 +44,8 @@ def step_rolling(rover: Boxed, dt: float, steps: int) -> None:
     for _ in range(steps):
         _step_currents(p, dt)
         coriolis = r**2 * p.mass_kg * p.centre_ahead_m * p.turn_rad_s / (2 * b)
-        right = p.kt_nm_a[0] * p.current_a[0] - p.viscous_nm_s * w[0] - coriolis * w[1]
-        left = p.kt_nm_a[1] * p.current_a[1] - p.viscous_nm_s * w[1] + coriolis * w[0]
+        right = p.kt_nm_a[0] * p.current_a[0] - p.viscous_nm_s * w[0] - p.load_nm - coriolis * w[1]
+        left = p.kt_nm_a[1] * p.current_a[1] - p.viscous_nm_s * w[1] - p.load_nm + coriolis * w[0]
         for j in range(2):
             own, other = (right, left) if j == 0 else (left, right)
             change = dt * (m11 * own - m12 * other) / (m11**2 - m12**2)
@@ -78,7 +86,7 @@ def _step_wheel(p: Record, j: int, ground_m_s: float, dt: float) -> float:
     """Returns the tyre's force on the body."""
     slip = (p.radius_m[j] * p.wheel_rad_s[j] - ground_m_s) / max(abs(ground_m_s), CREEP_M_S)
     force = GRIP_OVER_WEIGHT * p.mass_kg * GRAVITY_M_S2 * math.tanh(slip / PEAK_SLIP)
-    drive = p.kt_nm_a[j] * p.current_a[j] - p.viscous_nm_s * p.motor_rad_s[j]
+    drive = p.kt_nm_a[j] * p.current_a[j] - p.viscous_nm_s * p.motor_rad_s[j] - p.load_nm
     load, inertia, share = p.radius_m[j] * force, p.wheel_inertia_kg_m2, MOTOR_SHARE_OF_INERTIA
     if p.backlash_rad == 0:
         motor = wheel = _rub(p.motor_rad_s[j] + dt * (drive - load) / inertia, dt * p.coulomb_nm / inertia)

@@ -51,6 +51,8 @@ class Faults:
     slope_deg: float = 0.0
     weak_left_motor: bool = False
     """Twice the resistance, and four fifths of the flux."""
+    load_nm: float = 0.0
+    """A steady torque against each wheel's forward direction."""
 
 
 ALL_FAULTS = Faults(payload=True, slope_deg=4.0, weak_left_motor=True)
@@ -78,7 +80,7 @@ class RoverPlant:
     """Its arrays are live views. Write `duty`, then `step`."""
 
     def __init__(self, chassis: Chassis, setup: RoverSetup, seed: int) -> None:
-        self._rover = new_record(ROVER)
+        self.record = new_record(ROVER)
         self._setup, self._steps = setup, 0
         self._fault_step = round(setup.faults_at_s / STEP_S)
         is_paper = setup.build == "paper"
@@ -101,17 +103,18 @@ class RoverPlant:
 
     def __getitem__(self, field: str) -> Floats:
         """A live view of any field of `ROVER`, such as `speed_m_s` or `jammed`."""
-        return self._rover[field].reshape(-1)
+        return self.record[field].reshape(-1)
 
     def step(self, steps: int = 1) -> None:
         """Moves on by `steps` times STEP_S."""
         if self._steps <= self._fault_step < self._steps + steps:
             self.suffer(self._setup.faults)
         self._steps += steps
-        self._step(self._rover, STEP_S / self._substeps, steps * self._substeps)
+        self._step(self.record, STEP_S / self._substeps, steps * self._substeps)
 
     def suffer(self, faults: Faults) -> None:
         self["slope_rad"][:] = math.radians(faults.slope_deg)
+        self["load_nm"][:] = faults.load_nm
         if faults.payload:
             self["mass_kg"][:] *= 2
             self["yaw_inertia_kg_m2"][:] *= 2

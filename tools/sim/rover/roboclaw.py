@@ -104,7 +104,8 @@ class RoboclawEmulator(Emulator[bytes]):
         reply = self._write(packet) if packet[1] in _WRITES else self._read(packet)
         if reply is None:
             return
-        self._heard_s = self._line_s
+        if packet[1] not in self.refused:
+            self._heard_s = self._line_s
         self._replied_s = max(self._replied_s, self._line_s + TURNAROUND_S) + len(reply) * self._byte_s
         if self._happens(self.damaged_replies):
             flipped = int.from_bytes(reply) ^ 1 << self._random.randrange(8 * len(reply))
