@@ -79,8 +79,8 @@ class _Run:
         for (name, array), usual in zip(pilot.arrays().items(), recorded.checkpoint().values(), strict=True):
             saved = np.frombuffer(checkpoint.arrays[name], array.dtype).reshape(array.shape)
             _restore_unless_changed(array, usual, saved)
-        if changes:
-            pilot.configure(change(checkpoint.rig, changes))
+        if (wanted := change(checkpoint.rig, changes)) != pilot.rig:
+            pilot.configure(wanted)
 
     def leads_to(self, ticks: Ticks) -> bool:
         return ticks_run(ticks)[0] == ticks_run(self.pilot.ticks)[0] + 1

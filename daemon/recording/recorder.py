@@ -154,7 +154,7 @@ class _Disk:
                 self._writer.write(item)
             elif isinstance(item, np.ndarray):
                 self.lost_ticks += len(item)
-        except OSError as error:
+        except Exception as error:
             self._give_up(error)
 
     def sync_if_due(self) -> None:
@@ -164,7 +164,7 @@ class _Disk:
                 self._writer.sync()
                 self.store.make_room()
                 self._full = self._writer.size >= self.store.file_bytes
-            except OSError as error:
+            except Exception as error:
                 self._give_up(error)
 
     def close(self) -> None:
@@ -196,12 +196,14 @@ class _Disk:
                 if writer:
                     writer.finish()
 
-    def _give_up(self, error: OSError) -> None:
+    def _give_up(self, error: Exception) -> None:
         may_resume = isinstance(self.store, Rotation)
         self._retry_s = time.monotonic() + RETRY_AFTER_S if may_resume else math.inf
         if not self.trouble:
             remedy = "It resumes when the disk can be written." if may_resume else "Control goes on."
-            self.trouble = f"Recording stopped: {error.strerror}. {remedy}"
+            reason = error.strerror if isinstance(error, OSError) else repr(error)
+            self.trouble = f"Recording stopped: {reason}. {remedy}"
             _log.warning(self.trouble)
         with contextlib.suppress(OSError):
             self._finish_file()
+        self.store.discard_if_unused()

@@ -53,7 +53,10 @@ class Rotation:
         return sorted((int(m[1]), Path(f.path)) for f in files if (m := self._own_name.fullmatch(f.name)))
 
     def discard_if_unused(self) -> None:
-        """A rotation creates no file before there is something to put in it."""
+        """Each new try on a full disk would leave an empty file."""
+        with contextlib.suppress(OSError):
+            if self.path and self.path.stat().st_size == 0:
+                self.path.unlink()
 
 
 class NamedFile:
