@@ -1,4 +1,4 @@
-"""Writes the tables of docs/configuration.md from the schema: `python -m gazed.tools.config_reference FILE`."""
+"""Writes the tables of docs/configuration.md from the schema. `make docs` runs it."""
 
 import json
 import sys

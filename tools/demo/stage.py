@@ -1,4 +1,4 @@
-"""Where a demo's script plays: on the real daemon in real time or, if the machine is too busy, in lockstep."""
+"""Where a demo's script plays: on the real daemon or, if the machine is too busy, in lockstep."""
 
 import contextlib
 import json
