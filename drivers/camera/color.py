@@ -29,7 +29,7 @@ class Hues(NamedTuple):
 # Neighbours overlap, since light and cameras shift hues and people name them loosely.
 NAMED_HUES: dict[ColorName, Hues] = {
     "red": Hues(356, 16),
-    "orange": Hues(25, 15),
+    "orange": Hues(24, 17),
     "yellow": Hues(60, 18),
     "green": Hues(118, 48),
     "cyan": Hues(182, 18),

@@ -6,33 +6,40 @@ traced in the full picture, and kept if its edge is an ellipse and the colour fi
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
+from .candidates import MIN_ASPECT, candidates
 from .color import Hues, hue_and_chroma, strength
 from .frame import Image
 from .outline import RAYS, sample, semi_axes, trace
 
-WORKING_PIXELS = 600_000
-MAX_REDUCTION = 4
-LEVELS = (36, 70, 110, 160)
-MAX_PATCHES_PER_LEVEL = 100
-MAX_CANDIDATES = 16
-MIN_SOLIDITY = 0.55
 MIN_RADIUS_PX = 1.5
-# A disc seen from 66° to one side.
-MIN_ASPECT = 0.4
-MIN_FILL = 0.6
+MIN_SUPPORT, MIN_FILL = 0.61, 0.55
+# A hexagon's edge is on an ellipse about as often as that of a ball in a hand, but its flaws are regular.
+POLYGON_CORNERS, POLYGON_SUPPORT = 0.035, 0.7
 MAX_HUE_BEYOND_DEG = 4.0
-MIN_QUALITY = 0.55
-# Any speck is round to within a pixel, so a small circle must also be vivid and stand alone.
-SMALL_PX = 7.0
-VIVID = 130.0
+SIZE_PREFERENCE = 0.5
 SEARCH_BAND, CHECK_BAND, FINE_BAND = 0.4, 0.2, 0.05
-_INSIDE = np.linspace(0.25, 0.8, 4, dtype=np.float32)
-_AROUND = np.linspace(1.8, 5.0, 4, dtype=np.float32)
+# In radii.
+_INSIDE, _AROUND = np.array([[0.3, 0.5, 0.65, 0.8], [2, 3, 4, 6]], np.float32)
+
+
+class Clues(NamedTuple):
+    support: Any
+    corners: Any
+    slant: Any
+    vividness: Any
+    smallness: Any
+    """Any speck is round to within a pixel, so a small circle must also be vivid and stand alone."""
+    clutter: Any
+
+
+# The log odds of being a circle: rounded from logistic regressions on photographs and rendered pictures.
+WEIGHTS = Clues(support=7.5, corners=-12.0, slant=-1.0, vividness=2.0, smallness=-8.0, clutter=-12.0)
+BIAS = 1.0
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,6 @@ class Circle:
     """Maps (cos θ, sin θ, 1) to pixels."""
     radius_px: float
     """The longer semi-axis, which a slanted view leaves as it is."""
-    quality: float
 
     @property
     def u(self) -> float:
@@ -57,92 +63,47 @@ class Circle:
 
 def find_circles(image: Image, hues: Hues) -> list[Circle]:
     """The likeliest first: clean, vivid and large."""
-    ellipses = _candidates(image, hues)
+    ellipses = candidates(image, hues)
     if not len(ellipses):
         return []
-    ellipses = trace(image, hues, ellipses, SEARCH_BAND).ellipses
-    ellipses, support = trace(image, hues, ellipses, CHECK_BAND)
+    ellipses, odds, colors = _examine(image, hues, ellipses)
+    radius_px = semi_axes(ellipses)[:, 0]
+    circles: list[Circle] = []
+    for i in sorted(
+        np.flatnonzero(odds > 0), key=lambda i: -odds[i] - SIZE_PREFERENCE * math.log(radius_px[i])
+    ):
+        is_new = not any(circle.contains(*ellipses[i, :, 2]) for circle in circles)
+        if is_new and hues.beyond_deg(hue_and_chroma(colors[i])[0]) <= MAX_HUE_BEYOND_DEG:
+            circles.append(Circle(ellipses[i], float(radius_px[i])))
+    return circles
+
+
+def _examine(image: Image, hues: Hues, ellipses: Any) -> tuple[Any, Any, Any]:
+    """The ellipses fitted to their edges, their log odds, and the colours inside them."""
+    ellipses, _, first_corners = trace(image, hues, ellipses, SEARCH_BAND)
+    ellipses, support, corners = trace(image, hues, ellipses, CHECK_BAND)
     long_px, short_px = semi_axes(ellipses).T
     colors = sample(image, ellipses, np.concatenate([_INSIDE, _AROUND])[None])
     inside, around = np.split(strength(colors, hues).reshape(len(ellipses), RAYS, -1), 2, axis=2)
-    level = np.sort(inside.reshape(len(ellipses), -1))[:, 2 * inside[0].size // 3].astype(float)
-    fill = (inside > 0.4 * level[:, None, None]).mean(axis=(1, 2))
-    clutter = (around > 0.4 * level[:, None, None]).mean(axis=(1, 2))
-
-    aspect = short_px / long_px
-    pallor = np.maximum(1 - level / VIVID, 0)
-    smallness = np.minimum(SMALL_PX / short_px, 2.0)
-    doubt = 0.1 + pallor + np.minimum(3 * clutter, 0.3) + 0.3 * (1 - aspect)
-    quality = support - 0.4 * (1 - aspect) - 0.2 * pallor - 0.5 * smallness * doubt
-    passed = (
-        (quality >= MIN_QUALITY) & (aspect >= MIN_ASPECT) & (fill >= MIN_FILL) & (long_px >= MIN_RADIUS_PX)
+    level = np.sort(inside.reshape(len(ellipses), -1))[:, 2 * inside[0].size // 3] + 1.0
+    fill, clutter = ((part > level[:, None, None] / 2).mean(axis=(1, 2)) for part in (inside, around))
+    clues = Clues(
+        support=support,
+        corners=np.maximum(first_corners, corners),
+        slant=1 - short_px / long_px,
+        vividness=np.log(level / 255),
+        smallness=1 / np.sqrt(short_px),
+        clutter=np.sqrt(clutter / short_px),
     )
-
-    circles: list[Circle] = []
-    for i in np.argsort(-(quality + 0.1 * np.log(long_px) + 0.3 * level / 255)):
-        if not passed[i] or any(circle.contains(*ellipses[i, :, 2]) for circle in circles):
-            continue
-        hue_deg, _ = hue_and_chroma(colors[i * RAYS : (i + 1) * RAYS, : len(_INSIDE)])
-        if hues.beyond_deg(hue_deg) <= MAX_HUE_BEYOND_DEG:
-            circles.append(Circle(ellipses[i], float(long_px[i]), float(quality[i])))
-    return circles
+    possible = (support >= np.where(clues.corners > POLYGON_CORNERS, POLYGON_SUPPORT, MIN_SUPPORT)) & (
+        fill >= MIN_FILL
+    )
+    possible &= (short_px >= MIN_ASPECT * long_px) & (long_px >= MIN_RADIUS_PX)
+    odds = np.where(possible, np.dot(WEIGHTS, clues) + BIAS, -np.inf)
+    return ellipses, odds, colors.reshape(len(ellipses), RAYS, -1, 3)[:, :, : len(_INSIDE)]
 
 
 def sharpened(image: Image, hues: Hues, circle: Circle) -> Circle:
     """A large circle's edge was sampled coarsely; this places it to a fraction of a pixel."""
     ellipse = trace(image, hues, circle.ellipse[None], FINE_BAND).ellipses[0]
-    return Circle(ellipse, float(semi_axes(ellipse)[0]), circle.quality)
-
-
-def _candidates(image: Image, hues: Hues) -> Any:
-    height, width = image.shape[:2]
-    step = min(math.ceil(math.sqrt(height * width / WORKING_PIXELS)), MAX_REDUCTION, height, width)
-    reduced: Any = image[: height - height % step, : width - width % step]
-    if step > 1:
-        reduced = cv2.resize(reduced, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
-    strengths = strength(reduced, hues)
-    patches: list[tuple[float, tuple[float, float, float, float, float]]] = []
-    for level in LEVELS:
-        mask = cv2.threshold(strengths, level, 1, cv2.THRESH_BINARY)[1]
-        contours = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
-        for contour in sorted(contours, key=len, reverse=True)[:MAX_PATCHES_PER_LEVEL]:
-            if patch := _patch(contour):
-                patches.append((patch[0] + level / 1e3, patch[1]))
-
-    kept: list[tuple[float, float, float, float, float]] = []
-    for _, shape in sorted(patches, reverse=True):
-        near = 0.25 * shape[2] + 0.5
-        if not any(math.dist(shape[:3], other[:3]) < near for other in kept):
-            kept.append(shape)
-            if len(kept) == MAX_CANDIDATES:
-                break
-    centre = (step - 1) / 2
-    return np.array(
-        [
-            [[step * a, step * b, step * u + centre], [step * b, step * c, step * v + centre]]
-            for u, v, a, b, c in kept
-        ]
-    )
-
-
-def _patch(contour: Any) -> tuple[float, tuple[float, float, float, float, float]] | None:
-    """How promising a patch is, and its hull's centre and symmetric shape matrix; None for a hopeless one."""
-    # Outer contours run anticlockwise, holes clockwise.
-    area = -cv2.contourArea(contour, oriented=True)
-    if area < 0 or len(contour) < 3:
-        return None
-    hull = cv2.moments(cv2.convexHull(contour))
-    hull_area = hull["m00"]
-    if hull_area < 0.5 or area < MIN_SOLIDITY * hull_area:
-        return None
-    # An ellipse's matrix is twice the root of its covariance.
-    uu, uv, vv = hull["mu20"] / hull_area, hull["mu11"] / hull_area, hull["mu02"] / hull_area
-    root = math.sqrt(max(uu * vv - uv * uv, 0))
-    roundness = 2 * root / (uu + vv)
-    if roundness < 2 * MIN_ASPECT / (1 + MIN_ASPECT**2):
-        return None
-    scale = 2 / math.sqrt(uu + vv + 2 * root)
-    # The contour joins pixel centres, half a pixel inside the edge.
-    shape = (scale * (uu + root) + 0.5, scale * uv, scale * (vv + root) + 0.5)
-    promise = roundness + area / hull_area + 0.06 * math.log(hull_area)
-    return promise, (hull["m10"] / hull_area, hull["m01"] / hull_area, *shape)
+    return Circle(ellipse, float(semi_axes(ellipse)[0]))

@@ -20,6 +20,7 @@ MIN_DROP = 14
 MAX_OUTSIDE_SHARE = 0.75
 # An edge is on the ellipse within this share of the radius, plus the pixels that noise moves it.
 TOLERANCE, TOLERANCE_PX = 0.025, 0.2
+ROUGHNESS_WEIGHT = 0.7
 WIDER_TOLERANCES = (6.0, 3.0, 1.5, 1.0)
 
 _ANGLES = 2 * np.pi * (np.arange(RAYS) + 0.5) / RAYS
@@ -34,6 +35,8 @@ class Traced(NamedTuple):
     ellipses: Any
     support: Any
     """Share of the rays whose edge lies on the ellipse."""
+    corners: Any
+    """How far 3 to 6 evenly spaced corners stand out of the edge, beyond its roughness, in radii."""
 
 
 def semi_axes(ellipses: Any) -> Any:
@@ -76,4 +79,8 @@ def trace(image: Image, hues: Hues, ellipses: Any, band: float) -> Traced:
     )
     moved = ellipses[:, :, :2] @ warp
     moved[:, :, 2] += ellipses[:, :, 2]
-    return Traced(moved, (is_edge & (np.abs(residuals) < tolerance)).mean(axis=1))
+    support = (is_edge & (np.abs(residuals) < tolerance)).mean(axis=1)
+    waves = np.abs(np.fft.rfft(offsets * is_edge)[:, 3:]) * 2 / RAYS
+    cornered = waves[:, :4].max(axis=1)
+    roughness = np.sqrt(np.maximum((waves**2).sum(axis=1) - cornered**2, 0))
+    return Traced(moved, support, np.maximum(cornered - ROUGHNESS_WEIGHT * roughness, 0))

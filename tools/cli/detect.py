@@ -1,0 +1,53 @@
+"""`gazed detect`: the circle finder on a photograph."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from ...config.errors import InputError
+from ...drivers.camera.color import NAMED_HUES, Hues
+from ...drivers.camera.finder import find_circles, sharpened
+from ..photo import picked_hue_deg, read_photo, write_overlay
+from .common import bounded, show
+
+
+def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
+    parser.add_argument("image", metavar="IMAGE", type=Path, help="a JPEG, PNG or other picture")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument(
+        "--color", "--colour", type=str.lower, choices=NAMED_HUES, help="the target's colour (default red)"
+    )
+    which.add_argument(
+        "--pick",
+        nargs=2,
+        type=bounded(float, 0, 1e6),
+        metavar=("U", "V"),
+        help="take the colour from this pixel, counted from the top left",
+    )
+    parser.add_argument(
+        "--overlay", metavar="FILE", type=Path, help="write the picture with the circle marked"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    image, overlay = read_photo(arguments.image), arguments.overlay
+    if overlay and overlay.exists() and overlay.samefile(arguments.image):
+        raise InputError(f"--overlay {overlay} would replace the photograph. Choose another name.")
+    document: dict[str, Any] = {"found": False, "u": None, "v": None, "radius": None}
+    name = arguments.color or "red"
+    hues = NAMED_HUES[name]
+    if arguments.pick:
+        hues = Hues(picked_hue_deg(image, *map(round, arguments.pick)))
+        document["hue_deg"], name = round(hues.centre_deg, 1), f"hue_deg = {hues.centre_deg:.0f}"
+    circles = find_circles(image, hues)
+    if arguments.pick:
+        circles.sort(key=lambda circle: not circle.contains(*arguments.pick))
+    circle = sharpened(image, hues, circles[0]) if circles else None
+    text = f"No circle found ({name})."
+    if circle:
+        document |= {"found": True, "u": circle.u, "v": circle.v, "radius": circle.radius_px}
+        text = f"Circle ({name}) at u = {circle.u:.1f}, v = {circle.v:.1f}, radius {circle.radius_px:.1f} pixels."
+    if overlay:
+        write_overlay(overlay, image, circle)
+    show(arguments, document, text)
+    return 0
