@@ -9,7 +9,7 @@ from .common import bounded, show
 from .table import table
 
 # Each is a module of tools/papers with `compare(seeds) -> Comparison`.
-NAMES = ("training", "feedforward")
+NAMES = ("training", "feedforward", "wheels")
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:

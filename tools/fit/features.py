@@ -15,6 +15,7 @@ from ...rt_loop.compiler import Floats, kernel
 _COULOMB_WIDTHS = (0.03, 0.3)
 # In standard deviations times rows. A spread of two decades covers the usual sampling rates.
 _PRESLIDING_TRAVELS = (0.2, 2.0, 20.0)
+_SPIKE_SHARE = 0.005
 _RELEVANCE_ROUNDS = 25
 _FIRST_VARIANCE = 0.1
 _NEGLIGIBLE_VARIANCE = 1e-7
@@ -29,14 +30,23 @@ class Scaling:
 
     @staticmethod
     def of(rows: Floats) -> "Scaling":
-        varies = np.ptp(rows, axis=0) > 0
-        return Scaling(rows.mean(axis=0), np.where(varies, rows.std(axis=0), 1.0))
+        deviation = rows.std(axis=0)
+        # Rounding gives a constant column a tiny deviation.
+        varies = (np.ptp(rows, axis=0) > 0) & (deviation > 0)
+        return Scaling(rows.mean(axis=0), np.where(varies, deviation, 1.0))
 
     def apply(self, rows: Floats) -> Floats:
         return (rows - self.mean) / self.deviation
 
     def undo(self, rows: Floats) -> Floats:
         return rows * self.deviation + self.mean
+
+
+def without_spikes(rows: Floats) -> Floats:
+    """Clips values that lie a whole range beyond the range of nearly all others: a sensor's glitches."""
+    low, high = np.quantile(rows, [_SPIKE_SHARE, 1.0 - _SPIKE_SHARE], axis=0)
+    margin = np.where(high > low, high - low, np.inf)
+    return np.clip(rows, low - margin, high + margin)
 
 
 def candidate_features(X: Floats, scaling: Scaling) -> Floats:

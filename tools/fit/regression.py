@@ -8,7 +8,14 @@ import numpy as np
 
 from ...config.errors import InputError
 from ...rt_loop.compiler import Floats
-from .features import LEAST_NOISE_VARIANCE, LinearModel, Scaling, candidate_features, relevant_features
+from .features import (
+    LEAST_NOISE_VARIANCE,
+    LinearModel,
+    Scaling,
+    candidate_features,
+    relevant_features,
+    without_spikes,
+)
 from .outcome import Fit, Outcome
 from .training import TRAINERS, Samples, predict
 
@@ -38,15 +45,19 @@ def fit_arrays(
     progress: Callable[[str], None],
 ) -> Outcome:
     """One fit per size and method; the last training rows choose among them. No later Y is read."""
-    x_scaling, y_scaling = Scaling.of(X[:training_rows]), Scaling.of(Y[:training_rows])
-    inputs, features = x_scaling.apply(X), candidate_features(X, x_scaling)
     if max(sizes) * (X.shape[1] + 2) > MOST_WEIGHTS:
         raise InputError(
             f"{max(sizes)} hidden units on {X.shape[1]} inputs make more than {MOST_WEIGHTS} weights; "
             f"use --hidden {MOST_WEIGHTS // (X.shape[1] + 2)} or fewer"
         )
+    X, taught = (
+        np.vstack([without_spikes(X[:training_rows]), X[training_rows:]]),
+        without_spikes(Y[:training_rows]),
+    )
+    x_scaling, y_scaling = Scaling.of(X[:training_rows]), Scaling.of(taught)
+    inputs, features = x_scaling.apply(X), candidate_features(X, x_scaling)
     targets = np.zeros_like(Y)
-    targets[:training_rows] = y_scaling.apply(Y[:training_rows])
+    targets[:training_rows] = y_scaling.apply(taught)
     early_rows = round(training_rows * (1.0 - VALIDATION_SHARE))
     early_models = relevant_features(features[:early_rows], targets[:early_rows])
     final_models = relevant_features(features[:training_rows], targets[:training_rows])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...config.errors import Refusal
 from ...config.load import load_rig
 from ...rt_loop.compiler import Floats
 from ..evaluation.gaze import DURATION_S, SCORED_SHARE, stage
@@ -45,6 +46,8 @@ def _scores(law: str, seed: int, duration_s: float) -> tuple[float, float]:
         run.start_tracking()
         run.run_for((1 - SCORED_SHARE) * duration_s)
         run.run_for(SCORED_SHARE * duration_s, note)
+    if run.faults():
+        raise Refusal(f"{law} stopped on seed {seed}: {run.faults()[0]['detail']}. Try `gazed eval wam`.")
     return pooled_r2(np.array(wanted), np.array(reached)), 1e3 * float(
         np.sqrt(np.mean(np.square(errors_rad)))
     )

@@ -72,6 +72,13 @@ def test_constant_and_repeated_columns_are_harmless(fit):
     assert result["r2_per_output"][1] is None
 
 
+def test_a_few_glitches_in_the_training_rows_do_not_spoil_the_fit(fit):
+    inputs = np.random.default_rng(0).normal(size=(2000, 3))
+    targets = inputs.sum(1)
+    inputs[300, 1], targets[[100, 900]] = -1e6, 1e6
+    assert fit(*QUICK, X=inputs, Y=targets)["nmse"] < 0.01
+
+
 def test_without_a_holdout_the_training_rows_are_scored(fit):
     result = fit(*QUICK, "--holdout", "0", X=X, Y=Y)
     assert result["held_out_rows"] == 0 and result["r2"] > 0.9
