@@ -117,7 +117,7 @@ class DynamixelDriver(MotorsDevice):
         assert self._port is not None
         self._ticks_to_wait -= 1
         if self.cut_is_due:
-            self.cut_is_due, self._setting = False, b""
+            self.cut_is_due, self._setting = False, self._write_all(TORQUE_ENABLE, 0)
             self._ticks_to_wait = self._ticks_per_exchange
             self._port.write(self._cut)
         elif self._ticks_to_wait <= 0:

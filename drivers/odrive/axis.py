@@ -73,7 +73,7 @@ class Axis:
         self._mismatches += 1
         if self._mismatches >= MAX_MISMATCHES:
             raise DeviceError(
-                f"ODrive node {self.node} aims at {setpoint_a:.2f} A when asked for {self._polled_a[-1]:.2f} A. "
+                f"ODrive node {self.node} aims at {setpoint_a:.2f} A, not {self._polled_a[-1]:.2f} A. "
                 "Turn off its enable_torque_mode_vel_limit, check its current limit, "
                 "and copy its torque_constant to torque_constant_nm_a."
             )

@@ -135,8 +135,8 @@ def _evenly_spaced(lines: list[int], table: Floats) -> MotionLog:
     limits = [np.finfo(float).max / 2] + [MAX_RATE_RAD_S] * 3 + [MAX_ACCELERATION_M_S2] * 3
     for row, column in np.argwhere(np.abs(table) > limits[: table.shape[1]])[:1]:
         raise ValueError(
-            f"line {lines[row]}: {list(_UNITS)[column]} is {table[row, column]:g}, too large for a vehicle in "
-            "rad/s and m/s^2. If the unit is another, name it in the header, as in wx (deg/s)"
+            f"line {lines[row]}: {list(_UNITS)[column]} is {table[row, column]:g}, too large for a vehicle "
+            "in rad/s and m/s^2. If the unit is another, name it in the header, as in wx (deg/s)"
         )
     times_s = table[:, 0] - table[0, 0]
     steps_s = np.diff(times_s)
