@@ -1,0 +1,211 @@
+"""`CanPort` on python-can's real clients, against the faults that their users report."""
+
+import errno
+import os
+import select
+import socket
+import threading
+import time
+import tty
+
+import can
+import pytest
+
+from gazed.config.base import CanLink
+from gazed.drivers.can_port import MAX_FAILED_SENDS, MAX_SKIPPED_FRAMES, CanPort, data_frame
+from gazed.drivers.ports import LinkDown, SystemPorts
+
+PATIENCE_S = 5.0
+GOOD_LINE = b"t4233800001\r"
+REQUEST = data_frame(0x404, b"\x30")
+
+
+def next_frame(port):
+    deadline_s = time.monotonic() + PATIENCE_S
+    while time.monotonic() < deadline_s:
+        if message := port.receive(0.01):
+            return message.arbitration_id, bytes(message.data)
+    raise AssertionError("no frame arrived")
+
+
+def read_until(descriptor, ending):
+    data = b""
+    while not data.endswith(ending) and select.select([descriptor], [], [], PATIENCE_S)[0]:
+        data += os.read(descriptor, 4096)
+    return data
+
+
+@pytest.fixture
+def slcan():
+    """A port on a pty, and the adapter's end of it."""
+    ours, theirs = os.openpty()
+    tty.setraw(theirs)
+    port = CanPort(SystemPorts(), CanLink(interface="slcan", channel=os.ttyname(theirs)))
+    with open(ours, "r+b", buffering=0) as adapter:
+        yield port, adapter
+    port.close()
+    os.close(theirs)
+
+
+def test_slcan_sets_the_bit_rate_and_sends_standard_ids(slcan):
+    port, adapter = slcan
+    port.send(REQUEST)
+    sent = read_until(adapter.fileno(), b"t404130\r")
+    assert b"S8\r" in sent and sent.endswith(b"O\rt404130\r")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        b"\r",
+        b"z\r",
+        b"\a",
+        b"t42\r",
+        b"tXYZ3800001\r",
+        b"t4233ZZ0001\r",
+        b"t42388000\r",
+        b"r4233\r",
+        b"T000004230\r",
+    ],
+)
+def test_slcan_skips_acknowledgements_and_damaged_lines_without_hiding_what_follows(slcan, line):
+    port, adapter = slcan
+    adapter.write(line + GOOD_LINE)
+    assert next_frame(port) == (0x423, b"\x80\x00\x01")
+
+
+def test_slcan_does_not_report_an_empty_queue_at_an_acknowledgement(slcan):
+    port, adapter = slcan
+    adapter.write(b"z\rz\r" + GOOD_LINE)
+    time.sleep(0.2)
+    assert port.receive() is not None
+
+
+def test_slcan_recovers_from_a_byte_that_is_not_text(slcan):
+    port, adapter = slcan
+    adapter.write(b"t4\xff3\r")
+    deadline_s = time.monotonic() + PATIENCE_S
+    while not port.bad_frames and time.monotonic() < deadline_s:
+        port.receive(0.01)
+    adapter.write(GOOD_LINE)
+    assert port.bad_frames and next_frame(port) == (0x423, b"\x80\x00\x01")
+
+
+@pytest.mark.timeout(20)
+def test_slcan_gives_up_on_an_adapter_that_stops_reading(slcan):
+    port, _ = slcan
+    with pytest.raises(LinkDown, match="takes no frames"):
+        for _ in range(100_000):
+            port.send(REQUEST)
+
+
+def test_slcan_reports_an_unplugged_adapter(slcan):
+    port, adapter = slcan
+    adapter.close()
+    with pytest.raises(LinkDown):
+        for _ in range(MAX_FAILED_SENDS):
+            port.receive()
+            port.send(REQUEST)
+
+
+@pytest.fixture
+def socketcand():
+    """A port, and the server's end of its connection."""
+    connections = []
+
+    def greet(listener):
+        while not connections:
+            client, _ = listener.accept()
+            client.sendall(b"< hi >")
+            if client.recv(64):
+                client.sendall(b"< ok >")
+                client.recv(64)
+                connections.append(client)
+                client.sendall(b"< ok >")
+            else:
+                client.close()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=greet, args=(listener,), daemon=True).start()
+        link = CanLink(interface="socketcand", port=listener.getsockname()[1])
+        port, deadline_s = None, time.monotonic() + PATIENCE_S
+        while port is None:
+            try:
+                port = CanPort(SystemPorts(), link)
+            except LinkDown:  # A busy machine may greet too late.
+                assert time.monotonic() < deadline_s
+        with connections[0] as server:
+            yield port, server
+        port.close()
+
+
+def test_socketcand_carries_frames_and_tells_error_frames_from_a_devices(socketcand):
+    port, server = socketcand
+    port.send(REQUEST)
+    assert read_until(server.fileno(), b">") == b"< send 404 1 30 >"
+    server.sendall(b"< error 021 1.000000 >< frame 00000423 1.000000 00 >< frame 423 1.000000 800001 >")
+    assert next_frame(port) == (0x423, b"\x80\x00\x01") and port.bad_frames == 2
+    server.sendall(b"< error 040 1.000000 >")
+    with pytest.raises(LinkDown, match="bus-off"):
+        next_frame(port)
+
+
+def test_socketcand_reports_a_server_that_has_gone(socketcand):
+    port, server = socketcand
+    server.close()
+    with pytest.raises(LinkDown):
+        for _ in range(1000):
+            port.send(REQUEST)
+            port.receive(0.001)
+
+
+@pytest.mark.timeout(8)
+@pytest.mark.parametrize("listening", [False, True])
+def test_a_socketcand_server_that_refuses_or_never_greets_does_not_hang_the_loop(listening):
+    with socket.socket() as mute:
+        mute.bind(("127.0.0.1", 0))
+        if listening:
+            mute.listen()
+        with pytest.raises(LinkDown, match="cannot open"):
+            CanPort(SystemPorts(), CanLink(interface="socketcand", port=mute.getsockname()[1]))
+
+
+def test_a_missing_adapter_is_named(tmp_path):
+    with pytest.raises(LinkDown, match="absent"):
+        CanPort(SystemPorts(), CanLink(interface="slcan", channel=str(tmp_path / "absent")))
+
+
+class ScriptedBus:
+    """Stands in for SocketCAN, and for the ports that open it."""
+
+    def __init__(self):
+        self.is_full, self.attempts, self.incoming = False, 0, lambda: None
+
+    def open_can(self, link):
+        return self
+
+    def send(self, message, timeout):
+        assert timeout == 0
+        self.attempts += 1
+        if self.is_full:
+            raise can.CanOperationError("Failed to transmit: No buffer space available", errno.ENOBUFS)
+
+    def recv(self, timeout):
+        return self.incoming()
+
+
+def test_a_full_queue_drops_frames_unretried_and_a_lasting_one_names_both_causes():
+    bus = ScriptedBus()
+    port = CanPort(bus, CanLink())
+    for bus.is_full in [True] * (MAX_FAILED_SENDS - 1) + [False] + [True] * (MAX_FAILED_SENDS - 1):
+        port.send(REQUEST)
+    assert bus.attempts == port.bad_frames + 1 == 2 * MAX_FAILED_SENDS - 1
+    with pytest.raises(LinkDown, match="full transmit queue or bus-off"):
+        port.send(REQUEST)
+
+
+def test_a_flood_of_bus_errors_is_read_in_bounded_portions():
+    bus = ScriptedBus()
+    bus.incoming = lambda: can.Message(arbitration_id=0x80, is_error_frame=True, is_extended_id=False)
+    port = CanPort(bus, CanLink())
+    assert port.receive() is None and port.bad_frames == MAX_SKIPPED_FRAMES
