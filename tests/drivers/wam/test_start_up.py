@@ -211,7 +211,7 @@ def test_bad_settings_are_refused_before_the_bus_opens(settings, words):
 @pytest.mark.parametrize(("rate_hz", "stale_ms"), [(20, 250), (50, 100), (100, 30), (900, 20)])
 def test_other_rates_work(bench, rate_hz, stale_ms):
     link = {"devices.joints.link.channel": "vcan0", "devices.joints.stale_after_ms": stale_ms}
-    b = bench(settings=link | {"loop.rate_hz": rate_hz}).power()
+    b = bench(settings=link | {"loop.rate_hz": rate_hz, "loop.overrun_after_ms": stale_ms}).power()
     b.run(0.5)
     assert b.driver.link == Link.POWERED and b.now_s - b.driver.heard_s < 1 / rate_hz
     b.driver.power_off()

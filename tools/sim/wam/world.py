@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -160,8 +159,5 @@ class WamWorld(World):
 
 
 def _options_for(rig: Rig) -> Options:
-    """A loop too slow for the real heartbeat, as in an emulated machine, gets a longer one."""
-    options, section = Options(), rig.devices.joints
-    if section is None or 2 * rig.loop.period_s < options.heartbeat_s:
-        return options
-    return replace(options, heartbeat_s=section.stale_after_ms / 1e3)
+    """A rig that tolerates long stalls, as on a busy or emulated machine, gets a heartbeat to match."""
+    return Options(heartbeat_s=max(Options.heartbeat_s, rig.loop.overrun_after_ms / 1e3))
