@@ -24,7 +24,7 @@ class DaemonSection(Section):
     arm_at_boot: bool = False
     """Arm as soon as the devices are ready. Never after a fault or a crash."""
     loop_silent_after_ms: float = Field(1000.0, ge=100, le=60_000)
-    """The daemon kills a loop that has sent nothing for this long."""
+    """The daemon kills a loop that has sent nothing for this long, or three times `loop.overrun_after_ms`."""
 
     sustained_for_s: float = Field(10.0, ge=0.1, le=3600)
     """Time constant over which squared torque or current is averaged and held against its sustained limit."""

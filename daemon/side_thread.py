@@ -37,7 +37,7 @@ _FAREWELL_PASSES = 5
 # A start is over when every device has connected, or has had this long to.
 CONNECT_GRACE_S = 5.0
 _HEARTBEATS_PER_SILENCE = 8
-_MIN_SILENT_PERIODS = 5
+_SILENCE_PER_LATENESS = 3
 
 _log = structlog.get_logger()
 
@@ -50,9 +50,9 @@ class SideThread:
         self._limits, self._narrator = SlowLimits(rig), Narrator(notifier)
         self._downlink = Downlink(rig.daemon.telemetry_backlog)
         self._ready, self._started, self._ended = asyncio.Event(), asyncio.Event(), asyncio.Event()
-        self._silent_after_s = max(
-            rig.daemon.loop_silent_after_ms / 1e3, _MIN_SILENT_PERIODS * rig.loop.period_s
-        )
+        # A loop that is only late must get to report its own overrun.
+        late_s = max(rig.loop.overrun_after_ms / 1e3, rig.loop.period_s)
+        self._silent_after_s = max(rig.daemon.loop_silent_after_ms / 1e3, _SILENCE_PER_LATENESS * late_s)
         self._silent_passes, self._stop_wanted = 0, False
         self._tripping: set[Cause] = set()
         self._notes: list[str] = []

@@ -11,7 +11,7 @@ from .common import show
 from .table import table
 
 # Each is a module of tools/bench with `measure() -> Iterator[Figure]`.
-NAMES = ("ekf-openblas", "ekf-filterpy", "wake-p99", "tick-wam")
+NAMES = ("ekf-openblas", "ekf-filterpy", "wake-p99", "tick-wam", "wake-flood", "estop")
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:

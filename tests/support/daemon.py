@@ -1,0 +1,152 @@
+"""Real daemons and simulators, each with a socket and state of its own, and a check that none is left."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from gazed.config.errors import NoDaemon
+from gazed.config.load import load_rig, to_document, to_toml, validate
+from gazed.daemon.client import Client
+from gazed.tools.sim.launch import patient
+
+GAZED = [sys.executable, "-Pm", "gazed.tools.cli"]
+# Enough to compile a rig on a busy machine.
+START_WITHIN_S = 240
+
+
+def eventually(probe, within_s=30.0):
+    """The first true result of `probe`."""
+    deadline_s = time.monotonic() + within_s
+    while not (result := probe()):
+        assert time.monotonic() < deadline_s, f"still not so after {within_s} s"
+        time.sleep(0.02)
+    return result
+
+
+def causes(status):
+    return [fault["cause"] for fault in status["faults"]]
+
+
+class Station:
+    """One robot's computer."""
+
+    def __init__(self, folder):
+        folder.mkdir(exist_ok=True)
+        self.folder, self.socket, self.state = folder, folder / "gazed.sock", folder / "state"
+        self.rig_file, self.trace_file, self.log = folder / "rig.toml", folder / "trace", folder / "log"
+        self.environment = os.environ | {"GAZED_SOCKET": str(self.socket), "GAZED_STATE_DIR": str(self.state)}
+        self.client = Client(self.socket, lifetime_s=20)
+        self.simulator = self.daemon = None
+        self._children = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, failure, *_):
+        self.client.close()
+        for pid in self.processes():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        for child in self._children:
+            child.wait()
+        if failure and self.log.exists():
+            print(self.log.read_text())
+
+    def gazed(self, *words, expect=0):
+        command = [*GAZED, *map(str, words)]
+        done = subprocess.run(
+            command, env=self.environment, capture_output=True, text=True, timeout=START_WITHIN_S
+        )
+        assert done.returncode == expect, done.stderr
+        return done
+
+    def spawn(self, *words, program=GAZED, environment=None, **options):
+        with self.log.open("ab") as log:
+            options = {"stdout": log, "stderr": log, "env": self.environment | (environment or {})} | options
+            self._children.append(subprocess.Popen([*program, *map(str, words)], **options))
+        return self._children[-1]
+
+    def rig(self, preset, camera=False, is_patient=True):
+        """A rig file that survives a host which pauses its processes. A camera is costly to simulate."""
+        document = to_document(patient(load_rig(preset)) if is_patient else load_rig(preset))
+        if not camera:
+            document["devices"].pop("camera", None)
+        path = self.folder / f"{preset}.toml"
+        path.write_text(to_toml(validate(document, preset)))
+        return path
+
+    def simulate(self, preset, *options, is_patient=True):
+        words = [
+            "sim",
+            self.rig(preset, is_patient=is_patient),
+            "--write-config",
+            self.rig_file,
+            "--trace",
+            self.trace_file,
+            *options,
+        ]
+        self.simulator = self.spawn(*words)
+        eventually(lambda: self.rig_file.exists() or self.simulator.poll() is not None, START_WITHIN_S)
+
+    def run(self, *words, **options):
+        """Starts `gazed run`, on the simulator's rig file unless a rig is named, and returns its status."""
+        rig = [self.rig_file] if self.simulator else []
+        self.daemon = self.spawn("run", *rig, *words, **options)
+        eventually(lambda: self.status() or self.daemon.poll() is not None, START_WITHIN_S)
+        return self.client.status()
+
+    def status(self):
+        with contextlib.suppress(NoDaemon):
+            return self.client.status()
+        return None
+
+    def until(self, condition, within_s=30.0):
+        """The first status that meets `condition`. Any fault that does not is a failure."""
+
+        def probe():
+            status = self.client.status()
+            assert condition(status) or not status["faults"], status["faults"]
+            return condition(status) and status
+
+        return eventually(probe, within_s)
+
+    def processes(self):
+        """Every live process that was started for this station, or by one that was."""
+        mark, found = f"GAZED_STATE_DIR={self.state}".encode(), []
+        for environment in Path("/proc").glob("[0-9]*/environ"):
+            with contextlib.suppress(OSError):
+                if mark in environment.read_bytes().split(b"\0"):
+                    found.append(int(environment.parent.name))
+        return found
+
+    def assert_nothing_left(self):
+        if self.simulator:
+            self.simulator.terminate()
+        eventually(lambda: not self.processes())
+
+    def trace(self, from_s=0.0):
+        """Times, efforts and positions, once the simulator's trace has reached the present."""
+        now_s = time.monotonic()
+
+        def rows():
+            read = [json.loads(line) for line in self.trace_file.read_text().split("\n")[:-1]]
+            return read and read[-1]["t"] >= now_s and [row for row in read if row["t"] >= from_s]
+
+        found = eventually(rows)
+        return tuple(np.array([row[key] for row in found]) for key in ("t", "effort", "position"))
+
+    def is_driven(self):
+        return bool(self.trace(time.monotonic() - 0.05)[1].any())
+
+    def last_driven(self):
+        """When a motor last applied anything, and the positions then."""
+        times_s, efforts, positions = self.trace()
+        last = np.flatnonzero(efforts.any(axis=1))[-1]
+        return times_s[last], positions[last]
