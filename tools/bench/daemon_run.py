@@ -11,8 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...config.errors import NoDaemon, Refusal
+from ...config.load import load_rig, to_toml
 from ...daemon.client import Client
 from ...daemon.status import Status
+from ..sim.launch import patient
 
 MEASURED_S = 10.0
 # Enough to compile every kernel on a slow machine.
@@ -39,11 +41,14 @@ class DaemonRun:
 @contextlib.contextmanager
 def tracking_daemon(rig: str, settings: Sequence[str] = ()) -> Iterator[Client]:
     """Yields once the head tracks."""
-    command = [sys.executable, "-Pm", "gazed.tools.cli", "run", rig, "--sim", "--arm"]
-    # The duration ends the daemon even if this process is killed.
-    command += [f"--duration={_TRACKING_WITHIN_S + MEASURED_S}", *(f"--set={text}" for text in settings)]
     with tempfile.TemporaryDirectory(prefix="gazed-bench-") as folder:
         socket, log = Path(folder, "control.sock"), Path(folder, "log")
+        # A stall should show in the figures, not end the measurement.
+        rig_file = Path(folder, "rig.toml")
+        rig_file.write_text(to_toml(patient(load_rig(rig, settings))), encoding="utf-8")
+        command = [sys.executable, "-Pm", "gazed.tools.cli", "run", str(rig_file), "--sim", "--arm"]
+        # The duration ends the daemon even if this process is killed.
+        command.append(f"--duration={_TRACKING_WITHIN_S + MEASURED_S}")
         environment = os.environ | {"GAZED_SOCKET": str(socket), "GAZED_STATE_DIR": folder}
         environment.pop("NOTIFY_SOCKET", None)
         with log.open("wb") as output:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ...config.errors import Refusal
 from ...config.load import load_rig, to_toml
-from ..sim.launch import simulated
+from ..sim.launch import patient, simulated
 from .daemon_run import run_daemon
 from .figure import Figure
 
@@ -27,7 +27,7 @@ def measure() -> Iterator[Figure]:
 
 def _bare_exchange_us() -> float:
     # In a process of its own, because it takes real-time priority as the loop does.
-    with simulated(load_rig("wam")) as simulator:
+    with simulated(patient(load_rig("wam"))) as simulator:
         command = [sys.executable, "-Pm", f"{__package__}.bare_can"]
         done = subprocess.run(command, input=to_toml(simulator.rig), capture_output=True, text=True)
     if done.returncode:
