@@ -4,11 +4,20 @@ from abc import abstractmethod
 
 from ..config.devices.motors import MotorsSection
 from ..config.errors import InputError
+from ..config.rig import Rig
 from ..rt_loop.device import Link
 from ..rt_loop.faults import Cause, DeviceError
 from .budget import give_up_after_s
 from .context import DriverContext
 from .session import SessionDevice, Steps
+
+WATCHDOG_S = 0.08
+"""Cuts a dead loop's drive within 100 ms."""
+
+
+def watchdog_s(rig: Rig) -> float:
+    """Only emulated motors may wait longer, as a simulation on a busy machine needs."""
+    return max(WATCHDOG_S, rig.loop.overrun_after_ms / 1e3) if rig.simulated else WATCHDOG_S
 
 
 class MotorsDevice(SessionDevice):
@@ -33,7 +42,7 @@ class MotorsDevice(SessionDevice):
         self._captured_s = context.per_axis("captured_s")
         self._ids = section.ids
         self._motors_heard_s = [self.heard_s] * mechanism.joints
-        self._give_up_after_s = give_up_after_s(section)
+        self.give_up_after_s = give_up_after_s(section)
         self._is_cancelled = False
 
     @abstractmethod
@@ -87,7 +96,7 @@ class MotorsDevice(SessionDevice):
         self._position_rad[joint] = rest_rad
 
     def _check_heard(self) -> None:
-        if self.now_s - self.heard_s > self._give_up_after_s:
+        if self.now_s - self.heard_s > self.give_up_after_s:
             quiet = self._ids[self._motors_heard_s.index(self.heard_s)]
             raise DeviceError(
                 f"motor {quiet} has stopped reporting its position. Check its power and cable.",

@@ -15,17 +15,15 @@ from ...rt_loop.device import Link
 from ...rt_loop.faults import Cause, DeviceError
 from ..budget import byte_time_s, check_latency_timer, check_load
 from ..context import DriverContext
-from ..motors import MotorsDevice
+from ..motors import MotorsDevice, watchdog_s
 from ..ports import SerialPort
 from ..session import Steps
 from . import codec
 from .codec import GOAL_CURRENT, MODE, MOTION, RETURN_DELAY, SETTINGS, STATE, TORQUE_ENABLE, WATCHDOG, Item
 from .servo import Servo
 
-WATCHDOG_UNITS = 4
 USB_LATENCY_S = 0.001
 STATE_PERIOD_S = 0.04
-ANSWER_WITHIN_S = 0.06
 ATTEMPTS = 8
 REBOOT_S = 1.0
 RAD_PER_COUNT = math.tau / codec.COUNTS_PER_TURN
@@ -41,6 +39,8 @@ class DynamixelDriver(MotorsDevice):
                 zip(section.ids, self.motor_per_joint, section.torque_constant_nm_a, strict=True)
             )
         ]
+        self._watchdog = min(round(watchdog_s(context.rig) / codec.WATCHDOG_UNIT_S), codec.MAX_WATCHDOG)
+        self._answer_within_s = self.give_up_after_s * 2 / ATTEMPTS + max(self.delays_s)
         self._by_id = {servo.id: servo for servo in self._servos}
         self._reads = {item: codec.sync_read(item, section.ids) for item in (SETTINGS, STATE, MOTION)}
         zero_goal = self._write_all(GOAL_CURRENT, 0)
@@ -183,7 +183,7 @@ class DynamixelDriver(MotorsDevice):
         # A tripped watchdog refuses goals, and a change of mode leaves the goal at the current limit.
         yield from self._set(WATCHDOG, 0, STATE, lambda servo: servo.state.watchdog == 0)
         yield from self._set(GOAL_CURRENT, 0, STATE, lambda servo: servo.state.goal_current == 0)
-        yield from self._set(WATCHDOG, WATCHDOG_UNITS, STATE, lambda s: s.state.watchdog == WATCHDOG_UNITS)
+        yield from self._set(WATCHDOG, self._watchdog, STATE, lambda s: s.state.watchdog == self._watchdog)
 
     def _set(self, item: Item, value: int, read: Item, holds: Callable[[Servo], bool]) -> Steps[None]:
         """Writes a value to every servo until a later read shows that it holds."""
@@ -192,7 +192,7 @@ class DynamixelDriver(MotorsDevice):
             self._setting = self._write_all(item, value)
             if self.link == Link.CONNECTING:
                 self._exchange(self._setting, read)
-            until_s = self.now_s + ANSWER_WITHIN_S + max(self.delays_s)
+            until_s = self.now_s + self._answer_within_s
             while self.now_s < until_s:
                 yield
                 waiting = [s for s in self._servos if s.reported_s[read] < since_s or not holds(s)]
@@ -247,7 +247,7 @@ class DynamixelDriver(MotorsDevice):
     def _check_state(self, servo: Servo) -> None:
         self._check_restart(servo)
         servo.check_hardware()
-        if servo.state.watchdog != WATCHDOG_UNITS:
+        if servo.state.watchdog != self._watchdog:
             is_tripped = servo.state.watchdog == codec.WATCHDOG_TRIPPED
             event = "was stopped by its watchdog" if is_tripped else "has restarted"
             raise DeviceError(f"servo {servo.id} {event}. Check its power and cable.")

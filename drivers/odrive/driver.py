@@ -19,16 +19,14 @@ from ...rt_loop.faults import Cause, DeviceError
 from ..budget import MAX_LOAD, check_load
 from ..can_port import CanPort, data_frame
 from ..context import DriverContext
-from ..motors import MotorsDevice
+from ..motors import WATCHDOG_S, MotorsDevice, watchdog_s
 from ..session import Steps
 from . import codec
 from .axis import Axis
 from .codec import Command
 
-WATCHDOG_WITHIN_S = 0.1
+WATCHDOG_MARGIN_S = 0.02
 HEARTBEAT_PERIOD_S = 0.1
-HEARTBEAT_LOST_S = 0.5
-ANSWER_WITHIN_S = 0.35
 FASTEST_ESTIMATES_HZ = 1000.0
 MIN_ESTIMATES_PER_TICK = 0.4
 POLL_PERIOD_S = 0.01
@@ -43,6 +41,8 @@ class OdriveDriver(MotorsDevice):
     def __init__(self, section: OdriveSection, context: DriverContext) -> None:
         super().__init__(section, context)
         self._can_link, self._rate_hz = section.link, context.rig.loop.rate_hz
+        self._cut_within_s = watchdog_s(context.rig) + WATCHDOG_MARGIN_S
+        self._answer_within_s = HEARTBEAT_PERIOD_S + self.give_up_after_s + max(self.delays_s)
         self._frame_s = codec.FRAME_BITS / section.link.bitrate_bit_s
         self._axes = [
             Axis(joint, node, section.torque_constant_nm_a[joint]) for joint, node in enumerate(section.ids)
@@ -105,7 +105,7 @@ class OdriveDriver(MotorsDevice):
             for axis in self._axes:
                 if not axis.is_running:
                     raise axis.fault("has stopped driving")
-                if self.now_s - self.delays_s[axis.joint] - axis.heartbeat_s > HEARTBEAT_LOST_S:
+                if self.now_s - axis.heartbeat_s > self._answer_within_s:
                     raise DeviceError(f"ODrive node {axis.node} sends no heartbeat.", Cause.FEEDBACK_LOST)
 
     def send(self, effort: Floats) -> None:
@@ -170,7 +170,7 @@ class OdriveDriver(MotorsDevice):
     def _until_all(self, holds: Callable[[Axis], bool]) -> Steps[bool]:
         """Waits for heartbeats sent from now on to show something of every axis."""
         since_s = self.now_s
-        while self.now_s < since_s + ANSWER_WITHIN_S + max(self.delays_s):
+        while self.now_s < since_s + self._answer_within_s:
             yield
             if all(axis.heartbeat_s > since_s and holds(axis) for axis in self._axes):
                 return True
@@ -197,7 +197,7 @@ class OdriveDriver(MotorsDevice):
         for axis in self._axes:
             axis.awaits_zero = False
         self._is_silent = True
-        while self.now_s + 1 / self._rate_hz <= self._fed_s + WATCHDOG_WITHIN_S:
+        while self.now_s + 1 / self._rate_hz <= self._fed_s + self._cut_within_s:
             yield
         self._is_silent = False
         yield from self._until_all(lambda axis: axis.heartbeat.state == codec.IDLE)
@@ -205,7 +205,8 @@ class OdriveDriver(MotorsDevice):
             if axis.heartbeat.state != codec.IDLE or codec.WATCHDOG_EXPIRED not in axis.heartbeat.errors:
                 raise DeviceError(
                     f"the watchdog of ODrive node {axis.node} did not stop it within "
-                    f"{1e3 * WATCHDOG_WITHIN_S:g} ms. Set its enable_watchdog and a watchdog_timeout of 0.08."
+                    f"{1e3 * self._cut_within_s:g} ms. Set its enable_watchdog, "
+                    f"and a watchdog_timeout of {WATCHDOG_S}."
                 )
         self._watchdog_is_proved = True
 

@@ -34,7 +34,7 @@ def run_simulator(
         signal.signal(number, signal.SIG_IGN if keepalive_fd else lambda *_: stop.set())
     if keepalive_fd:
         threading.Thread(target=lambda: (os.read(keepalive_fd, 1), stop.set()), daemon=True).start()
-    world = build_world(rig, setting)
+    world = build_world(rig.model_copy(update={"simulated": True}), setting)
     # The first step compiles the plant, which must not count as time gone by.
     world.advance_to(world.step_s)
     with contextlib.ExitStack() as stack:

@@ -237,3 +237,7 @@ def test_the_wire_budget(boards):
         boards(slow)
     assert not boards(slow, "loop.rate_hz=200").arm().errors
     assert "of the bus" in boards(slow, "loop.rate_hz=200", encoder_rate_ms=1).failure()
+
+
+def test_a_patient_loop_does_not_excuse_a_real_boards_watchdog(boards):
+    assert "within 100 ms" in boards("loop.overrun_after_ms=600", watchdog_timeout_s=0.5).arm().failure()

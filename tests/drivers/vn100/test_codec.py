@@ -14,8 +14,8 @@ from gazed.tools.sim.pantilt.vn100 import ascii_line, binary_frame
 from support.bench import pantilt_bench
 
 FACING_EAST = bytes.fromhex(
-    "FA 01 31 01 00 CA 9A 3B 00 00 00 00 00 00 00 00 00 00 00 00 F3 04 35 3F F3 04 35 3F 00 00 00 3F 00 00 80 BE"
-    "00 00 00 3E 00 00 00 00 00 00 00 00 C3 F5 1C C1 44 E8"
+    "FA 01 31 01 00 CA 9A 3B 00 00 00 00 00 00 00 00 00 00 00 00 F3 04 35 3F F3 04 35 3F 00 00 00 3F"
+    "00 00 80 BE 00 00 00 3E 00 00 00 00 00 00 00 00 C3 F5 1C C1 44 E8"
 )
 YAW_PITCH_ROLL = bytes.fromhex("FA 01 08 00 93 50 2E 42 83 3E F1 3F 48 B5 04 BB 92 88")
 COMMANDS = {

@@ -11,6 +11,7 @@ from ....config.devices.odrive import OdriveSection
 from ....config.devices.vn100 import Vn100Section
 from ....config.errors import InputError
 from ....config.rig import Rig
+from ....drivers.motors import watchdog_s
 from ....rt_loop.compiler import Floats
 from ..mechanism import MechanismPlant
 from ..mechanism_physics import JointPhysics, Scenario, as_scenario
@@ -22,7 +23,6 @@ from .servo import EmulatedServo
 from .shaft import Shaft
 from .vn100 import Vn100Emulator
 
-WATCHDOG_TIMEOUT_S = 0.08
 IMU_CLOCK_ERROR = 20e-6
 MIDDLE_COUNTS = 2048
 LEVEL = np.zeros(3), np.array([0.0, 0.0, 0.0, 1.0])
@@ -104,7 +104,7 @@ def _odrives(
         ratio, constant = section.gear_ratio[joint], section.torque_constant_nm_a[joint]
         config = AxisConfig(
             enable_watchdog=True,
-            watchdog_timeout_s=WATCHDOG_TIMEOUT_S,
+            watchdog_timeout_s=watchdog_s(rig),
             encoder_rate_ms=max(1, int(1e3 / rig.loop.rate_hz)),
             torque_constant_nm_a=constant,
             current_limit_a=1.25 * rig.mechanism.torque_limit_nm[joint] / (ratio * constant),

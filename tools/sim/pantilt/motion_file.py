@@ -32,6 +32,7 @@ _UNITS = (
 )
 _HEADING = re.compile(r"[#%\s]*(time|[wa][xyz])(?:\s*[(\[](.*)[)\]]|[_ /]+(.*))?")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_COMMENT = re.compile(r"#(?![A-Z#])")  # Spreadsheets write errors as #N/A or ####.
 _Columns = dict[str, tuple[int, float]]
 
 
@@ -62,11 +63,14 @@ def read_motion(path: str | Path) -> MotionLog:
 
 def _read_table(text: str) -> tuple[list[int], Floats]:
     """Each row's line number, and the rows in SI units: time, rates, then any accelerations."""
-    separator, header_line, width, columns = _find_header(text)
+    separator, header_line, header = _find_header(text)
+    columns, width = _columns(header, strict=True), len(header)
     lines, rows = [], []
     for line, cells in _rows(text, separator):
-        is_note = cells[0].startswith("#") or _columns(cells, strict=False) == columns
-        if line <= header_line or is_note:
+        if line <= header_line or cells == header or _COMMENT.match(cells[0]):
+            continue
+        if not rows and not any(_NUMBER.fullmatch(cell.replace(",", ".")) for cell in cells):
+            columns = _columns(_with_units(header, cells), strict=True)
             continue
         if any(cells[width:]):
             raise ValueError(
@@ -89,7 +93,7 @@ def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
             yield reader.line_num, cells
 
 
-def _find_header(text: str) -> tuple[str, int, int, _Columns]:
+def _find_header(text: str) -> tuple[str, int, list[str]]:
     top = "\n".join(text.split("\n", MAX_LINES_BEFORE_HEADER)[:MAX_LINES_BEFORE_HEADER])
     best: _Columns = {}
     for separator in SEPARATORS:
@@ -97,7 +101,7 @@ def _find_header(text: str) -> tuple[str, int, int, _Columns]:
             cells = cells[1:] if separator == " " and cells[0] in ("#", "%") else cells
             columns = _columns(cells, strict=False)
             if all(name in columns for name in ("time", *RATES)):
-                return separator, line, len(cells), _columns(cells, strict=True)
+                return separator, line, cells
             best = max(best, columns, key=len)
     missing = ", ".join(name for name in ("time", *RATES) if name not in best)
     raise ValueError(f"no column named {missing}. The header must name time,wx,wy,wz, and may add ax,ay,az")
@@ -121,6 +125,12 @@ def _columns(cells: list[str], strict: bool) -> _Columns:
     if strict and 0 < len(missing) < len(ACCELERATIONS):
         raise ValueError(f"no column named {', '.join(missing)}. Give all of ax,ay,az or none")
     return {name: found[name] for name in _UNITS if name in found}
+
+
+def _with_units(header: list[str], units: list[str]) -> list[str]:
+    """Some loggers put the units on a line below the names."""
+    bare = [unit.strip("()[]-") for unit in units] + [""] * len(header)
+    return [f"{name} ({unit})" if unit else name for name, unit in zip(header, bare, strict=False)]
 
 
 def _number(cell: str, name: str, line: int) -> float:

@@ -38,6 +38,7 @@ SAME = {
     "units": table(
         "Time (ms),wx [deg/s],wy_rad_s,wz (rad/s)", lambda t, x, y, z: f"{1e3 * t},{np.degrees(x)},{y},{z}"
     ),
+    "a row of units": table("time,wx,wy,wz\n[ms],rad/s,-,", lambda t, x, y, z: f"{1e3 * t},{x},{y},{z}"),
     "a lost row": CLEAN.replace(ROWS[3] + "\n", ""),
 }
 REFUSED = {
@@ -48,6 +49,7 @@ REFUSED = {
     r"unit of column 'wx \(rpm\)'": CLEAN.replace("wx", "wx (rpm)"),
     "only 1 rows": "time,wx,wy,wz\n0,0,0,0",
     "line 2: wx is 'nan'": CLEAN.replace("0.25", "nan", 1),
+    "line 2: time is '#N/A'": CLEAN.replace("0.0", "#N/A", 1),
     "line 10: wy is empty": CLEAN + "0.8,0.25",
     "line 2 has more values": CLEAN.replace(".", ","),
     "line 10: time does not increase": CLEAN + ROWS[7],

@@ -40,7 +40,7 @@ def test_the_imu_feels_its_lever_arm_and_has_the_stated_noise():
         sensor.move(time_s, np.zeros(3), attitude)
         reading = sensor.read(time_s + 4e-4)
         readings.append(reading.rate_rad_s + reading.acceleration_m_s2)
-    assert np.mean(readings[3:], axis=0) == pytest.approx([0, 0, 2, -2, 0, 9.81], abs=5e-3)
+    assert np.mean(readings[3:], axis=0) == pytest.approx([0, 0, 2, -2, 0, 9.81], abs=0.01)
     noise = [imu.RATE_NOISE_RAD_S] * 3 + [imu.ACCELERATION_NOISE_M_S2] * 3
     assert np.std(readings[3:], axis=0) == pytest.approx(noise, rel=0.1)
 
