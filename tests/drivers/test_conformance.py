@@ -26,6 +26,11 @@ def wam(*settings):
     return Bench(rig, world, "joints")
 
 
+def libbarrett():
+    pytest.importorskip("gazed_libbarrett", reason="libbarrett's binding is not installed")
+    return wam("devices.joints.backend=libbarrett")
+
+
 def roboclaw():
     rig = load_rig("rover", ["chassis.voltage_limit_v=8"])
     return Bench(rig, RoverWorld(rig), "wheels")
@@ -40,6 +45,7 @@ def odrive_0_5():
 
 CASES = {
     "wam": wam,
+    "libbarrett": libbarrett,
     "roboclaw": roboclaw,
     "odrive": lambda: pantilt_bench("pantilt"),
     "odrive-0.5": odrive_0_5,
