@@ -15,7 +15,7 @@ _LAST_WORD_TIMEOUT_S = 1.0
 class Outbox:
     def __init__(self, link: socket.socket, ticks: Boxed, rate_hz: float) -> None:
         self._link = link
-        self._record = memoryview(ticks.view("u1"))
+        self._record = ticks.view("u1").data
         self._batch = memoryview(
             bytearray(TICKS_TAG + bytes(max(1, round(BATCH_S * rate_hz)) * ticks.nbytes))
         )
