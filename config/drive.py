@@ -47,6 +47,8 @@ class Rhonn(Section):
     """The speed neurons' fixed weight on current."""
     current_gain_a_s_v: float = live(97.2, ge=0.1, le=1e4)
     """The current neurons' fixed weight on voltage."""
+    current_kept: float = live(0.1, ge=0, le=1)
+    """Their fixed weight on their own current."""
     speed_error_kept: float = live(0.409, ge=0, lt=1)
     """The share of a speed error that the speed block leaves for the next period."""
     effort_price: float = live(0.00526, ge=0, le=100)
@@ -55,6 +57,8 @@ class Rhonn(Section):
     """The EKF's Q over its R, for the speed neurons."""
     current_drift: float = live(5.14e-5, ge=0, le=1e3)
     """The same for the current neurons."""
+    prior_variance: float = live(0.1, gt=0, le=1e6)
+    """Of an untrained weight, over the EKF's R."""
     slope: float = live(0.00718, gt=0, le=10)
     """Of the logistic function."""
 

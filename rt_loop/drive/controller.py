@@ -167,12 +167,12 @@ class DriveController:
             motion.set_off(*boxes)
         motion.shape_reference(self._motion, self.situation, source.twist)
         law = self._step_law()
-        if law.learns and motion.misbehaves(*boxes):
-            law.forget()
-            state[_FALLEN_BACK] = True
-            self._step_law()
         hand_over = law_before != NOBODY and (state[_LAW] != law_before or state[_RETUNED] != 0)
         state[_RETUNED] = False
+        if law.learns and motion.misbehaves(*boxes):
+            law.forget()
+            state[_FALLEN_BACK], hand_over = True, False
+            self._step_law()
         if motion.deliver(*boxes, hand_over):
             # What was learned from a stall is wrong, and braking would drive a reversed wheel on.
             law.forget()

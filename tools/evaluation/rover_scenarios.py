@@ -26,7 +26,18 @@ PAPER_ROVER = {
     "devices.wheels.counts_per_turn": 51200.0,
 }
 # Laws with gains are tuned for each rover; these are for the paper's.
-PAPER_GAINS: dict[str, dict[str, float]] = {}
+PAPER_GAINS: dict[str, dict[str, float]] = {
+    "pi": {"kp_v_s_rad": 1.32, "ki_v_rad": 54.8, "smoothing": 0.0102, "alignment": 0.0501},
+    "rhonn": {
+        "speed_gain_rad_s2_a": 40.0,
+        "current_gain_a_s_v": 17.2,
+        "speed_error_kept": 0.476,
+        "effort_price": 0.00159,
+        "speed_drift": 0.00684,
+        "current_drift": 0.000143,
+        "slope": 0.00571,
+    },
+}
 
 
 def wheel_speeds(seed: int, times_s: Floats) -> Floats:

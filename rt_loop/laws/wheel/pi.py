@@ -8,9 +8,11 @@ from ....config.drive import Drive, Pi, PiFf
 from ...compiler import Boxed, Record, kernel, new_record
 from ...controller import Arrays
 from .law import WheelLaw
-from .situation import clip, shown, speed_error
+from .situation import VOLTAGE, clip, mean_over, shown, speed_error
 
 FRICTION_WIDTH_RAD_S = 0.2
+# The last voltage of a law that misbehaved may be wild, so the integral starts from a mean.
+HELD_OVER_S = 0.2
 # The fallback's gains at this much lag. They fall in proportion to any more.
 FALLBACK_KP_V_S_RAD, FALLBACK_KI_V_RAD, FALLBACK_LAG_S = 0.6, 12.0, 0.02
 
@@ -76,7 +78,8 @@ def _engage(boxed: Boxed, situation: Boxed) -> None:
     pi, s = boxed[0], situation[0]
     for j in range(2):
         pi.error[j] = 0.0
-        pi.integral_v[j] = s.effort_v[j] - _feedforward_v(pi, s, j) if s.effort_v[j] else 0.0
+        held_v = mean_over(s, VOLTAGE + j, s.now_s - HELD_OVER_S, s.now_s)
+        pi.integral_v[j] = held_v - _feedforward_v(pi, s, j) if s.effort_v[j] else 0.0
 
 
 @kernel

@@ -1,8 +1,8 @@
 """A recurrent high-order network with a neuron for each of seven states, and block control through it.
 
-Neuron k predicts x_k⁺ = x_k + w_k · z_k(x) + g_k v_k. Its z holds products of logistic functions of the
+Neuron k predicts x_k⁺ = a_k x_k + w_k · z_k(x) + g_k v_k. Its z holds products of logistic functions of the
 states. The fixed weight g_k takes in the next block: wheel speeds for the pose, current for a wheel speed,
-voltage for a current.
+voltage for a current. The fixed a_k is 1, or less for a current.
 """
 
 import math
@@ -20,7 +20,6 @@ from .situation import VOLTAGE, clip, mean_over, shown
 X, Y, HEADING, SPEED, CURRENT, ONE = 0, 1, 2, 3, 5, 7
 NEURONS, TERMS = 7, 6
 POSE_DRIFT = 1e-2
-PRIOR_VARIANCE = 100.0  # Over the measurement's, like the drifts.
 LOOK_AHEAD_M = 0.1
 POSE_GAIN_PER_S = 4.0
 
@@ -51,13 +50,16 @@ class RhonnLaw(WheelLaw):
     def __init__(self, situation: Boxed) -> None:
         super().__init__(situation)
         self.network = new_record(_NETWORK)
-        self.network["prior"], self.network["one"] = PRIOR_VARIANCE, 1.0
-        self._P = np.stack([new_covariance(self.network["prior"][0])] * NEURONS)
+        self.network["one"] = 1.0
+        self._P = np.stack([new_covariance(np.zeros(TERMS))] * NEURONS)
         self._work = new_workspace(TERMS, 1)
 
     def configure(self, drive: Drive) -> None:
         for name, value in drive.rhonn:
             self.network[name] = value
+        self.network["prior"] = drive.rhonn.prior_variance
+        if not self._P.any():
+            self.forget()
 
     def engage(self) -> None:
         self.network["captured_s"] = -math.inf
@@ -86,13 +88,13 @@ def _forget(network: Boxed, P: Floats) -> None:
 
 @kernel
 def _free_response(net: Record) -> None:
-    """free = x + w · z(x): where each state goes without its block's input."""
+    """free = a x + w · z(x): where each state goes without its block's input."""
     for k in range(NEURONS):
         # The logistic function, centred and scaled to unit slope.
         net.squashed[k] = 2 * math.tanh(net.slope * net.x[k] / 2) / net.slope
     net.squashed[ONE] = 1.0
     for k in range(NEURONS):
-        net.free[k] = net.x[k]
+        net.free[k] = net.x[k] * (net.current_kept if k >= CURRENT else 1.0)
         for term in range(TERMS):
             first, second = _FACTORS[k, term, 0], _FACTORS[k, term, 1]
             product = net.squashed[first] * net.squashed[second]
@@ -145,7 +147,7 @@ def _identify(net: Record, P: Floats, work: Floats, s: Record) -> None:
             net.w[k], P[k], net.z[k : k + 1], net.error[k : k + 1], net.one, NO_GATE, net.surprise, work
         )
         for term in range(TERMS):
-            s.variance = max(s.variance, P[k, term, term] / PRIOR_VARIANCE)
+            s.variance = max(s.variance, P[k, term, term] / net.prior_variance)
     for j in range(2):
         s.surprise_rad_s[j] = net.error[SPEED + j]
 

@@ -62,7 +62,7 @@ ALL_FAULTS = Faults(payload=True, slope_deg=4.0, weak_left_motor=True)
 class RoverSetup:
     build: Literal["small", "family", "paper"] = "small"
     """A 16 kg rover with tyres and friction, any of a wide family of such, or the paper's ideal one."""
-    faults: Faults = Faults()  # noqa: RUF009
+    faults: Faults = Faults()
     faults_at_s: float = 0.0
     start_pose: tuple[float, float, float] = (0.0, 0.0, 0.0)
     odometry_errors: bool = True

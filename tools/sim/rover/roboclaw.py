@@ -35,6 +35,8 @@ class RoboclawEmulator(Emulator[bytes]):
         """Writes that are not carried out, and get a wrong acknowledgement."""
         self.ignored: set[int] = set()
         """Writes that are acknowledged, but not carried out."""
+        self.patience_s = 0.0
+        """Stretches the serial timeout, for a simulation on a host that stalls."""
         self.lost_packets = 0.0
         self.damaged_replies = 0.0
         self.read_jitter_s = 0.0
@@ -91,7 +93,8 @@ class RoboclawEmulator(Emulator[bytes]):
         while self._pending and self._pending[0][0] <= now_s + STEP_S / 2:
             self._target = self._pending.popleft()[1]
         # Like a real board after its e-stop or timeout, it keeps the old duty to go back to.
-        stopped = self.status & 0xFFFF or 0 < self.timeout_s < now_s - self._heard_s
+        timed_out = self.timeout_s and now_s - self._heard_s > max(self.timeout_s, self.patience_s)
+        stopped = self.status & 0xFFFF or timed_out
         target = [0.0, 0.0] if stopped else self._target
         if target != self._applied:
             ramp = math.inf if stopped else self.duty_ramp_per_s * STEP_S

@@ -34,6 +34,7 @@ def wire_rover(rig: Rig, setup: RoverSetup, seed: int) -> tuple[RoverPlant, Robo
     plant = RoverPlant(rig.chassis, setup, seed)
     roboclaw = RoboclawEmulator(section, plant, seed)
     roboclaw.read_jitter_s, roboclaw.lost_packets = setup.read_jitter_s, setup.lost_packets
+    roboclaw.patience_s = rig.loop.overrun_after_ms / 1e3
     return plant, roboclaw
 
 

@@ -1,0 +1,123 @@
+"""The figures of docs/rover.md, through the real driver, on seeds that no search has seen."""
+
+import functools
+import math
+
+import numpy as np
+import pytest
+
+from gazed.rt_loop.goals import Drive
+from gazed.rt_loop.tick import Part
+from gazed.tools.baselines.wheels import BASELINES, LAWS, score_law
+from gazed.tools.evaluation.rover import score_track, score_wheels, stage
+from support.rover import causes, rover_rig, rover_run
+
+pytestmark = [pytest.mark.evidence, pytest.mark.timeout(1800)]
+OURS = "inverse-optimal"
+OSCILLATING_V = 1.5
+
+
+@functools.cache
+def scores(law, scenario):
+    seeds = {"family": 60, "faults": 20, "nominal": 10}.get(scenario, 5)
+    return [score_law(law, scenario, seed) for seed in range(seeds)]
+
+
+def median_mrad_s(law, scenario):
+    return 1e3 * np.median([score["rms_error"] for score in scores(law, scenario)])
+
+
+def unsteady(law, scenario):
+    runs = scores(law, scenario)
+    return sum(bool(s["chatter_v"] > OSCILLATING_V or s["fallback"] or s["faults"]) for s in runs)
+
+
+def table(scenario, laws=LAWS):
+    medians = {law: median_mrad_s(law, scenario) for law in laws}
+    print(
+        f"\n{scenario}:",
+        ", ".join(f"{law} {m:.1f} ({unsteady(law, scenario)})" for law, m in medians.items()),
+    )
+    assert unsteady(OURS, scenario) == 0
+    return medians
+
+
+def test_nominal():
+    assert table("nominal")[OURS] <= 35
+
+
+def test_faults():
+    medians = table("faults")
+    assert medians[OURS] <= min(75, medians["pi"] / 1.8, medians["pi-ff"] / 1.8)
+    assert 2 * medians[OURS] <= min(medians[law] for law in BASELINES)
+
+
+def test_family():
+    medians = table("family")
+    assert 2 * medians[OURS] <= min(medians[law] for law in ("rhonn", *BASELINES))
+
+
+def test_the_papers_rover():
+    assert table("paper", [law for law in LAWS if law != "pi-ff-fault-tuned"])["rhonn"] <= 15
+
+
+@pytest.mark.parametrize("scenario", ["lossy", "jitter", "backlash"])
+def test_a_rougher_link_or_gearbox(scenario):
+    medians = table(scenario, [OURS, "rhonn", "pi", "pi-ff"])
+    assert medians[OURS] <= (medians["pi"] if scenario == "backlash" else 2 * median_mrad_s(OURS, "nominal"))
+
+
+@pytest.mark.parametrize("scenario", ["paper", "paper-track"])
+def test_rhonn_predicts_all_seven_states_and_follows_the_figure_of_eight(scenario):
+    shares, pose_errors_m = [], []
+    for seed in range(5):
+        run, rows = stage(rover_rig({"drive.law": "rhonn"}), scenario, seed), []
+        network = run.loop.pilot.arrays()["drive/rhonn/network"][0]
+
+        def note(rows=rows, network=network):
+            rows.append(np.array([network["measured"], network["error"]]))
+
+        score = score_wheels(run, seed, note) if scenario == "paper" else score_track(run, note)
+        assert not (score["faults"] or score["fallback"])
+        measured, error = np.array(rows[200:]).transpose(1, 0, 2)
+        shares.append(
+            [np.sqrt(np.mean(error**2, axis=0)), np.abs(error).max(axis=0)] / np.ptp(measured, axis=0)
+        )
+        pose_errors_m.append(score.get("pose_error", 0))
+    rms, peak = np.median(shares, axis=0)
+    print(f"\n{scenario}: RMS % of range {np.round(100 * rms, 3)}, peak {np.round(100 * peak, 2)}")
+    print(f"pose error {1e3 * np.median(pose_errors_m):.1f} mm")
+    assert rms.max() < 0.01
+    assert np.median(pose_errors_m) < 0.02
+
+
+def test_the_figure_of_eight_on_the_small_rover():
+    tracks = [score_track(stage(rover_rig(), "track", seed)) for seed in range(10)]
+    true_m, odometry_m = (
+        np.median([track[key] for track in tracks]) for key in ("pose_error", "odometry_error")
+    )
+    print(f"\ntrack: {1e3 * odometry_m:.1f} mm on odometry, {1e3 * true_m:.0f} mm in truth")
+    assert odometry_m < 0.005
+
+
+@pytest.mark.parametrize("speed_m_s", [0.6, 0.0])
+def test_an_hour_without_excitation(speed_m_s):
+    run = rover_run(seed=0)
+    score_wheels(run, 0)
+    worst_rad_s = worst_variance = 0.0
+    for second in range(3600):
+        run.loop.pursue(Drive(speed_m_s, 0.0, 2.0))
+        speeds = []
+        run.run_for(1.0, lambda speeds=speeds: speeds.extend(run.world.plant.wheel_rad_s.tolist()))
+        if second >= 2:
+            worst_rad_s = max(worst_rad_s, np.abs(np.array(speeds) - speed_m_s / 0.075).max())
+            worst_variance = max(worst_variance, run.ticks["learner_variance"][0, Part.DRIVE])
+    after = score_wheels(run, 1)
+    print(
+        f"\n{speed_m_s} m/s: peak {1e3 * worst_rad_s:.0f} mrad/s, variance {worst_variance:.2f} of its prior"
+    )
+    print(f"then the sines: {1e3 * after['rms_error']:.1f} mrad/s")
+    assert worst_rad_s < 0.1
+    assert worst_variance <= 1 and math.isfinite(worst_variance)
+    assert after["rms_error"] < 0.035
+    assert not (causes(run) or after["fallback"])

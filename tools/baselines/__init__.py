@@ -1,0 +1,1 @@
+"""Laws that the shipped ones are compared with."""

@@ -1,0 +1,58 @@
+"""Runs any wheel law, shipped or not, through the real driver."""
+
+from typing import Any
+
+from ...config.load import change, load_rig
+from ...rt_loop.drive.controller import DriveController
+from ...rt_loop.tick import Part
+from ..evaluation.rover import score_wheels, stage
+from ..sim.rover.world import SETUPS
+from .wheel_laws import NeuralBackstepping, SuperTwisting
+
+# All found by `wheel_search`: on the nominal rover and on the paper's, or on the faults themselves.
+FAULT_TUNED_PI_FF: dict[str, float] = {
+    "kp_v_s_rad": 5.16,
+    "ki_v_rad": 168.0,
+    "smoothing": 0.539,
+    "alignment": 0.729,
+    "speed_v_s_rad": 0.536,
+    "acceleration_v_s2_rad": 0.277,
+    "friction_v": 1.15,
+}
+_OTHERS = {
+    "super-twisting": (
+        SuperTwisting,
+        {"root": 0.0117, "sign": 1.16, "kp": 4.18, "ki": 125.0, "speed": 1.33, "smoothing": 0.0202},
+        {},
+    ),
+    "backstepping": (
+        NeuralBackstepping,
+        {
+            "speed_gain": 0.69,
+            "current_gain": 0.568,
+            "speed_rate": 13.0,
+            "current_rate": 17.9,
+            "leak": 0.104,
+            "smoothing": 0.0413,
+        },
+        {},
+    ),
+}
+BASELINES = ("pi", "pi-ff", "pi-ff-fault-tuned", *_OTHERS)
+LAWS = ("inverse-optimal", "rhonn", *BASELINES)
+
+
+def score_law(law: str, scenario: str, seed: int) -> dict[str, Any]:
+    """As `gazed eval rover` scores a wheel scenario, for any of LAWS."""
+    settings: dict[str, Any] = {"drive.law": "pi" if law in _OTHERS else law}
+    if law == "pi-ff-fault-tuned":
+        settings = {"drive.law": "pi-ff", "drive.pi_ff": FAULT_TUNED_PI_FF}
+    with stage(change(load_rig("rover"), settings), scenario, seed) as run:
+        if law in _OTHERS:
+            controller = run.loop.pilot.controllers[Part.DRIVE]
+            assert isinstance(controller, DriveController)
+            build, nominal, paper = _OTHERS[law]
+            controller.laws["pi"] = build(
+                controller.situation, paper if SETUPS[scenario].build == "paper" else nominal
+            )
+        return score_wheels(run, seed)
