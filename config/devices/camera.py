@@ -15,7 +15,7 @@ NEAREST_DEPTH_M = 0.5
 
 class CameraSection(DeviceSection):
     driver: Annotated[Literal["kinect2", "kinect1", "simulated"], AnyCase]
-    link_delay_ms: Delays = [80.0]  # noqa: RUF012
+    link_delay_ms: Delays = [80.0]
     """From exposure until the frame reaches the camera process."""
     stale_after_ms: float = Field(500.0, ge=100, le=5000)
     """A docking run stops when the newest frame is this much older than the link delay."""
@@ -27,7 +27,7 @@ class CameraSection(DeviceSection):
     """Replaces `color` with an exact hue, such as `gazed detect --pick` prints."""
     target_radius_m: float = Field(0.06, ge=0, le=2)
     """Circles that depth shows to be of another size are ignored. 0 accepts any size."""
-    position_m: Vector3 = [0.1, 0.0, 0.3]  # noqa: RUF012
+    position_m: Vector3 = [0.1, 0.0, 0.3]
     """The colour lens: ahead of and left of the axle's centre, and above the floor."""
     pitch_deg: float = Field(0.0, ge=-30, le=30)
     """How far the camera looks down."""
@@ -35,6 +35,8 @@ class CameraSection(DeviceSection):
     """How far the camera looks to the left."""
     obstacle_height_m: float = Field(0.06, ge=0.02, le=1)
     """Anything lower than this counts as floor."""
+    floor_has_depth: bool = True
+    """Missing depth where the floor should be counts as an obstacle. Set false on a black or shiny floor."""
     headroom_m: float = Field(0.3, ge=0, le=3)
     """The robot passes under anything this far above the camera."""
     socket: str | None = Field(None, min_length=1, max_length=107)

@@ -22,7 +22,7 @@ MAX_BULGE = 0.06
 
 OBSTACLE_POINTS = 4
 FLOOR_QUANTILE = 0.1
-BLIND_SHARE = 0.97
+BLIND_SHARE, NEAR_FLOOR_M = 0.9, (0.6, 1.0)
 
 
 def depth_noise_m(depth_m: Any) -> Any:
@@ -111,6 +111,7 @@ class Mounting(NamedTuple):
     """How far the floor in the picture may correct `pitch_rad`."""
     obstacle_height_m: float
     headroom_m: float
+    floor_has_depth: bool
 
 
 def nearest_obstacles_m(frame: Frame, mounting: Mounting, strips: int) -> Any:
@@ -124,15 +125,20 @@ def nearest_obstacles_m(frame: Frame, mounting: Mounting, strips: int) -> Any:
 
     pitch_rad = _floor_pitch_rad(z[::2, 0], slope, mounting)
     cos, sin = math.cos(pitch_rad), math.sin(pitch_rad)
-    below_m = z * (slope * cos + sin)
+    descent = slope * cos + sin
+    below_m = z * descent
     standing = (z > 0) & (below_m < mounting.height_m - mounting.obstacle_height_m)
     standing &= below_m > -mounting.headroom_m
     ahead_m = np.where(standing, z * (cos - slope * sin), np.float32(np.inf)).reshape(strips, -1)
     # A few stray pixels are no obstacle.
     nearest_m = np.partition(ahead_m, OBSTACLE_POINTS - 1, axis=1)[:, OBSTACLE_POINTS - 1].astype(float)
     nearest_m[np.isinf(nearest_m)] = 0
-    # With no depth even where the floor should be, something is too near to measure.
-    nearest_m[np.count_nonzero(z, axis=(1, 2)) < (1 - BLIND_SHARE) * z[0].size] = NEAREST_DEPTH_M / 2
+    # What is too near to measure has no depth, and takes that of the near floor behind it.
+    near_floor = (descent > mounting.height_m / NEAR_FLOOR_M[1]) & (
+        descent < mounting.height_m / NEAR_FLOOR_M[0]
+    )
+    watched = z[..., near_floor] if mounting.floor_has_depth and near_floor.sum() >= OBSTACLE_POINTS else z
+    nearest_m[(watched == 0).mean(axis=(1, 2)) > BLIND_SHARE] = NEAREST_DEPTH_M / 2
     return nearest_m
 
 

@@ -28,6 +28,7 @@ class Spotter:
             HEAD_PITCH_SLACK_RAD if rig.mechanism else FIXED_PITCH_SLACK_RAD,
             camera.obstacle_height_m,
             camera.headroom_m,
+            camera.floor_has_depth,
         )
 
     def sighting(self, frame: Frame) -> bytes:

@@ -8,7 +8,6 @@ import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
 from .candidates import MIN_ASPECT, candidates
@@ -21,7 +20,7 @@ MIN_SUPPORT, MIN_FILL = 0.61, 0.55
 # A hexagon's edge is on an ellipse about as often as that of a ball in a hand, but its flaws are regular.
 POLYGON_CORNERS, POLYGON_SUPPORT = 0.035, 0.7
 MAX_HUE_BEYOND_DEG = 4.0
-SIZE_PREFERENCE = 0.5
+SIZE_PREFERENCE, HUE_PREFERENCE = 0.5, 2.0
 SEARCH_BAND, CHECK_BAND, FINE_BAND = 0.4, 0.2, 0.05
 # In radii.
 _INSIDE, _AROUND = np.array([[0.3, 0.5, 0.65, 0.8], [2, 3, 4, 6]], np.float32)
@@ -38,7 +37,7 @@ class Clues(NamedTuple):
 
 
 # The log odds of being a circle: rounded from logistic regressions on photographs and rendered pictures.
-WEIGHTS = Clues(support=7.5, corners=-12.0, slant=-1.0, vividness=2.0, smallness=-8.0, clutter=-12.0)
+WEIGHTS = Clues(support=7.5, corners=-12.0, slant=-2.0, vividness=2.0, smallness=-8.0, clutter=-12.0)
 BIAS = 1.0
 
 
@@ -62,18 +61,21 @@ class Circle:
 
 
 def find_circles(image: Image, hues: Hues) -> list[Circle]:
-    """The likeliest first: clean, vivid and large."""
+    """The likeliest first: clean, vivid, large and true in hue."""
     ellipses = candidates(image, hues)
     if not len(ellipses):
         return []
     ellipses, odds, colors = _examine(image, hues, ellipses)
     radius_px = semi_axes(ellipses)[:, 0]
+    ranked: list[tuple[float, int]] = []
+    for i in np.flatnonzero(odds > 0):
+        beyond_deg = hues.beyond_deg(hue_and_chroma(colors[i])[0])
+        if beyond_deg <= MAX_HUE_BEYOND_DEG:
+            off_hue = (1 + beyond_deg / hues.reach_deg) ** 2
+            ranked.append((odds[i] + SIZE_PREFERENCE * math.log(radius_px[i]) - HUE_PREFERENCE * off_hue, i))
     circles: list[Circle] = []
-    for i in sorted(
-        np.flatnonzero(odds > 0), key=lambda i: -odds[i] - SIZE_PREFERENCE * math.log(radius_px[i])
-    ):
-        is_new = not any(circle.contains(*ellipses[i, :, 2]) for circle in circles)
-        if is_new and hues.beyond_deg(hue_and_chroma(colors[i])[0]) <= MAX_HUE_BEYOND_DEG:
+    for _, i in sorted(ranked, reverse=True):
+        if not any(circle.contains(*ellipses[i, :, 2]) for circle in circles):
             circles.append(Circle(ellipses[i], float(radius_px[i])))
     return circles
 

@@ -21,7 +21,7 @@ MAX_OUTSIDE_SHARE = 0.75
 # An edge is on the ellipse within this share of the radius, plus the pixels that noise moves it.
 TOLERANCE, TOLERANCE_PX = 0.025, 0.2
 ROUGHNESS_WEIGHT = 0.7
-WIDER_TOLERANCES = (6.0, 3.0, 1.5, 1.0)
+WIDER_TOLERANCES = (2.5, 1.5, 1.0, 0.7)
 
 _ANGLES = 2 * np.pi * (np.arange(RAYS) + 0.5) / RAYS
 _DIRECTIONS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)], np.float32)

@@ -32,7 +32,10 @@ class Ending(IntEnum):
 ENDINGS = {
     Ending.NONE: "",
     Ending.DOCKED: "Docked.",
-    Ending.BLOCKED: "Something is in the way, or too near the camera to measure. Clear it and dock again.",
+    Ending.BLOCKED: (
+        "Something is in the way, or too near the camera to measure. Clear it and dock again. If the way is "
+        "clear, check devices.camera.position_m, pitch_deg and floor_has_depth."
+    ),
     Ending.CAMERA_LOST: "The camera sends no frames. See what `gazed status` says of it, then dock again.",
     Ending.NOT_FOUND: "The target is not in sight. Check devices.camera.color and target_radius_m.",
     Ending.NO_DEPTH: "The camera has no depth at the target. Start 0.5 to 4.5 m from it.",

@@ -29,7 +29,7 @@ SEARCH_RAD_S = 0.6
 MAX_PHI_RAD = math.radians(75)
 CONE_SLACK_RAD, REPLAN_RAD = 0.01, 0.06
 # Of what is left to reverse: the share that a plan may count on, and the part kept for stopping.
-REVERSE_SHARE, REVERSE_RESERVE_M = 0.85, 0.03
+REVERSE_SHARE, REVERSE_RESERVE_M = 0.75, 0.03
 TURNED_RAD, STAGED_M, STEER_BEYOND_M = 0.1, 0.03, 0.15
 ARRIVED_M, ALIGNED_RAD, ALIGN_S = 0.002, math.radians(0.15), 3.0
 MAX_HEADING_ERROR_RAD = math.radians(1)
@@ -193,7 +193,8 @@ def _in_view(run: Record, scene: Record, view: Record) -> tuple[float, float]:
             end(run, scene, Ending.UNREACHABLE.value)
         return speed_m_s, turn_rad_s
     elif run.stage == Stage.REVERSE.value:
-        if outside_cone_rad(view, CONE_SHARE) < 0 or _may_reverse_m_s(run) == 0:
+        falls_short = reversing_needed_m(view) > run.reverse_limit_m - run.reversed_m
+        if outside_cone_rad(view, CONE_SHARE) < 0 or falls_short or _may_reverse_m_s(run) == 0:
             _plan(run, scene, view)
         return reverse(view)
     elif run.stage == Stage.APPROACH.value:

@@ -31,7 +31,7 @@ class FeatureRover:
         self.latency_s = self.random.uniform(0.06, 0.1)
         self.veer_rad_m, self.turn_scale = self.random.uniform(-0.02, 0.02), self.random.uniform(0.98, 1.02)
         self.hidden = self.dead = self.depthless = self.round = False
-        self.posts, self.is_goal = [], True
+        self.posts, self.is_goal, self.pan_rad = [], True, 0.0
         self.time_s, self.speed, self.turn = 1.0, 0.0, 0.0
         self.reversed_m = self.travelled_m = self.turned_rad = 0.0
         self.stages, self.left_view, self.phase = [], False, None
@@ -95,8 +95,9 @@ class FeatureRover:
 
     def _seen(self, x_m, y_m):
         x, y, heading = self.pose
-        cos, sin = math.cos(heading), math.sin(heading)
-        return sin * (x_m - x) - cos * (y_m - y), cos * (x_m - x) + sin * (y_m - y) - 0.1
+        dx, dy = x_m - x - 0.1 * math.cos(heading), y_m - y - 0.1 * math.sin(heading)
+        cos, sin = math.cos(heading + self.pan_rad), math.sin(heading + self.pan_rad)
+        return sin * dx - cos * dy, cos * dx + sin * dy
 
     def _features(self):
         nearest_m = np.zeros(32)
@@ -111,7 +112,7 @@ class FeatureRover:
             return {"found": 0, "nearest_m": nearest_m}
         noise = self.random.normal(size=4).tolist()
         sd_rad = math.radians(0.5 + 0.7 * z * z)
-        slant = self.pose[2] + self.bias_rad + sd_rad * noise[3]
+        slant = self.pose[2] + self.pan_rad + self.bias_rad + sd_rad * noise[3]
         return {
             "found": 1,
             "nearest_m": nearest_m,

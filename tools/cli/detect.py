@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
     text = f"No circle found ({name})."
     if circle:
         document |= {"found": True, "u": circle.u, "v": circle.v, "radius": circle.radius_px}
-        text = f"Circle ({name}) at u = {circle.u:.1f}, v = {circle.v:.1f}, radius {circle.radius_px:.1f} pixels."
+        text = f"Circle ({name}) at {circle.u:.1f}, {circle.v:.1f}, of radius {circle.radius_px:.1f} pixels."
     if overlay:
         write_overlay(overlay, image, circle)
     show(arguments, document, text)

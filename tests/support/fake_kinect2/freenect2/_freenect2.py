@@ -1,0 +1,7 @@
+undisposed = {}
+
+
+class lib:
+    @staticmethod
+    def freenect2_frame_dispose(handle):
+        del undisposed[handle]
