@@ -13,6 +13,7 @@ from .session import SessionDevice, Steps
 
 WATCHDOG_S = 0.08
 """Cuts a dead loop's drive within 100 ms."""
+MIN_TICKS_PER_WATCHDOG = 3
 
 
 def watchdog_s(rig: Rig) -> float:
@@ -29,6 +30,9 @@ class MotorsDevice(SessionDevice):
         mechanism = context.rig.mechanism
         if mechanism is None or len(section.ids) != mechanism.joints:
             raise InputError(f"devices.{context.role}.ids needs one entry for each joint of [mechanism].")
+        slowest_hz = MIN_TICKS_PER_WATCHDOG / watchdog_s(context.rig)
+        if context.rig.loop.rate_hz < slowest_hz:
+            raise InputError(f"loop.rate_hz must be at least {slowest_hz:g} to feed the motors' watchdog.")
         self.mechanism = mechanism
         self.ports = context.ports
         self.motor_per_joint = section.motor_per_joint
@@ -96,7 +100,7 @@ class MotorsDevice(SessionDevice):
         self._position_rad[joint] = rest_rad
 
     def _check_heard(self) -> None:
-        if self.now_s - self.heard_s > self.give_up_after_s:
+        if self.now_s - self.heard_s > self.give_up_after_s + max(self.delays_s):
             quiet = self._ids[self._motors_heard_s.index(self.heard_s)]
             raise DeviceError(
                 f"motor {quiet} has stopped reporting its position. Check its power and cable.",

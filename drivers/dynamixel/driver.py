@@ -224,7 +224,8 @@ class DynamixelDriver(MotorsDevice):
         if asked_s == -math.inf:
             asked_s = self.now_s - self.delays_s[servo.joint]
         if len(reply) == MOTION.layout.size:
-            self._take_motion(servo, *MOTION.layout.unpack(reply), asked_s)
+            current, position = MOTION.layout.unpack(reply)
+            self._take_motion(servo, current, position, asked_s)
         elif len(reply) == STATE.layout.size:
             servo.state = state = codec.State(*STATE.layout.unpack(reply))
             servo.reported_s[STATE] = asked_s

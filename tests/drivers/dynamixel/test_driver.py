@@ -188,3 +188,13 @@ def test_samples_carry_their_capture_time_and_requests_never_collide(settings):
 def test_impossible_settings_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
         servos(*[f"devices.joints.{setting}" for setting in settings])
+
+
+def test_the_longest_link_delay_is_no_silence():
+    bench = servos("devices.joints.link_delay_ms=250").arm()
+    assert (bench.device.link, bench.errors) == (Link.POWERED, [])
+
+
+def test_a_loop_too_slow_for_the_watchdog_is_refused():
+    with pytest.raises(InputError, match="watchdog"):
+        servos("loop.rate_hz=20", "devices.joints.stale_after_ms=200", "devices.imu.stale_after_ms=200")

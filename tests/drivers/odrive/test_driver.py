@@ -241,3 +241,9 @@ def test_the_wire_budget(boards):
 
 def test_a_patient_loop_does_not_excuse_a_real_boards_watchdog(boards):
     assert "within 100 ms" in boards("loop.overrun_after_ms=600", watchdog_timeout_s=0.5).arm().failure()
+
+
+def test_the_longest_link_delay_is_no_silence(boards):
+    bench = boards("devices.joints.link_delay_ms=250").arm()
+    bench.command[:] = 1.0
+    assert (bench.run(0.8), bench.errors) == (1.0, [])

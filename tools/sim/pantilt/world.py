@@ -72,5 +72,6 @@ class PantiltWorld(World):
             yield LEVEL
         for first in itertools.count(1, STEPS_PER_BLOCK):
             yield from zip(
-                *motion.poses(self.step_s * np.arange(first, first + STEPS_PER_BLOCK)), strict=True
+                *motion.poses(self.step_s * np.arange(first, first + STEPS_PER_BLOCK, dtype=np.float64)),
+                strict=True,
             )
