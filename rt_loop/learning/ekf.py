@@ -9,7 +9,7 @@ import math
 from ..compiler import Floats, vector_kernel
 from .covariance import drop_correlations
 from .lanes import LANES, load, new_padded, padded, repeat, store, total
-from .triangle import GROUP, downdate, multiply
+from .triangle import GROUP, SPARE_ROWS, downdate, multiply
 
 NO_GATE = math.inf
 SKIP = math.inf  # as an output's noise variance
@@ -19,7 +19,7 @@ _LEAST_NOISE_SHARE = 1e-10
 
 def new_workspace(weights: int, outputs: int) -> Floats:
     """Scratch for `ekf_update`. It carries nothing from one call to the next."""
-    return new_padded(2 * math.ceil(outputs / GROUP) * GROUP + 1 + GROUP, weights)
+    return new_padded(2 * math.ceil(outputs / GROUP) * GROUP + 1 + SPARE_ROWS, weights)
 
 
 @vector_kernel
@@ -37,7 +37,7 @@ def ekf_update(
     slots = (outputs + GROUP - 1) // GROUP * GROUP
     step, spare = 2 * slots, 2 * slots + 1
     width = padded(size)
-    if len(P) < width or len(work) < spare + GROUP or min(P.shape[1], work.shape[1]) < width + LANES:
+    if len(P) < width or len(work) < spare + SPARE_ROWS or min(P.shape[1], work.shape[1]) < width + LANES:
         raise ValueError("P and work must come from new_covariance and new_workspace")
     for k in range(outputs):
         store(work, k, size, repeat(0.0))

@@ -8,13 +8,17 @@ from ..compiler import Floats, vector_kernel
 from .lanes import LANES, load, repeat, store, total
 
 GROUP = 3
+SPARE_ROWS = GROUP + 1
 
 
 @vector_kernel
 def multiply(P: Floats, size: int, work: Floats, b: int, out: int, spare: int) -> None:
     """work[out + k] = P work[b + k] for k < GROUP, as Lᵀ b + (L - diagonal) b with L the lower triangle."""
-    zeros = repeat(0.0)
+    zeros, diagonal = repeat(0.0), spare + GROUP
+    for row in range(spare, spare + SPARE_ROWS):
+        store(work, row, size, zeros)
     for i in range(size):
+        work[diagonal, i] = P[i, i]
         store(P, i, i + 1, zeros)
     for k in range(GROUP):
         for j in range(0, size, LANES):
@@ -35,9 +39,10 @@ def multiply(P: Floats, size: int, work: Floats, b: int, out: int, spare: int) -
         work[spare, i], work[spare, i + 1] = total(s0), total(t0)
         work[spare + 1, i], work[spare + 1, i + 1] = total(s1), total(t1)
         work[spare + 2, i], work[spare + 2, i + 1] = total(s2), total(t2)
-    for i in range(size):
-        for k in range(GROUP):
-            work[out + k, i] += work[spare + k, i] - P[i, i] * work[b + k, i]
+    for k in range(GROUP):
+        for j in range(0, size, LANES):
+            below = load(work, spare + k, j) - load(work, diagonal, j) * load(work, b + k, j)
+            store(work, out + k, j, load(work, out + k, j) + below)
 
 
 @vector_kernel

@@ -1,7 +1,7 @@
 """Off-line training of the laws' network: by the EKF, in a batch, or by backpropagation with momentum."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,8 @@ _CHUNK_ROWS = 512  # bounds the memory of a batch's Jacobian
 _FIRST_DAMPING = 1e-3
 _DAMPING_FACTOR = 5.0
 _DAMPING_TRIES = 10
+# Features, inputs and targets, then room for the units and the Jacobian of one row.
+_Rows: TypeAlias = tuple[Floats, Floats, Floats, Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class EkfTrainer:
         """One pass, in the order given. The noise is one number, or one for each target."""
         shape = self.shape
         R, work = np.full(samples.targets.shape, noise_variance), new_workspace(shape.size, shape.outputs)
-        _ekf_rows(self.weights, self._covariance, R, work, *_arguments(shape, samples))
+        _ekf_rows(self.weights, self._covariance, R, work, _rows(shape, samples))
 
 
 class BatchTrainer:
@@ -112,11 +114,11 @@ def train_with_momentum(
 ) -> Floats:
     """One pass, in the order given."""
     trained = weights.copy()
-    _momentum_rows(trained, np.zeros(shape.size), rate, momentum, *_arguments(shape, samples))
+    _momentum_rows(trained, np.zeros(shape.size), rate, momentum, _rows(shape, samples))
     return trained
 
 
-def _arguments(shape: Shape, samples: Samples) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+def _rows(shape: Shape, samples: Samples) -> _Rows:
     B = np.zeros((shape.outputs, shape.size))
     return samples.features, samples.inputs, samples.targets, np.zeros(shape.hidden), B
 
@@ -134,45 +136,26 @@ def _linearise_rows(w: Floats, features: Floats, x: Floats, units: Floats, y: Fl
 
 
 @kernel
-def _errors(
-    w: Floats, features: Floats, x: Floats, target: Floats, units: Floats, e: Floats, B: Floats
-) -> None:
-    linearise(w, features, x, units, e, B)
-    for k in range(len(e)):
-        e[k] = target[k] - e[k]
+def _turn_into_errors(y: Floats, targets: Floats, row: int) -> None:
+    for k in range(len(y)):
+        y[k] = targets[row, k] - y[k]
 
 
 @kernel
-def _ekf_rows(
-    w: Floats,
-    P: Floats,
-    R: Floats,
-    work: Floats,
-    features: Floats,
-    x: Floats,
-    targets: Floats,
-    units: Floats,
-    B: Floats,
-) -> None:
+def _ekf_rows(w: Floats, P: Floats, R: Floats, work: Floats, rows: _Rows) -> None:
+    features, x, targets, units, B = rows
     errors, surprise = np.zeros(len(B)), np.zeros(len(B))
     for row in range(len(targets)):
-        _errors(w, features[row], x[row], targets[row], units, errors, B)
+        linearise(w, features[row], x[row], units, errors, B)
+        _turn_into_errors(errors, targets, row)
         ekf_update(w, P, B, errors, R[row], NO_GATE, surprise, work)
 
 
 @kernel
-def _momentum_rows(
-    w: Floats,
-    step: Floats,
-    rate: float,
-    momentum: float,
-    features: Floats,
-    x: Floats,
-    targets: Floats,
-    units: Floats,
-    B: Floats,
-) -> None:
+def _momentum_rows(w: Floats, step: Floats, rate: float, momentum: float, rows: _Rows) -> None:
+    features, x, targets, units, B = rows
     errors = np.zeros(len(B))
     for row in range(len(targets)):
-        _errors(w, features[row], x[row], targets[row], units, errors, B)
+        linearise(w, features[row], x[row], units, errors, B)
+        _turn_into_errors(errors, targets, row)
         momentum_update(w, step, B, errors, rate, momentum)
