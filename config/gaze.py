@@ -38,6 +38,8 @@ class Gaze(Section):
     """Bandwidth with which `predictive` follows the encoders. Lower it if the motors hiss."""
     disturbance_scale: Scale = live(1.0)
     """Bandwidth with which `predictive` takes up a load that its model lacks."""
+    hop_scale: Optional = live(1.0)
+    """Speed below which `predictive` moves a sticky joint in hops. 0 is quieter and less accurate."""
     learning: bool = live(True)
     """False freezes the weights."""
 

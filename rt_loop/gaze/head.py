@@ -10,7 +10,9 @@ import numpy as np
 from ...config.rig import Rig
 from ..compiler import Boxed, Record, kernel, new_record
 from ..kinematics.look_at import OPTICS, new_optics
-from .mount import ACCELERATION_LAG_S, FORCE
+from ..kinematics.vectors import store, vector
+from .mount import FORCE, JOINT_BANDWIDTH_RAD_S
+from .smoothing import acceleration_lag_s
 
 # The aim keeps clear of the position limits by more as late feedback lets the head stray further.
 LIMIT_MARGIN_RAD = 0.04
@@ -39,7 +41,7 @@ HEAD = np.dtype(
     [
         ("optics", OPTICS),
         *scalars("axes first now seen_before", "i8"),
-        *scalars("period_s delay_s origin_s trusted_from slew_speed"),
+        *scalars("period_s delay_s mount_lag_s origin_s trusted_from slew_speed"),
         # `torque_unit` is the size of the torques that the laws expect friction and imbalance to have.
         *per_axis("inertia torque_limit torque_unit top_speed ready held_back resolution"),
         *per_axis("solution solution_speed solution_acceleration aim"),
@@ -71,6 +73,7 @@ def new_head(rig: Rig) -> tuple[Boxed, Boxed]:
     head["optics"] = new_optics(mechanism, LIMIT_MARGIN_RAD + LIMIT_MARGIN_RAD_PER_S * delay_s)[0]
     head["axes"], head["first"] = axes, mechanism.head.start
     head["period_s"], head["delay_s"] = period_s, delay_s
+    head["mount_lag_s"] = acceleration_lag_s(JOINT_BANDWIDTH_RAD_S, period_s)
     # Every axis waits for the slowest, since the model couples them.
     head["held_back"][:axes] = np.ceil(np.round((delay_s - link_delays_s) / period_s, 6))
     head["inertia"] = head["torque_limit"] = 1.0
@@ -147,13 +150,8 @@ def remember(heads: Boxed, slots: Boxed, mounts: Boxed, ticks: Boxed) -> None:
             slot.reference[j] = tick.position_rad[axis]
             slot.reference_speed[j] = slot.reference_acceleration[j] = slot.feedforward[j] = 0.0
             head.resolution[j] = tick.resolution_rad[axis]
-        for i in range(3):
-            slot.mount[0, i] = motion[0, i]
-    # The accelerations lag, so they are also the best word on the slots just gone.
-    for k in range(first - round(ACCELERATION_LAG_S / head.period_s), tick.index + 1):
-        for row in range(1, FORCE + 1):
-            for i in range(3):
-                slot_at(slots, k).mount[row, i] = motion[row, i]
+        for row in range(FORCE + 1):
+            store(slot.mount[row], vector(motion[row]))
     head.now = tick.index
     for j in range(head.axes):
         _release(head, slots, j)

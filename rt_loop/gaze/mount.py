@@ -11,11 +11,12 @@ from ..kinematics.chain import GRAVITY_M_S2, rpy_rotation
 from ..kinematics.links import LINK, links_of, reach, spun, swing, untwisted
 from ..kinematics.vectors import ZERO, Vector, about_z, add, cross, into, store, vector
 from .attitude import ATTITUDE, RESTART_AFTER_S, force_at_origin, seen_after, update_attitude
-from .smoothing import LAG_TIME_CONSTANTS, TRACK, track_at, update_track
+from .smoothing import TRACK, track_at, update_track
 
 JOINT_BANDWIDTH_RAD_S = 400.0
 ODOMETRY_BANDWIDTH_RAD_S = 30.0
-ACCELERATION_LAG_S = LAG_TIME_CONSTANTS / JOINT_BANDWIDTH_RAD_S
+IMU_SMOOTHING_S = 0.005
+"""With a sample's age, this makes the IMU's accelerations lag about as much as the joints'."""
 
 # Rows of `motion`, each in the mount's frame. FORCE is what an accelerometer there would read. VELOCITY and
 # ACCELERATION leave out the body's bouncing, since nothing measures where that takes it.
@@ -84,7 +85,7 @@ def _place_body(mount: Record, tick: Record, time_s: float) -> None:
             motion[TARGET, i] -= mount.target_is_point * track.position
             motion[VELOCITY, i], motion[ACCELERATION, i] = track.speed, track.acceleration
     if mount.has_imu:
-        update_attitude(attitude, tick, mount.has_wheels != 0, ACCELERATION_LAG_S)
+        update_attitude(attitude, tick, mount.has_wheels != 0, IMU_SMOOTHING_S)
         age_s = min(time_s - attitude.time_s, RESTART_AFTER_S)
         rate, spin_up = vector(attitude.rate), vector(attitude.spin_up)
         turn = add(ZERO, add(rate, spin_up, age_s / 2), age_s)

@@ -7,9 +7,12 @@ import numpy as np
 from ..compiler import Record, kernel
 
 TRACK = np.dtype([(name, "f8") for name in ("time_s", "position", "speed", "acceleration")])
-LAG_TIME_CONSTANTS = 3.0
-"""The acceleration lags by this over the bandwidth. Position and speed do not lag."""
 RESTART_AFTER_S = 0.25
+
+
+def acceleration_lag_s(bandwidth_rad_s: float, interval_s: float) -> float:
+    """Position and speed do not lag."""
+    return interval_s * (1 + 3 / math.expm1(min(bandwidth_rad_s * interval_s, 50.0)))
 
 
 @kernel

@@ -29,7 +29,7 @@ _FOLLOWED_TO, _FALLEN_BACK, _RESTART = range(3)
 
 
 class Tracker:
-    """Call `observe` on every tick; then, while tracking, `start` once, `control`, and `learn` after the write."""
+    """`observe` runs on every tick. Tracking is one `start`, then `control` and `learn` on each tick."""
 
     def __init__(self, rig: Rig, ticks: Boxed) -> None:
         assert rig.mechanism

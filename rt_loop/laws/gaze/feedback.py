@@ -17,10 +17,10 @@ from .rigid import RIGID, RIGID_WORK, configured_parameters, newton_euler
 # Found by tools/search_gaze.py. With T the loop's whole lag and J the joint's inertia, a row holds T in ms,
 # kp T²/J, kd T/J, ki T³/J, and the velocity feedforward over J in 1/s.
 PID_SCHEDULE = (
-    (4.0, 0.12, 0.45, 0.005, 10.0),
-    (24.0, 0.45, 0.75, 0.05, 20.0),
-    (54.0, 0.8, 1.1, 0.1, 25.0),
-    (104.0, 1.5, 1.6, 0.2, 25.0),
+    (4.0, 0.639, 0.734, 0.00602, 3.76),
+    (24.0, 1.03, 1.18, 0.0301, 60.4),
+    (54.0, 1.4, 1.6, 0.07, 50.0),
+    (104.0, 1.8, 2.27, 0.132, 42.4),
     (254.0, 5.0, 3.0, 0.5, 25.0),
 )
 PD_SCHEDULE = tuple((T, kp, kd, 0.0, 0.0) for T, kp, kd, _, _ in PID_SCHEDULE)

@@ -59,7 +59,7 @@ class Learner(ABC):
         if not all(np.isfinite(array).all() for array in learned.values()):
             raise ValueError("the saved gaze model holds numbers that are not finite")
         ceiling = learned["ceiling"]
-        if any((learned[name] < 0).any() for name in ("ceiling", "noise") if name in learned):
+        if (ceiling < 0).any():
             raise ValueError("the saved gaze model holds a negative variance")
         deviations = np.sqrt(np.where(self._prior_variances > 0, self._prior_variances, ceiling))
         if (abs(learned["weights"] - self._prior) > PLAUSIBLE_SIGMAS * deviations).any():

@@ -9,10 +9,10 @@ import numpy as np
 
 from ....config.mechanism import Mechanism
 from ...compiler import Boxed, Floats, Record, kernel
-from ...gaze.head import per_axis
+from ...gaze.head import per_axis, slot_at
 from ...gaze.mount import FORCE, RATE, SPIN_UP
 from ...kinematics.chain import GRAVITY_M_S2
-from ...kinematics.vectors import ZERO, Vector, clip, vector
+from ...kinematics.vectors import ZERO, Vector, add, clip, vector
 from ...learning.network import Shape, forward
 from .rigid import MOMENTS, PER_LINK, RIGID, RIGID_WORK, configured_parameters, newton_euler
 
@@ -60,7 +60,8 @@ def prior(mechanism: Mechanism, head: Boxed) -> tuple[Floats, Floats]:
     for j in range(axes):
         own_inertia = theta[PER_LINK * j + MOMENTS + 2]
         joints[j, ROTOR] = max(inertia[j] - own_inertia, LEAST_ROTOR_SHARE * inertia[j]) / 2
-        joints_sd[j, [ROTOR, VISCOUS, LOAD]] = inertia[j], 0.05 * unit[j], 0.03
+        joints_sd[j, [ROTOR, VISCOUS, LOAD]] = inertia[j], 0.05 * unit[j], 0.01
+        joints[j, LOAD] = 0.02
         joints_sd[j, GRIP] = 0.2 * unit[j]
         joints_sd[j, WEAR:] = 0.05
         second_sd[j] = 0.003 * unit[j]
@@ -147,11 +148,29 @@ def _invert_mass_matrix(model: Record, head: Record, w: Floats, slot: Record) ->
 
 
 @kernel
+def mount_at(head: Record, slots: Boxed, instant: float) -> tuple[Vector, Vector, Vector]:
+    """The mount's rate, spin-up and force. Its accelerations lag, so later slots hold the best word on them."""
+    instant = min(instant + head.mount_lag_s / head.period_s, head.now)
+    k = math.floor(instant)
+    a, b, share = slot_at(slots, k).mount, slot_at(slots, k + 1).mount, instant - k
+    return (
+        add(add(ZERO, vector(a[RATE]), 1 - share), vector(b[RATE]), share),
+        add(add(ZERO, vector(a[SPIN_UP]), 1 - share), vector(b[SPIN_UP]), share),
+        add(add(ZERO, vector(a[FORCE]), 1 - share), vector(b[FORCE]), share),
+    )
+
+
+@kernel
 def evaluate(
-    model: Record, head: Record, w: Floats, slot: Record, then: Record, q: Vector, v: Vector
+    model: Record,
+    head: Record,
+    w: Floats,
+    slot: Record,
+    mount: tuple[Vector, Vector, Vector],
+    q: Vector,
+    v: Vector,
 ) -> None:
-    """Stores in `slot` the parts of the model that change slowly, with the mount moving as it did `then`."""
-    mount = vector(then.mount[RATE]), vector(then.mount[SPIN_UP]), vector(then.mount[FORCE])
+    """Stores in `slot` the parts of the model that change slowly."""
     describe(model, head, w, mount, q, v, ZERO)
     forward(w, model.features[:], model.inputs[:], model.units[:], model.output[:])
     _invert_mass_matrix(model, head, w, slot)

@@ -1,8 +1,11 @@
 """The default law: learn the head's inverse dynamics, and predict across the delay."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ....config.gaze import Gaze
 from ....config.mechanism import Mechanism
@@ -12,23 +15,24 @@ from ...gaze.head import slot_at
 from ...kinematics.vectors import ZERO, clip, vector
 from .feedback import loop_lag_s, scheduled
 from .learner import Learner
-from .model import GRIP, HIDDEN, RIGID, SHAPE, dry_friction, evaluate, own, prior
-from .predictor import LARGEST_STEP_SHARE, PREDICTOR, predict_and_steer
-from .training import ENOUGH_LESSONS, TRAINING, prepare_lesson, take_lesson
+from .model import GRIP, HIDDEN, RIGID, SHAPE, dry_friction, evaluate, mount_at, own, prior
+from .predictor import LARGEST_STEP_SHARE, PREDICTOR, predict
+from .steering import steer
+from .training import ENOUGH_LESSONS, LEAST_GRIP_SHARE, TRAINING, prepare_lesson, take_lesson
 
-# The loop's whole lag in ms, then the bandwidths of control, observer and disturbance in rad/s.
-BANDWIDTHS = (
-    (4.0, 150.0, 150.0, 35.0),
-    (24.0, 150.0, 130.0, 35.0),
-    (54.0, 150.0, 100.0, 20.0),
-    (104.0, 100.0, 100.0, 10.0),
-    (254.0, 100.0, 70.0, 7.0),
+# The loop's whole lag in ms; the bandwidths of speed, position, observer and disturbance in rad/s; and the
+# hopping speed over the root of the deceleration that stiction causes.
+SCHEDULE = (
+    (4.0, 320.0, 130.0, 200.0, 35.0, 0.015),
+    (24.0, 260.0, 90.0, 140.0, 30.0, 0.035),
+    (104.0, 200.0, 70.0, 100.0, 6.0, 0.048),
+    (254.0, 200.0, 50.0, 80.0, 2.5, 0.055),
 )
 TRAINING_HZ = 100.0
 REFRESH_HZ = 60.0
-HALF_WINDOW_S = 0.04
+HALF_WINDOW_S = 0.026
 HALF_SLOPE_S = 0.008
-DRIFT_SHARE = 1e-8
+FIRST_STICTION = 0.25
 REOPENING_SHARE = 0.02
 FIRST_NOISE_SHARE = 0.02
 # Until a joint has moved through enough lessons, it wiggles, and its friction is taken to be ever greater.
@@ -37,7 +41,8 @@ WIGGLE_RAMP_S = 0.2
 GIVE_UP_AFTER_S = 15.0
 STUCK_SHARE, STUCK_FOR_S = 0.6, 0.12
 GRIP_GROWTH_S = 0.2
-FIRST_GRIP_SHARE, TOP_GRIP_SHARE = 0.05, 1.5
+TOP_GRIP_SHARE = 1.5
+LOOSE_AFTER_LESSONS = 30
 
 
 @kernel
@@ -45,7 +50,7 @@ def _start(predictors: Boxed, heads: Boxed, slots: Boxed, w: Floats) -> None:
     """Takes up the newest sample, and puts down to disturbance whatever effort friction cannot explain."""
     law, head = predictors[0], heads[0]
     state, slot = law.observed, slot_at(slots, head.now)
-    evaluate(law.model, head, w, slot, slot, vector(head.sample), ZERO)
+    evaluate(law.model, head, w, slot, mount_at(head, slots, float(head.now)), vector(head.sample), ZERO)
     law.index = max(
         math.floor(min(max(head.sample_at[0], head.now - len(slots)), head.now)), head.now - len(slots)
     )
@@ -54,8 +59,9 @@ def _start(predictors: Boxed, heads: Boxed, slots: Boxed, w: Floats) -> None:
         excess = slot.effort[j] - slot.load[j]
         state.q[j], state.v[j] = head.sample[j], slot_at(slots, law.index).reference_speed[j]
         state.friction[j] = clip(excess, dry_friction(law.model, w, j, slot.wear[j], 0.0, slot.effort[j]))
-        state.applied[j] = slot.effort[j]
-        law.disturbance[j], law.passing[j], law.wiggle_speed[j] = excess - state.friction[j], 0.0, 0.0
+        state.applied[j], law.hop[j] = slot.effort[j], 0.0
+        law.disturbance[j] = excess - state.friction[j]
+        law.wiggle_speed[j] = law.sense_q[j] = law.sense_v[j] = 0.0
 
 
 @kernel
@@ -77,9 +83,9 @@ def _apply_lesson(
             wanted - law.wiggle_speed[j], WIGGLE_SPEED_RAD_S * interval_s / WIGGLE_RAMP_S
         )
         law.stuck_s[j] = law.stuck_s[j] + interval_s if training.resting[j] > STUCK_SHARE else 0.0
-        if excite and training.lessons[j] < ENOUGH_LESSONS / 5 and law.stuck_s[j] > STUCK_FOR_S:
+        if excite and training.lessons[j] < LOOSE_AFTER_LESSONS and law.stuck_s[j] > STUCK_FOR_S:
             grip, unit = w[own(j) + GRIP], head.torque_unit[j]
-            growth = max(grip, FIRST_GRIP_SHARE * unit) * interval_s / (GRIP_GROWTH_S + 2 * head.delay_s)
+            growth = max(grip, LEAST_GRIP_SHARE * unit) * interval_s / (GRIP_GROWTH_S + 2 * head.delay_s)
             w[own(j) + GRIP] = min(grip + growth, TOP_GRIP_SHARE * unit)
             P[own(j) + GRIP, own(j) + GRIP] = training.ceiling[own(j) + GRIP]
 
@@ -95,22 +101,7 @@ class Predictive(Learner):
         training["stride"] = max(1, round(1 / (TRAINING_HZ * period_s)))
         training["half_window"] = max(2, round(HALF_WINDOW_S / period_s))
         training["half_slope"] = max(1, round(HALF_SLOPE_S / period_s))
-        training["rest_speed"], training["rest_noise"], training["most_rest"] = 0.012, 1.0, 0.03
-        training["turn_s"] = 0.004
         self._law["refresh_stride"] = max(1, round(1 / (REFRESH_HZ * period_s)))
-        for k, v in dict(
-            passing_s=0.03,
-            learns=1,
-            rest_share=1,
-            hop_speed=0.03,
-            hop_on=0.6,
-            hop_off=0.0,
-            preload=0.5,
-            smear_share=0.7,
-            lead=1.0,
-            closing_rad_s=70,
-        ).items():
-            self._law[k] = v
         reopening, _, second = SHAPE.split(training["reopening"])
         reopening[:RIGID] = second[:, HIDDEN] = REOPENING_SHARE
         training["reopening"] *= deviations**2
@@ -119,26 +110,29 @@ class Predictive(Learner):
     def forget(self) -> None:
         super().forget()
         training = self._training[0]
-        training["drift_share"], training["early_drift"], training["early_lessons"] = 1e-8, 1e-4, 250
         training["noise"] = (FIRST_NOISE_SHARE * self._head["torque_unit"][0]) ** 2
-        self._law["model"]["stiction"] = training["model"]["stiction"] = 0.25
+        self._law["model"]["stiction"] = training["model"]["stiction"] = FIRST_STICTION
         training["lessons"] = training["mean_surprise"] = training["periodograms"] = 0
 
     def configure(self, gaze: Gaze) -> None:
-        control, observer, disturbance = scheduled(loop_lag_s(self._head), BANDWIDTHS)
-        fastest = LARGEST_STEP_SHARE / self._head["period_s"][0]
-        self._law["control_rad_s"] = min(gaze.control_scale * control, fastest)
-        self._law["observer_rad_s"] = observer = min(gaze.observer_scale * observer, fastest)
-        self._law["disturbance_rad_s"] = min(gaze.disturbance_scale * disturbance, observer / 2)
+        speed, position, observer, disturbance, hop = scheduled(loop_lag_s(self._head), SCHEDULE)
+        law, fastest = self._law, LARGEST_STEP_SHARE / self._head["period_s"][0]
+        law["speed_rad_s"] = speed = min(gaze.control_scale * speed, 2 * fastest)
+        law["position_rad_s"] = min(gaze.control_scale * position, speed / 2)
+        law["observer_rad_s"] = observer = min(gaze.observer_scale * observer, fastest)
+        law["disturbance_rad_s"] = min(gaze.disturbance_scale * disturbance, observer / 2)
+        law["hop_scale"], law["learns"] = gaze.hop_scale * hop, gaze.learning
 
     def start(self) -> None:
         self._started_at[:] = self._head["now"]
         self._training["centre"] = self._head["trusted_from"] = self._head["now"]
+        self._training["model"]["stiction"] = self._law["model"]["stiction"]
         self._law["model"]["ripple_centre"] = self._training["model"]["ripple_centre"]
         _start(self._law, self._head, self._slots, self.weights)
 
     def control(self) -> None:
-        predict_and_steer(self._law, self._head, self._slots, self.weights)
+        predict(self._law, self._head, self._slots, self.weights)
+        steer(self._law, self._head, self._slots, self.weights)
 
     def learn(self) -> bool:
         if not prepare_lesson(self._training, self._head, self._slots, self.weights):
@@ -155,6 +149,11 @@ class Predictive(Learner):
         _apply_lesson(
             self._law, self._training, self._head, self.weights, self.covariance, self._started_at[0]
         )
+
+    def check(self, learned: Mapping[str, NDArray[Any]]) -> None:
+        super().check(learned)
+        if not np.all((learned["stiction"] >= 0) & (learned["stiction"] <= 1) & (learned["noise"] > 0)):
+            raise ValueError("the saved gaze model holds impossible stiction or noise")
 
     def arrays(self) -> Arrays:
         own_arrays = {"predictor": self._law, "training": self._training, "started_at": self._started_at}

@@ -9,8 +9,7 @@ import numpy as np
 
 from ...compiler import Boxed, Floats, Record, kernel
 from ...gaze.head import per_axis, scalars, slot_at
-from ...gaze.mount import FORCE, RATE, SPIN_UP
-from ...kinematics.vectors import clip, vector
+from ...kinematics.vectors import ZERO, add, clip, vector
 from ...learning.covariance import add_drift
 from ...learning.ekf import SKIP, ekf_update
 from ...learning.network import linearise
@@ -29,6 +28,7 @@ from .model import (
     WEAR,
     WEARS,
     describe,
+    mount_at,
     own,
     stiction_shape,
     wear_at,
@@ -39,6 +39,12 @@ from .ripple import BLOCK_SAMPLES, PERIODOGRAM, STEP_CYCLES_PER_TURN, add_residu
 WEIGHTS = SHAPE.size
 LONGEST_LAG_S = 0.025
 ENOUGH_LESSONS = 150
+DRIFT_SHARE, EARLY_DRIFT_SHARE, EARLY_LESSONS = 1e-8, 1e-4, 250.0
+# Friction's sign is in doubt while a joint rests, and for a moment when it turns round. A window with more
+# than a small share of such time teaches nothing, except at first, when there is no better.
+RESTING_RAD_S, TURN_DOUBT_S = 0.012, 0.004
+MOST_DOUBT, MOST_EARLY_DOUBT = 0.03, 0.3
+LEAST_GRIP_SHARE = 0.05
 GATE_SIGMAS = 3.0
 SCORE_WINDOW = 1000.0
 # Noise is this quantile of the squared residuals, which a sudden change of load moves only slowly.
@@ -53,11 +59,10 @@ TRAINING = np.dtype(
         ("model", MODEL),
         ("periodograms", PERIODOGRAM, (3,)),
         *scalars("centre stride half_window half_slope", "i8"),
-        *scalars("drift_share early_drift early_lessons rest_speed turn_s rest_noise most_rest reopened_at"),
+        *scalars("reopened_at"),
         *per_axis(
             "q v a torque target resting unsure errors variances surprise mean_surprise noise lessons shift"
         ),
-        ("mount", "f8", (FORCE + 1, 3)),
         ("jacobian", "f8", (3, WEIGHTS)),
         *[(name, "f8", (WEIGHTS,)) for name in ("ceiling", "drift", "reopening", "before")],
         ("score", "f8", (3, 4)),
@@ -114,7 +119,7 @@ def _smooth_joint(training: Record, head: Record, slots: Boxed, w: Floats, j: in
         torque_rate += taper / norm * effort / (2 * dt)
 
         speed = _slope(slots, j, k, training.half_slope) / dt
-        direction = clip(speed / training.rest_speed, 1.0)
+        direction = clip(speed / RESTING_RAD_S, 1.0)
         resting += weight * (abs(direction) < 1.0)
         if offset > -training.half_window:
             turning += weight * abs(direction - heading) / 2
@@ -138,7 +143,7 @@ def _smooth_joint(training: Record, head: Record, slots: Boxed, w: Floats, j: in
     # output, so the target takes the same amounts.
     linearised = lag_s * torque_rate + grip * (wear - 1) + cycles * row[first + RIPPLE_CYCLES]
     training.q[j], training.v[j], training.a[j], training.resting[j] = q, v, a, resting
-    training.unsure[j] = resting + turning * training.turn_s / dt
+    training.unsure[j] = resting + turning * TURN_DOUBT_S / dt
     training.torque[j], training.target[j] = torque, torque + linearised
 
 
@@ -147,7 +152,7 @@ def prepare_lesson(trainings: Boxed, heads: Boxed, slots: Boxed, w: Floats) -> b
     """Smooths the next window, if all of it has arrived."""
     training, head = trainings[0], heads[0]
     reach = training.half_window + training.half_slope
-    newest = min(head.now, head.now + bounded_lag_s(head, w) / head.period_s - 1)
+    newest = head.now + min(bounded_lag_s(head, w), -head.mount_lag_s) / head.period_s - 1
     for j in range(head.axes):
         newest = min(newest, head.sample_at[j])
     if newest - reach < max(training.centre + training.stride, head.trusted_from + reach + 1):
@@ -158,15 +163,18 @@ def prepare_lesson(trainings: Boxed, heads: Boxed, slots: Boxed, w: Floats) -> b
         norm += _window(offset, training.half_window)
     for j in range(head.axes):
         _smooth_joint(training, head, slots, w, j, norm)
-    mount = training.mount
-    for row in range(FORCE + 1):
-        for i in range(3):
-            total = 0.0
-            for offset in range(-training.half_window, training.half_window + 1):
-                weight = _window(offset, training.half_window)
-                total += weight * slot_at(slots, training.centre + offset).mount[row, i]
-            mount[row, i] = total / norm
-    motion = vector(mount[RATE]), vector(mount[SPIN_UP]), vector(mount[FORCE])
+    rate = spin_up = force = ZERO
+    for offset in range(-training.half_window, training.half_window + 1):
+        then, weight = (
+            mount_at(head, slots, float(training.centre + offset)),
+            _window(offset, training.half_window) / norm,
+        )
+        rate, spin_up, force = (
+            add(rate, then[0], weight),
+            add(spin_up, then[1], weight),
+            add(force, then[2], weight),
+        )
+    motion = rate, spin_up, force
     describe(training.model, head, w, motion, vector(training.q), vector(training.v), vector(training.a))
     return True
 
@@ -201,8 +209,8 @@ def take_lesson(trainings: Boxed, heads: Boxed, w: Floats, P: Floats, work: Floa
     for j in range(3):
         training.errors[j] = training.target[j] - model.output[j]
         # A joint at rest feels any friction between plus and minus its grip.
-        unknown = training.rest_noise * training.unsure[j] * max(w[own(j) + GRIP], 0.05 * head.torque_unit[j])
-        doubt = training.most_rest if training.lessons[j] >= ENOUGH_LESSONS else 0.3
+        unknown = training.unsure[j] * max(w[own(j) + GRIP], LEAST_GRIP_SHARE * head.torque_unit[j])
+        doubt = MOST_DOUBT if training.lessons[j] >= ENOUGH_LESSONS else MOST_EARLY_DOUBT
         moving = j < head.axes and training.unsure[j] <= doubt
         training.variances[j] = training.noise[j] + unknown**2 if moving else SKIP
     for p in range(WEIGHTS):
@@ -212,7 +220,7 @@ def take_lesson(trainings: Boxed, heads: Boxed, w: Floats, P: Floats, work: Floa
     ):
         # The first lessons come from wild motion and a wrong lag, so they are made to fade sooner.
         fewest = min(training.lessons[0], training.lessons[1])
-        share = training.drift_share + training.early_drift * math.exp(-fewest / training.early_lessons)
+        share = DRIFT_SHARE + EARLY_DRIFT_SHARE * math.exp(-fewest / EARLY_LESSONS)
         for p in range(WEIGHTS):
             training.drift[p] = share * training.ceiling[p]
         add_drift(P, training.drift[:], training.ceiling[:])

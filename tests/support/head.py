@@ -1,0 +1,59 @@
+"""Gaze runs for tests: without a wire, and through the drivers."""
+
+from collections import deque
+
+import numpy as np
+
+from gazed.config.load import change, load_rig
+from gazed.tools.evaluation.gaze import evaluate_gaze, score_gaze, stage
+from gazed.tools.evaluation.runner import Run
+from gazed.tools.search_bench import BareWam
+from gazed.tools.sim.rigs import Setting, build_world
+from gazed.tools.sim.wam.world import WamWorld
+
+HEAD = slice(4, 7)
+
+
+def with_law(law, delay_ms):
+    return {"gaze.law": law, "loop.inject_delay_ms": float(delay_ms)}
+
+
+def bare(law="predictive", delay_ms=100, scenario="rough", seed=3, settings=None):
+    return BareWam(scenario, seed, with_law(law, delay_ms) | (settings or {}))
+
+
+def mrad(result):
+    assert not result["faults"], result
+    return 1e3 * result["rms_error"]
+
+
+def evaluated(name, scenario, law, delay_ms, seed, duration_s=90.0, motion=None, evaluate=evaluate_gaze):
+    rig = change(load_rig(name), with_law(law, delay_ms))
+    return evaluate(rig, Setting(scenario, seed, motion), duration_s)
+
+
+def on_wam(scenario, law, seed, duration_s, real_ms=0.0, stated_ms=0.0, inject_ms=0.0):
+    """With a real delay on the wrist, which the rig file may state wrongly, or a scenario of one's own."""
+    stated = {"devices.joints.link_delay_ms": [0.0] * 4 + [float(stated_ms)] * 3}
+    rig = stage(change(load_rig("wam"), with_law(law, inject_ms) | stated), seed)
+    with Run(rig, WamWorld(rig, scenario, seed, link_delay_ms=[0.0] * 4 + [real_ms] * 3)) as run:
+        return score_gaze(run, duration_s)
+
+
+def losing_frames(share):
+    """Like `evaluate_gaze`, but this share of every device's packets is lost."""
+
+    def evaluate(rig, setting, duration_s):
+        rig, random = stage(rig, setting.seed), np.random.default_rng(setting.seed)
+
+        class Lossy(deque):
+            def append(self, packet):
+                if random.random() >= share:
+                    super().append(packet)
+
+        with Run(rig, build_world(rig, setting)) as run:
+            for emulator in run.world.emulators.values():
+                emulator.outbox = Lossy(emulator.outbox)
+            return score_gaze(run, duration_s)
+
+    return evaluate
