@@ -4,6 +4,7 @@ import hashlib
 import io
 import itertools
 import json
+import math
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 # A learner must work this long, since the start or since it last fell back, before it is believed.
 TRUSTED_AFTER_S = 10.0
+MAX_LESSON_INTERVAL_S = 1.0
 SAVE_EVERY_S = 30.0
 CLOSE_TIMEOUT_S = 10.0
 MAX_ABOUT_CHARACTERS = 500
@@ -73,6 +75,7 @@ class WeightSaver:
     def __init__(self, rig: Rig, state_directory: Path) -> None:
         self._rig, self._directory = rig, state_directory
         self._healthy_s = dict.fromkeys(Part, 0.0)
+        self._last_lesson_s = dict.fromkeys(Part, -math.inf)
         self._last_mse = np.zeros((1, len(Part)))
         self._unsaved_s = 0.0
         self._failing = dict.fromkeys(Part, False)
@@ -94,10 +97,10 @@ class WeightSaver:
         ticks = np.frombuffer(records, TICK)
         mse = np.concatenate([self._last_mse, ticks["learner_mse"]])
         self._last_mse = mse[-1:]
-        # Only a learner at work moves its score.
-        learning = (ticks["mode"] == Mode.RUN) & (mse[1:] != mse[:-1])
-        learned_s = learning.sum(axis=0) * self._rig.loop.period_s
-        self._unsaved_s += float(learned_s.max())
+        # Only a learner at work moves its score, and not on every tick.
+        lessons = (ticks["mode"] == Mode.RUN) & (mse[1:] != mse[:-1])
+        learned_s = [self._time_learning_s(part, ticks["time_s"][lessons[:, part]].tolist()) for part in Part]
+        self._unsaved_s += max(learned_s)
         # What was learned on the way to a fault, as from a jammed wheel, may be wrong.
         faulted = bool((ticks["fault"] > Cause.ESTOP_CUT).any())
         for part, fell_back in zip(Part, ticks["fallback"].any(axis=0).tolist(), strict=True):
@@ -115,6 +118,11 @@ class WeightSaver:
         with self._changed:
             self._pending |= {name: array for name, array in arrays.items() if self._is_fit(name, array)}
             self._changed.notify()
+
+    def _time_learning_s(self, part: Part, lessons_s: list[float]) -> float:
+        times_s = [self._last_lesson_s[part], *lessons_s]
+        self._last_lesson_s[part] = times_s[-1]
+        return sum(b - a for a, b in itertools.pairwise(times_s) if 0 < b - a <= MAX_LESSON_INTERVAL_S)
 
     def _is_fit(self, name: str, array: NDArray[Any]) -> bool:
         # A learner that failed forgets. Another law's good health later says nothing for its weights.

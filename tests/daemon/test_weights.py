@@ -11,10 +11,10 @@ from gazed.rt_loop.compiler import new_record
 from gazed.rt_loop.faults import Cause
 from gazed.rt_loop.pilot import Pilot
 from gazed.rt_loop.tick import TICK, Mode
-from support.recordings import made_up_ticks
+from support.recordings import PERIOD_S, made_up_ticks
 
 RIG = load_rig("pantilt-serial")
-ENOUGH = round(1.1 * weights.TRUSTED_AFTER_S * RIG.loop.rate_hz)
+ENOUGH = round(1.1 * weights.TRUSTED_AFTER_S / PERIOD_S)
 
 
 def fresh(rig=RIG):
@@ -52,7 +52,8 @@ def session(directory, *steps, rig=RIG):
 
 def test_healthy_weights_come_back(tmp_path):
     assert "nothing is saved" in loaded(tmp_path)[1]
-    session(tmp_path, ticks(), ticks(5, fault=Cause.ESTOP), trained())
+    a_lesson_in_ten_ticks = ticks(learner_mse=np.arange(ENOUGH)[:, None] // 10)
+    session(tmp_path, a_lesson_in_ten_ticks, ticks(5, fault=Cause.ESTOP), trained())
     arrays, note = loaded(tmp_path)
     assert same(arrays, trained()) and note.startswith("Loaded")
 
