@@ -8,7 +8,6 @@ import signal
 import subprocess
 import tempfile
 import threading
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,10 +16,13 @@ from ...config.errors import InputError
 from ...config.load import change, to_toml
 from ...config.rig import Rig
 from .rigs import Setting, build_world
-from .server import open_endpoint, serve
+from .server import WorldClock, open_endpoint, serve
 from .world import World
 
 TRACE_PERIOD_S = 0.01
+# A rig that tolerates a stall this long is meant for a busy machine, not for a test of its deadlines.
+PATIENT_FROM_MS = 300.0
+GRACE_S, GRACE_TICKS = 0.008, 2.5
 HEADER = "# Written by `gazed sim`. Its links exist only while that simulator runs.\n"
 
 
@@ -55,16 +57,22 @@ def run_simulator(
         gc.freeze()
         _write_atomically(rig_file, HEADER + to_toml(change(rig, changes)))
         _hurry(rig.loop.priority)
-        epoch_s = time.monotonic() - world.time_s
+        clock = _clock_for(rig, world)
 
-        def keep_going(_: float) -> bool:
+        def keep_going() -> bool:
             if camera:
-                camera.pump(epoch_s)
+                camera.pump(clock.epoch_s)
             if trace:
-                trace(epoch_s)
+                trace(clock.epoch_s)
             return not stop.is_set()
 
-        serve(world, endpoints, epoch_s, keep_going)
+        serve(world, endpoints, clock, keep_going)
+
+
+def _clock_for(rig: Rig, world: World) -> WorldClock:
+    if rig.loop.overrun_after_ms < PATIENT_FROM_MS:
+        return WorldClock(world)
+    return WorldClock(world, max(GRACE_S, GRACE_TICKS * rig.loop.period_s), rig.loop.overrun_after_ms / 1e3)
 
 
 def _refuse_to_replace(rig_file: Path) -> None:

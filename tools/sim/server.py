@@ -192,24 +192,48 @@ class SocketCanEndpoint(Endpoint):
         self._bus.shutdown()
 
 
-def serve(
-    world: World, endpoints: list[Endpoint], epoch_s: float, keep_going: Callable[[float], bool]
-) -> None:
-    """Keeps the world's time equal to the monotonic clock's less `epoch_s`, until `keep_going` says no."""
-    while keep_going(world.time_s):
+class WorldClock:
+    """The world's time: the monotonic clock's, less `epoch_s`.
+
+    Given patience, it stands still for that long when the host falls silent with a motor driven. A machine
+    that stalls then costs a simulation time, instead of leaving its plant on an old torque.
+    """
+
+    def __init__(self, world: World, grace_s: float = 0.0, patience_s: float = 0.0) -> None:
+        self.epoch_s = time.monotonic() - world.time_s
+        self._world, self._grace_s, self._patience_s = world, grace_s, patience_s
+        self.hear_host()
+
+    def hear_host(self) -> None:
+        self._heard_s, self._waited_s = self._world.time_s, 0.0
+
+    def now(self) -> float:
+        now_s = time.monotonic() - self.epoch_s
+        ahead_s = now_s - max(self._heard_s + self._grace_s, self._world.time_s)
+        slip_s = min(ahead_s, self._patience_s - self._waited_s)
+        if slip_s > 0 and any(self._world.effort()):
+            self.epoch_s += slip_s
+            self._waited_s += slip_s
+            return now_s - slip_s
+        return now_s
+
+
+def serve(world: World, endpoints: list[Endpoint], clock: WorldClock, keep_going: Callable[[], bool]) -> None:
+    while keep_going():
         wake_s = min([world.time_s + world.step_s, *(_batch_due_s(e.emulator) for e in endpoints)])
         owners = {descriptor: endpoint for endpoint in endpoints for descriptor in endpoint.descriptors()}
-        readable = select.select(list(owners), [], [], max(wake_s + epoch_s - time.monotonic(), 0))[0]
-        now_s = time.monotonic() - epoch_s
+        readable = select.select(list(owners), [], [], max(wake_s - clock.now(), 0))[0]
+        now_s = clock.now()
         world.advance_to(now_s)
         for descriptor in readable:
             owners[descriptor].take(descriptor, now_s)
-        now_s = time.monotonic() - epoch_s
+            clock.hear_host()
+        now_s = clock.now()
         for endpoint in endpoints:
             outbox, due = endpoint.emulator.outbox, []
             while outbox and outbox[0][0] <= now_s:
                 due_s, packet = outbox.popleft()
-                due.append((epoch_s + due_s, packet))
+                due.append((clock.epoch_s + due_s, packet))
             if due:
                 endpoint.give(due)
 

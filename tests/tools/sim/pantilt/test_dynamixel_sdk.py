@@ -9,7 +9,7 @@ import pytest
 from gazed.config.load import load_rig
 from gazed.tools.sim.pantilt import servo
 from gazed.tools.sim.pantilt.world import PantiltWorld
-from gazed.tools.sim.server import PtyEndpoint, serve
+from gazed.tools.sim.server import PtyEndpoint, WorldClock, serve
 
 PATIENCE_MS = 5000
 
@@ -22,7 +22,7 @@ def bus():
     endpoint = PtyEndpoint(rig.devices.joints.link, world.emulators["joints"])
     stop = threading.Event()
     thread = threading.Thread(
-        target=serve, args=(world, [endpoint], time.monotonic(), lambda _: not stop.is_set())
+        target=serve, args=(world, [endpoint], WorldClock(world), lambda: not stop.is_set())
     )
     thread.start()
     port = sdk.PortHandler(endpoint.link.port)

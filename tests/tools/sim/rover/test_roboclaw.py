@@ -6,7 +6,7 @@ import pytest
 from basicmicro import Basicmicro
 
 from gazed.tools.sim.rover.world import RoverWorld
-from gazed.tools.sim.server import PtyEndpoint, serve
+from gazed.tools.sim.server import PtyEndpoint, WorldClock, serve
 from support.roboclaw_vectors import READS, WRITES
 from support.rover import rover_rig
 
@@ -71,7 +71,7 @@ def test_the_timeout_is_off_until_set_and_reads_feed_it(world):
 def test_the_vendors_client_drives_it_over_a_pty(world):
     endpoint, done = PtyEndpoint(rover_rig().devices.wheels.link, world.roboclaw), threading.Event()
     server = threading.Thread(
-        target=serve, args=(world, [endpoint], time.monotonic(), lambda _: not done.is_set())
+        target=serve, args=(world, [endpoint], WorldClock(world), lambda: not done.is_set())
     )
     world.plant.step()
     server.start()
