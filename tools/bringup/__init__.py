@@ -1,0 +1,1 @@
+"""From an empty rig file to a checked robot."""

@@ -1,0 +1,90 @@
+"""The person at the robot, who consents to motion and answers what only an eye can tell."""
+
+import argparse
+import os
+import select
+import sys
+from collections import deque
+
+_ANSWERS = {"y": True, "yes": True, "n": False, "no": False}
+_LONGEST_LINE_BYTES = 4096
+
+
+def add_consent_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--yes", action="store_true", help="consent to the motion, and be asked nothing")
+
+
+class Operator:
+    """Nobody is there: `consents` was decided beforehand, and no question gets an answer.
+
+    No method may wait, since a powered robot must go on ticking.
+    """
+
+    def __init__(self, consents: bool = False) -> None:
+        self.consents = consents
+        self.answer: bool | None = None
+        """To the last question; None if nobody gave one."""
+
+    def say(self, text: str) -> None:
+        pass
+
+    def ask(self, question: str) -> None:
+        pass
+
+    def poll(self) -> bool:
+        """Called on every tick. True while an answer is awaited."""
+        return False
+
+
+class Terminal(Operator):
+    """Talks on stderr and listens on stdin. With `consents`, it talks but asks nothing."""
+
+    def __init__(self, consents: bool = False) -> None:
+        super().__init__(consents)
+        self._listens, self._question = not consents and sys.stdin is not None, ""
+        self._unsaid: deque[str] = deque()
+        self._line = b""
+
+    def say(self, text: str) -> None:
+        self._unsaid.append(f"{text}\n")
+        self._flush()
+
+    def ask(self, question: str) -> None:
+        self.answer = None
+        if self._listens:
+            # A key pressed before the question is no answer to it.
+            while sys.stdin.isatty() and _has_input() and os.read(sys.stdin.fileno(), _LONGEST_LINE_BYTES):
+                pass
+            self._question = f"{question} [yes/no] "
+            self._unsaid.append(self._question)
+
+    def poll(self) -> bool:
+        self._flush()
+        if self._question and _has_input():
+            self._hear(os.read(sys.stdin.fileno(), 1))
+        return bool(self._question)
+
+    def _hear(self, byte: bytes) -> None:
+        self._line += byte
+        if not byte or len(self._line) > _LONGEST_LINE_BYTES:
+            self._listens, self._question = False, ""
+            self.say("")
+        elif byte == b"\n":
+            self.answer = _ANSWERS.get(self._line.decode(errors="replace").strip().lower())
+            self._line = b""
+            if self.answer is None:
+                self._unsaid.append(self._question)
+            else:
+                self._question = ""
+
+    def _flush(self) -> None:
+        # A terminal that is paused or has gone must not stall the loop, nor keep it from parking.
+        try:
+            while self._unsaid and select.select([], [sys.__stderr__], [], 0)[1]:
+                print(self._unsaid.popleft(), end="", file=sys.stderr, flush=True)
+        except OSError:
+            self._unsaid.clear()
+
+
+def _has_input() -> bool:
+    return bool(select.select([sys.stdin], [], [], 0)[0])
