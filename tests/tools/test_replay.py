@@ -19,7 +19,7 @@ slow = pytest.mark.slow
 
 
 def record(name, path, *settings):
-    """Every law, every kind of goal, a gap in the midst of work, and a fault that is found after `control`."""
+    """Every law, every kind of goal, a gap in the midst of work, and a fault found after `control`."""
     rig = load_rig(name, settings)
     with Run(rig, build_world(rig, Setting(seed=1000))) as run:
         tape = Tape(run, path)

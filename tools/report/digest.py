@@ -151,6 +151,8 @@ class Digest:
             row[:] = ticks[name].reshape(len(ticks), -1)[:, column]
             if name in _PER_PART:
                 row[~running[:, column]] = np.nan
+                if name.startswith("learner"):
+                    row[ticks["learner_mse"][:, column] == 0] = np.nan
             elif name == "reference":
                 part = Part.GAZE if column < self.rig.joint_axes.stop else Part.DRIVE
                 row[ticks["mode"][:, part] == Mode.OFF] = np.nan

@@ -44,7 +44,8 @@ def render(found: Digest) -> str:
         ]
     blocks += _section(
         "Tracking",
-        "Errors are as the running controller sees them. Dashed lines are references; red ones, faults.",
+        "Errors are as the running controller sees them. Dashed lines are references. "
+        "Red lines mark faults; dotted ones, settings and gaps.",
         plots.over_time(found, plots.tracking_panels(found)),
     )
     if found.rig.chassis:

@@ -62,6 +62,9 @@ def over_time(found: Digest, panels: list[Panel]) -> bytes:
     signals = np.stack([envelope.low, envelope.high], axis=-1).reshape(len(found.rows), -1)
     faults_s = [fault.time_s - found.start_s for fault in found.faults]
     figure = _stack(found, panels, envelope.time_s.repeat(2), signals, faults_s)
+    for axes in figure.axes:
+        for time_s in (time_s for time_s, event in found.events if isinstance(event, str)):
+            axes.axvline(time_s, color="grey", linewidth=1, linestyle=":")
     figure.axes[-1].set(xlabel="time (s)", xlim=(0, max(found.duration_s, envelope.bin_s)))
     return _svg(figure)
 
