@@ -70,6 +70,10 @@ class Commands:
     async def arm(self, when_ready: bool = False) -> None:
         """Only once the marker is on the disk, and only if no other change of state came meanwhile."""
         _log.info("command", name="arm")
+        rig, temperatures_c = self.picture.rig, self.picture.tick["temperature_c"]
+        if (hottest_c := temperatures_c.max()) >= rig.daemon.temperature_limit_c:
+            name = rig.axis_name(int(temperatures_c.argmax()))
+            raise Refusal(f"At {hottest_c:.0f} °C, {name} would be cut again at once. Let it cool.")
         stops_before = self._stops
         self._arms_under_way += 1
         try:

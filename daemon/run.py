@@ -180,9 +180,10 @@ def _conclude(side_thread: SideThread, commands: Commands, options: Options, und
         with contextlib.suppress(OSError):
             leave_last_words(options.control_socket, faults)
     status = commands.picture.status()
-    summary = {key: status[key] for key in SUMMARY_KEYS} | {"faults": side_thread.faults}
+    summary = {key: status[key] for key in SUMMARY_KEYS} | {"faults": list(side_thread.faults)}
     never_armed = options.arm and not side_thread.has_armed
+    is_service = under_systemd and options.duration_s is None
     # systemd would answer a failure with a restart, which whoever asked for the stop does not want.
-    failed = lost or (not under_systemd and (bool(faults) or never_armed))
+    failed = lost or (not is_service and (bool(faults) or never_armed))
     _log.info("stopped", ticks=summary["ticks"], missed_ticks=summary["missed_ticks"])
     return Outcome(summary, int(failed))

@@ -8,6 +8,7 @@ import contextlib
 import math
 import socket
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -38,6 +39,7 @@ _FAREWELL_PASSES = 5
 CONNECT_GRACE_S = 5.0
 _HEARTBEATS_PER_SILENCE = 8
 _SILENCE_PER_LATENESS = 3
+_MAX_REMEMBERED_FAULTS = 1000
 
 _log = structlog.get_logger()
 
@@ -58,7 +60,7 @@ class SideThread:
         self._notes: list[str] = []
         self._failure: Document = {}
         self._picture.sections["warnings"] = lambda: self._notes + self._limits.warnings
-        self.faults: list[Document] = []
+        self.faults: deque[Document] = deque(maxlen=_MAX_REMEMBERED_FAULTS)
         """Every fault of this run, also those that were reset."""
         self.has_armed = False
         self.loop_finished = False

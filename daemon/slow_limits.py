@@ -70,7 +70,7 @@ class SlowLimits:
             self.warnings.append(supply)
         if mode == Mode.OFF:
             return
-        if temperature_c != 0 and temperature_c >= settings.temperature_limit_c:
+        if temperature_c >= settings.temperature_limit_c:
             yield Cause.OVERHEATING, axis, CONFIRM_S, heat
         # A flat battery is a reason to park, so it must not end the parking.
         if bad_supply and mode == Mode.RUN:

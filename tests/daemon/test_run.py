@@ -18,7 +18,7 @@ from gazed.config.errors import Refusal
 from gazed.daemon.client import signal_stop
 from gazed.daemon.recording.reader import read_columns
 from gazed.rt_loop.tick import Mode, Part
-from support.daemon import Station, causes, eventually
+from support.daemon import Station, causes, eventually, with_station
 
 pytestmark = pytest.mark.slow
 PR_CAPBSET_DROP, CAP_SYS_NICE = 24, 23
@@ -38,13 +38,7 @@ sys.exit(main())
 """
 
 
-@pytest.fixture
-def station(tmp_path):
-    with Station(tmp_path) as station:
-        yield station
-        print(station.log.read_text())
-
-
+@with_station
 def test_a_timed_run_arms_parks_reports_and_replays_exactly(station):
     record = station.folder / "run.mcap"
     options = ("--law=pid", "--delay-ms=20", "--seed=1000", "--record", record, "--json")
@@ -61,6 +55,7 @@ def test_a_timed_run_arms_parks_reports_and_replays_exactly(station):
     station.assert_nothing_left()
 
 
+@with_station
 def test_a_timed_run_with_a_fault_fails_and_the_next_simulation_starts_afresh(station):
     station.run(station.rig("rover"), "--sim", "--duration=2")
     station.client.estop()
@@ -68,6 +63,7 @@ def test_a_timed_run_with_a_fault_fails_and_the_next_simulation_starts_afresh(st
     assert station.run(station.rig("rover"), "--sim")["state"] == "disarmed"
 
 
+@with_station
 def test_ctrl_c_reaches_only_the_daemon_which_parks_and_exits(station):
     station.run(station.rig("rover", camera=True), "--sim", "--arm", start_new_session=True)
     station.until(lambda s: s["state"] == "armed")
@@ -81,6 +77,7 @@ def test_ctrl_c_reaches_only_the_daemon_which_parks_and_exits(station):
 
 
 @pytest.mark.parametrize("victim", ["daemon_pid", "loop_pid"])
+@with_station
 def test_no_simulator_or_camera_outlives_a_killed_process(station, victim):
     station.run(station.rig("rover", camera=True), "--sim", "--arm")
     os.kill(station.until(lambda s: s["state"] == "armed")[victim], signal.SIGKILL)
@@ -90,6 +87,7 @@ def test_no_simulator_or_camera_outlives_a_killed_process(station, victim):
 
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGTERM])
+@with_station
 def test_nothing_outlives_a_daemon_that_is_ended_while_it_compiles(station, blow):
     cold = {"NUMBA_CACHE_DIR": str(station.folder / "cache")}
     station.simulate("rover")
@@ -100,6 +98,7 @@ def test_nothing_outlives_a_daemon_that_is_ended_while_it_compiles(station, blow
     assert "loop running" not in station.log.read_text()
 
 
+@with_station
 def test_arming_at_boot_never_follows_a_crash_or_a_fault(station):
     station.simulate("rover", "--set=daemon.arm_at_boot=true")
     station.run()
@@ -121,6 +120,7 @@ def test_arming_at_boot_never_follows_a_crash_or_a_fault(station):
     station.until(lambda s: s["state"] == "armed")
 
 
+@with_station
 def test_systemd_hears_ready_then_stopping_and_a_watchdog_only_while_the_loop_ticks(station):
     address, heard = f"gazed-test-{os.getpid()}", []
 
@@ -150,6 +150,7 @@ def test_systemd_hears_ready_then_stopping_and_a_watchdog_only_while_the_loop_ti
     assert daemon.wait(60) == 0, "systemd would restart a daemon that was asked to stop"
 
 
+@with_station
 def test_a_second_daemon_is_refused_on_the_same_socket_or_device(station):
     station.simulate("rover")
     first = station.run()
@@ -159,6 +160,7 @@ def test_a_second_daemon_is_refused_on_the_same_socket_or_device(station):
     assert station.client.status()["loop_pid"] == first["loop_pid"]
 
 
+@with_station
 def test_a_real_rig_is_not_armed_without_real_time_priority(station):
     def forgo_priority():
         resource.setrlimit(resource.RLIMIT_RTPRIO, (0, 0))
@@ -171,6 +173,7 @@ def test_a_real_rig_is_not_armed_without_real_time_priority(station):
     assert station.client.status()["state"] == "disarmed"
 
 
+@with_station
 def test_a_blocked_disk_delays_neither_estop_nor_heartbeats_and_prevents_arming(station):
     flag, record = station.folder / "stall", station.folder / "run.mcap"
     station.run(

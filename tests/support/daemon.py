@@ -1,17 +1,20 @@
 """Real daemons and simulators, each with a socket and state of its own, and a check that none is left."""
 
 import contextlib
+import functools
+import inspect
 import json
 import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
 import numpy as np
 
-from gazed.config.errors import NoDaemon
+from gazed.config.errors import GazedError, NoDaemon
 from gazed.config.load import load_rig, to_document, to_toml, validate
 from gazed.daemon.client import Client
 from gazed.tools.sim.launch import patient
@@ -19,6 +22,8 @@ from gazed.tools.sim.launch import patient
 GAZED = [sys.executable, "-Pm", "gazed.tools.cli"]
 # Enough to compile a rig on a busy machine.
 START_WITHIN_S = 240
+ATTEMPTS = 4
+PAUSE_S = 0.02
 
 
 def eventually(probe, within_s=30.0):
@@ -34,6 +39,50 @@ def causes(status):
     return [fault["cause"] for fault in status["faults"]]
 
 
+def with_station(test):
+    """Passes the test a Station. A failure counts unless the host paused this machine meanwhile.
+
+    An arm that keeps its last torque through a pause swings, and the loop rightly stops it.
+    """
+
+    @functools.wraps(test)
+    def attempts(tmp_path, **parameters):
+        for attempt in range(1, ATTEMPTS + 1):
+            with Station(tmp_path / str(attempt)) as station, _longest_pause() as longest_s:
+                try:
+                    return test(station, **parameters)
+                except (AssertionError, GazedError) as failure:
+                    print(f"attempt {attempt}: {failure}\n{station.log.read_text()}")
+                    if attempt == ATTEMPTS or max(longest_s) < PAUSE_S:
+                        raise
+        return None
+
+    first, *others = inspect.signature(test).parameters.values()
+    attempts.__signature__ = inspect.Signature([first.replace(name="tmp_path"), *others])
+    return attempts
+
+
+@contextlib.contextmanager
+def _longest_pause():
+    """Yields the longest oversleep so far on each core."""
+    cores, done = sorted(os.sched_getaffinity(0)), threading.Event()
+    longest_s = [0.0] * len(cores)
+
+    def watch(index):
+        os.sched_setaffinity(0, {cores[index]})
+        slept_s = time.monotonic()
+        while not done.wait(PAUSE_S):
+            longest_s[index] = max(longest_s[index], time.monotonic() - slept_s - PAUSE_S)
+            slept_s = time.monotonic()
+
+    for index in range(len(cores)):
+        threading.Thread(target=watch, args=(index,)).start()
+    try:
+        yield longest_s
+    finally:
+        done.set()
+
+
 class Station:
     """One robot's computer."""
 
@@ -43,21 +92,20 @@ class Station:
         self.rig_file, self.trace_file, self.log = folder / "rig.toml", folder / "trace", folder / "log"
         self.environment = os.environ | {"GAZED_SOCKET": str(self.socket), "GAZED_STATE_DIR": str(self.state)}
         self.client = Client(self.socket, lifetime_s=20)
+        self.log.touch()
         self.simulator = self.daemon = None
         self._children = []
 
     def __enter__(self):
         return self
 
-    def __exit__(self, failure, *_):
+    def __exit__(self, *_):
         self.client.close()
         for pid in self.processes():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
         for child in self._children:
             child.wait()
-        if failure and self.log.exists():
-            print(self.log.read_text())
 
     def gazed(self, *words, expect=0):
         command = [*GAZED, *map(str, words)]

@@ -91,7 +91,12 @@ def _send(client: Client, arguments: argparse.Namespace) -> Status:
 
 
 def _await_armed(client: Client, status: Status) -> Status:
-    status = _poll_while(client, status, lambda s: s["state"] == "arming", _what_arming_waits_for)
+    try:
+        status = _poll_while(client, status, lambda s: s["state"] == "arming", _what_arming_waits_for)
+    except KeyboardInterrupt:
+        # Else a later press of the pendant would start a robot that its operator had given up on.
+        client.disarm()
+        raise
     return _require(status, "armed")
 
 
