@@ -43,23 +43,23 @@ class PiFf(Pi):
 class Rhonn(Section):
     """The defaults were found by search on the simulated 16 kg rover at 100 Hz. Tune them for yours."""
 
-    speed_gain_rad_s2_a: float = live(18.3, ge=0.1, le=1e4)
+    speed_gain_rad_s2_a: float = live(15.0, ge=0.1, le=1e4)
     """The speed neurons' fixed weight on current."""
-    current_gain_a_s_v: float = live(97.2, ge=0.1, le=1e4)
+    current_gain_a_s_v: float = live(105.0, ge=0.1, le=1e4)
     """The current neurons' fixed weight on voltage."""
-    current_kept: float = live(0.1, ge=0, le=1)
+    current_kept: float = live(0.029, ge=0, le=1)
     """Their fixed weight on their own current."""
-    speed_error_kept: float = live(0.409, ge=0, lt=1)
+    speed_error_kept: float = live(0.495, ge=0, lt=1)
     """The share of a speed error that the speed block leaves for the next period."""
-    effort_price: float = live(0.00526, ge=0, le=100)
+    effort_price: float = live(0.00369, ge=0, le=100)
     """2R / (P G²) of the inverse optimal law."""
-    speed_drift: float = live(3.16e-4, ge=0, le=1e3)
+    speed_drift: float = live(4.11e-4, ge=0, le=1e3)
     """The EKF's Q over its R, for the speed neurons."""
-    current_drift: float = live(5.14e-5, ge=0, le=1e3)
+    current_drift: float = live(5.06e-4, ge=0, le=1e3)
     """The same for the current neurons."""
-    prior_variance: float = live(0.1, gt=0, le=1e6)
+    prior_variance: float = live(1.15, gt=0, le=1e6)
     """Of an untrained weight, over the EKF's R."""
-    slope: float = live(0.00718, gt=0, le=10)
+    slope: float = live(0.00716, gt=0, le=10)
     """Of the logistic function."""
 
 
@@ -76,10 +76,10 @@ class Drive(Section):
     """The wanted speed changes no faster than this."""
     turn_acceleration_rad_s2: float = live(5.0, ge=0.05, le=200)
     """Likewise."""
-    effort_price: float = live(0.5, ge=0.1, le=100)
+    effort_price: float = live(0.2, ge=0.01, le=100)
     """2R / (P G²) of `inverse-optimal`: each period removes 1 / (1 + this) of a speed error."""
     stall_voltage_share: float = live(0.4, ge=0.05, le=0.95)
-    """A wheel that lags with this share of the voltage limit on it, and does not turn that way, is stalled."""
+    """A wheel that does not turn the way that this share of the voltage limit pushes it is stalled."""
     stall_after_ms: float = live(200.0, ge=20, le=5000)
     """A stall that lasts this long, beyond the feedback's delay, is a fault."""
     pi: Pi = Pi()

@@ -106,7 +106,10 @@ class RoboclawDriver(SessionDevice):
             self._sent_v = [0.0, 0.0]
             self._transmit(STOPPED)
         elif not self._exchange.unanswered:
-            self._sent_v = volts = effort.tolist()
+            volts = effort.tolist()
+            if volts == self._sent_v and self._slot() == self._poll_slot:
+                return
+            self._sent_v = volts
             m1, m2 = (c.motor_sign * codec.duty(volts[c.wheel], self._battery_v) for c in self._channels)
             self._transmit((m1, m2))
 
@@ -122,10 +125,13 @@ class RoboclawDriver(SessionDevice):
             self._port.close()
             self._port = None
 
+    def _slot(self) -> int:
+        return int(self._tick_index[0]) // self._ticks_per_poll
+
     def _transmit(self, duties: tuple[int, int]) -> None:
         """Polls once a wheel period, and always with a duty, so that no read alone feeds the watchdog."""
         changed = duties != self._duties[-1]
-        slot = int(self._tick_index[0]) // self._ticks_per_poll
+        slot = self._slot()
         if self._exchange.unanswered:
             if not changed:  # Only a cut gets here with a change, and it waits for nothing.
                 return

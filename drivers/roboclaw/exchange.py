@@ -15,7 +15,7 @@ def wire_time_s(requests: Sequence[Request], baud: int) -> float:
 
 
 class Exchange:
-    """One is in flight at a time. Waiting out a failed one is also the silence that resynchronises the board."""
+    """One is in flight at a time. Waiting out a failed one is the silence that resynchronises."""
 
     def __init__(self, port: SerialPort, baud: int) -> None:
         self.sent_s = float("-inf")

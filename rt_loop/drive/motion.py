@@ -13,7 +13,7 @@ from ..tick import Part
 from .sources import fastest_wheel_m_s
 
 DRIVE = Part.DRIVE.value
-# Zero volts already brakes through the windings. This adds to it, gently enough for any delay in so short a time.
+# Zero volts already brakes through the windings. This adds to it, too briefly to go unstable.
 BRAKE_V_S_RAD = 0.3
 BRAKE_S = 0.06
 AT_REST_RAD_S = 0.2
@@ -45,7 +45,7 @@ def configure_motion(motion: Boxed, rig: Rig) -> None:
 
 @kernel
 def sense(motion: Boxed, situation: Boxed, ticks: Boxed) -> bool:
-    """Takes in the tick's sample, and says whether a wheel period starts. The driver polls on the same ticks."""
+    """Takes in the tick's sample, and says whether a wheel period starts, as the driver's polls do."""
     m, s, tick = motion[0], situation[0], ticks[0]
     take_sample(s, tick)
     slot = tick.index // m.ticks_per_step
@@ -153,7 +153,7 @@ def start_braking(motion: Boxed, ticks: Boxed) -> None:
 
 @kernel
 def brake(motion: Boxed, situation: Boxed, ticks: Boxed, powered: bool) -> bool:
-    """Opposes the newest speeds for a short while, then gives no voltage. Says whether it is still braking."""
+    """Opposes the newest speeds briefly, then gives no voltage. Says whether it is still braking."""
     m, s, tick = motion[0], situation[0], ticks[0]
     moving = max(abs(tick.speed_rad_s[s.axis]), abs(tick.speed_rad_s[s.axis + 1])) > AT_REST_RAD_S
     braking = powered and moving and tick.time_s < m.brake_until_s

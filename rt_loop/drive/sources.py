@@ -23,6 +23,9 @@ SPEED_HEADROOM = 0.1
 START_TOLERANCE_M, START_TOLERANCE_RAD = 0.1, 0.5
 SIDEWAYS_TOLERANCE_M, SIDEWAYS_TOLERANCE_SHARE = 0.005, 0.1
 SETTLE_S = 1.0
+# A path's speed is averaged over this long, or it would step at every waypoint.
+SMOOTHING_S = 0.1
+_HEADING, _DISTANCE = 3, 4
 
 
 class Source(Protocol):
@@ -80,7 +83,7 @@ class Follower:
 
     def __init__(self, ticks: Boxed, situation: Boxed, track: Callable[[Floats, Floats], None]) -> None:
         self.twist, self._pose = np.zeros(2), np.zeros(3)
-        self._path = np.zeros((MAX_WAYPOINTS + 1, 4))
+        self._path = np.zeros((MAX_WAYPOINTS + 1, 5))
         self._count = np.full(1, 2)
         self._now_s, self._odometry = ticks["time_s"], ticks["odometry"][0]
         self._situation, self._track = situation, track
@@ -100,7 +103,7 @@ class Follower:
 
 
 def _checked_path(goal: Follow, pose: Floats, rig: Rig) -> Floats:
-    """Rows of time, x, y and unwrapped heading, from time 0."""
+    """Rows of time, x, y, unwrapped heading and signed distance, from time 0."""
     assert rig.chassis is not None
     if not 0 < len(goal.waypoints) <= MAX_WAYPOINTS or any(len(point) != 4 for point in goal.waypoints):
         raise Refusal(f"A path has 1 to {MAX_WAYPOINTS} waypoints, each a time, x, y and heading.")
@@ -126,9 +129,10 @@ def _checked_path(goal: Follow, pose: Floats, rig: Rig) -> Floats:
             f"The leg that ends at {path[sideways.argmax() + 1, 0]:g} s would move the rover sideways. "
             "Each leg is a line or an arc: correct its headings, or add waypoints."
         )
-    speeds, turns = chord / np.sinc(turn / math.tau) / dt, np.abs(turn) / dt
+    arcs = (dx * np.cos(heading) + dy * np.sin(heading)) / np.sinc(turn / math.tau)
+    speeds, turns = np.abs(arcs) / dt, np.abs(turn) / dt
     require_within_limits(rig, speeds.max(), turns.max(), (speeds + rig.chassis.half_track_m * turns).max())
-    return path
+    return np.column_stack([path, np.append(0.0, np.cumsum(arcs))])
 
 
 @kernel
@@ -138,6 +142,13 @@ def _leg_at(path: Floats, count: int, time_s: float) -> int:
         middle = (low + high) // 2
         low, high = (middle, high) if path[middle, 0] <= time_s else (low, middle)
     return low
+
+
+@kernel
+def _value_at(path: Floats, count: int, column: int, time_s: float) -> float:
+    leg = _leg_at(path, count, time_s)
+    a, b = path[leg], path[leg + 1]
+    return a[column] + (b[column] - a[column]) * min(max((time_s - a[0]) / (b[0] - a[0]), 0.0), 1.0)
 
 
 @kernel
@@ -159,9 +170,7 @@ def _look_up(path: Floats, count: int, situation: Boxed, pose: Floats, twist: Fl
     pose[1] = a[2] + scale * ((b[1] - a[1]) * math.sin(back) + (b[2] - a[2]) * math.cos(back))
     pose[2] = a[3] + share * turn
 
-    leg = _leg_at(path, count, ahead_s)
-    a, b = path[leg], path[leg + 1]
-    turn, rate = b[3] - a[3], 1 / (b[0] - a[0]) if ahead_s < end_s else 0.0
-    chord = (b[1] - a[1]) * math.cos(a[3] + turn / 2) + (b[2] - a[2]) * math.sin(a[3] + turn / 2)
-    twist[0], twist[1] = rate * chord / _chord_over_arc(turn), rate * turn
+    for k, column in enumerate((_DISTANCE, _HEADING)):
+        after = _value_at(path, count, column, ahead_s + SMOOTHING_S / 2)
+        twist[k] = (after - _value_at(path, count, column, ahead_s - SMOOTHING_S / 2)) / SMOOTHING_S
     return s.now_s < end_s + SETTLE_S

@@ -119,5 +119,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("law", choices=BOUNDS)
     parser.add_argument("tuning", choices=TUNINGS)
+    parser.add_argument("--evaluations", type=int, default=EVALUATIONS)
     arguments = parser.parse_args()
-    print(json.dumps(search(arguments.law, TUNINGS[arguments.tuning])))
+    print(json.dumps(search(arguments.law, TUNINGS[arguments.tuning], arguments.evaluations)))

@@ -23,7 +23,7 @@ _OTHERS = {
     "super-twisting": (
         SuperTwisting,
         {"root": 0.0117, "sign": 1.16, "kp": 4.18, "ki": 125.0, "speed": 1.33, "smoothing": 0.0202},
-        {},
+        {"root": 0.0134, "sign": 0.245, "kp": 1.86, "ki": 46.2, "speed": 1.3, "smoothing": 0.0152},
     ),
     "backstepping": (
         NeuralBackstepping,
@@ -35,7 +35,14 @@ _OTHERS = {
             "leak": 0.104,
             "smoothing": 0.0413,
         },
-        {},
+        {
+            "speed_gain": 0.67,
+            "current_gain": 5.46,
+            "speed_rate": 8.33,
+            "current_rate": 18.7,
+            "leak": 0.0903,
+            "smoothing": 0.0123,
+        },
     ),
 }
 BASELINES = ("pi", "pi-ff", "pi-ff-fault-tuned", *_OTHERS)

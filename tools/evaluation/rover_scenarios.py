@@ -28,6 +28,15 @@ PAPER_ROVER = {
 # Laws with gains are tuned for each rover; these are for the paper's.
 PAPER_GAINS: dict[str, dict[str, float]] = {
     "pi": {"kp_v_s_rad": 1.32, "ki_v_rad": 54.8, "smoothing": 0.0102, "alignment": 0.0501},
+    "pi_ff": {
+        "kp_v_s_rad": 1.53,
+        "ki_v_rad": 28.9,
+        "smoothing": 0.0431,
+        "alignment": 0.135,
+        "speed_v_s_rad": 0.929,
+        "acceleration_v_s2_rad": 0.0407,
+        "friction_v": 0.0192,
+    },
     "rhonn": {
         "speed_gain_rad_s2_a": 40.0,
         "current_gain_a_s_v": 17.2,
@@ -35,6 +44,8 @@ PAPER_GAINS: dict[str, dict[str, float]] = {
         "effort_price": 0.00159,
         "speed_drift": 0.00684,
         "current_drift": 0.000143,
+        "current_kept": 1.0,
+        "prior_variance": 100.0,
         "slope": 0.00571,
     },
 }

@@ -1,6 +1,6 @@
 """The inverse optimal law on a learned model of the wheels.
 
-For x⁺ = F + G u it is u = -½ (R + ½ GᵀPG)⁻¹ GᵀP (F - x*⁺): the deadbeat input over 1 + ρ, with ρ = 2R / (P G²).
+For x⁺ = F + G u it is u = -½ (R + ½ GᵀPG)⁻¹ GᵀP (F - x*⁺): the deadbeat input over 1 + 2R / (P G²).
 Here it acts on the deviation from feedforward, so it leaves no offset, and R follows the learned G.
 """
 
@@ -15,13 +15,15 @@ from ...learning.covariance import new_covariance
 from ...learning.ekf import new_workspace
 from . import model
 from .law import WheelLaw
-from .model import COUPLING, DRAG, FRICTION, LEAD, LOAD, LOG_GAIN, SIZE, WEIGHTS, estimate
+from .model import COUPLING, DRAG, FRICTION, LEAD, LOG_GAIN, SIZE, WEIGHTS, estimate, load_v
 from .situation import clip
 
 # Saved weights are trusted more than the prior. If the rover has changed since, the filter reopens.
 ADOPTED_VARIANCE_SHARE = 0.1
 # A motor that lags gets its voltage early, by the trend of the voltage: inverting the lag itself would ring.
 TREND_FILTER_GAIN = 0.15
+# Added to the price of effort while the motor's lag is unknown, since a quick loop would ring on a slow motor.
+CAUTION = 3.0
 STANDSTILL_RAD_S = 1e-3
 
 _LAW = np.dtype([("effort_price", "f8"), ("trend_v", "f8", (2,)), ("push_v", "f8", (2,))])
@@ -77,12 +79,13 @@ def _step(boxed: Boxed, boxed_model: Boxed, P: Floats, work: Floats, situation: 
     for j in range(2):
         G = T * math.exp(m.x[j, LOG_GAIN])
         free_error = (1 - G * m.x[j, DRAG]) * (m.speed_now[j] - s.reference[j])
-        law.push_v[j] = (T * s.slope[j] - free_error / (1 + law.effort_price)) / G
+        price = law.effort_price + CAUTION * (P[j, LEAD, LEAD] / m.prior[LEAD]) ** 2
+        law.push_v[j] = (T * s.slope[j] - free_error / (1 + price)) / G
     for j in range(2):
         x, now, then = m.x[j], s.reference[j], s.reference[j] + T * s.slope[j]
         net_v = (law.push_v[j] - x[COUPLING] * law.push_v[1 - j]) / (1 - m.x[0, COUPLING] * m.x[1, COUPLING])
         mean_sign = (now + then) / (abs(now) + abs(then) + STANDSTILL_RAD_S)
-        u = net_v + x[DRAG] * now + x[FRICTION] * mean_sign + x[LOAD]
+        u = net_v + x[DRAG] * now + x[FRICTION] * mean_sign + load_v(m, j)
         law.trend_v[j] += TREND_FILTER_GAIN * (m.change_v[j] - law.trend_v[j])
         if x[LEAD] > 0:
             u = (u + x[LEAD] * m.voltage_now[j]) / (1 + x[LEAD])

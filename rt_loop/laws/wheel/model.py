@@ -2,7 +2,10 @@
 
 With o the other wheel, δu the last change of voltage and S the mean sign of dry friction over the step:
 
-    n = u + l δu - c ω - f S - d        Δ = dt g (n + h nₒ)        ω⁺ = ω + Δ        angle⁺ = angle + dt (ω + Δ/2)
+    n = u + l δu - c ω - f S - d - k·φ        Δ = dt g (n + h nₒ)
+    ω⁺ = ω + Δ        angle⁺ = angle + dt (ω + Δ/2)
+
+The features φ are those of any body on two wheels: gravity on an even slope, and the forces of turning.
 """
 
 import math
@@ -14,36 +17,41 @@ from ...learning.covariance import cap_variances, propagate
 from ...learning.ekf import ekf_update
 from .situation import VOLTAGE, clip, mean_over, shown
 
-# The state, then the weights:  d     ln g      c     f         h         l
-ANGLE, SPEED, LOAD, LOG_GAIN, DRAG, FRICTION, COUPLING, LEAD = range(8)
-SIZE, WEIGHTS = 8, LOG_GAIN
+ANGLE, SPEED, LOAD, SLOPE_X, SLOPE_Y, SWING, CORIOLIS, LOG_GAIN, DRAG, FRICTION, COUPLING, LEAD = range(12)
+# From GATED on, entries learn only under excitation. From WEIGHTS on, they describe the rover, not its place.
+SIZE, GATED, WEIGHTS, FEATURES = 12, SLOPE_X, SWING, 4
 START, PRIOR_SD, DRIFT, REOPENING, LOW, HIGH = np.array(
     [
         # Drift is per √s. Reopening is the drift added for each unit of the innovations' bias.
-        (0.0, 1.0, 0.0, 0.0, -math.inf, math.inf),
-        (0.0, 1.0, 0.04, 0.0, -math.inf, math.inf),
-        (0.0, 2.0, 0.24, 3.0, -60.0, 60.0),
-        (math.log(10), 0.5, 0.03, 1.1, 0.0, math.log(100)),
-        (1.0, 1.0, 0.004, 0.2, 0.1, 10.0),
-        (0.0, 0.5, 0.05, 1.0, 0.0, 6.0),
-        (0.0, 0.2, 0.015, 0.04, -0.5, 0.5),
-        (0.0, 0.3, 0.02, 0.0, -0.9, 1.0),
+        (0.0, 1.0, 0.0, 0.0, -math.inf, math.inf),  # angle
+        (0.0, 1.0, 0.02, 0.0, -math.inf, math.inf),  # ω
+        (0.0, 2.0, 0.12, 3.0, -60.0, 60.0),  # d
+        *[(0.0, 0.6, 0.02, 1.2, -9.0, 9.0)] * 2,  # k, of gravity
+        *[(0.0, 0.4, 0.01, 0.0, -9.0, 9.0)] * 2,  # k, of turning
+        (math.log(10), 0.5, 0.03, 2.5, 0.0, math.log(100)),  # ln g
+        (1.0, 1.0, 0.004, 0.4, 0.1, 10.0),  # c
+        (0.0, 0.8, 0.05, 2.0, 0.0, 6.0),  # f
+        (0.0, 0.2, 0.015, 0.15, -0.5, 0.5),  # h
+        (0.0, 0.3, 0.02, 0.0, -0.9, 1.0),  # l
     ]
 ).T.copy()
 PRIOR = PRIOR_SD**2
 # Weights learn only while the reference accelerates: steady running cannot tell them apart, and they wander.
 EXCITATION_RAD_S2, EXCITATION_FILTER_S = 0.5, 0.2
 # How much of a change in voltage has an effect that the model cannot time.
-UNTIMED_SHARE = 0.5
+UNTIMED_SHARE = 0.45
 GATE_SIGMAS = 4.0
-BIAS_FILTER_GAIN = 0.3
+# Clipped, so that one late sample does not pass for a change.
+BIAS_FILTER_GAIN, BIAS_CLIP_SIGMAS = 0.32, 3.0
+CHANGE_AGE_PERIODS = 1.3
+FEATURE_SPEED_RAD_S = 10.0
 # How uncertain the instant of a sample is taken to be: at first, at least and at most.
 JITTER_S, LEAST_JITTER_S, MOST_JITTER_S = 1e-4, 5e-5, 1e-2
-JITTER_GAIN = 0.03
+JITTER_GAIN = 0.02
 LONGEST_GAP_S = 1.0
 
-# Per wheel: the last step's voltage and its change, S and n; the filtered slope; the last innovation in standard
-# deviations and its running mean; the speed and voltage as predicted for the present.
+# Per wheel: the last step's voltage and its change, S and n; the filtered slope; the last innovation in
+# standard deviations and its running mean; the speed and voltage as predicted for the present.
 _PAIRS = (
     "voltage_v",
     "change_v",
@@ -58,6 +66,7 @@ _PAIRS = (
 MODEL = np.dtype(
     [("time_s", "f8"), ("jitter_s", "f8"), ("x", "f8", (2, SIZE)), ("prior", "f8", (SIZE,))]
     + [(name, "f8", (2,)) for name in _PAIRS]
+    + [("features", "f8", (FEATURES,)), ("sensitivity", "f8", (2, SIZE))]
     + [("F", "f8", (SIZE, SIZE)), ("FP", "f8", (SIZE, SIZE)), ("B", "f8", (1, SIZE))]
     + [(name, "f8", (1,)) for name in ("error", "noise", "surprise")]
 )
@@ -73,12 +82,14 @@ def engage(model: Boxed, P: Floats, situation: Boxed) -> None:
         x, u = m.x[j], s.effort_v[j]
         x[ANGLE], x[SPEED] = sample.angle_rad[j], sample.speed_rad_s[j]
         known_v = x[DRAG] * x[SPEED] + x[FRICTION] * np.sign(x[SPEED]) + s.slope[j] / math.exp(x[LOG_GAIN])
-        x[LOAD] = u - known_v if u else 0.0
+        x[LOAD], x[SLOPE_X], x[SLOPE_Y] = u - known_v if u else 0.0, 0.0, 0.0
         m.voltage_v[j], m.innovation[j], m.bias[j], m.excitation[j] = u, 0.0, 0.0, 0.0
         for row in range(SIZE):
             for column in range(WEIGHTS):
                 P[j, row, column] = 0.0
-        P[j, ANGLE, ANGLE], P[j, LOAD, LOAD] = s.resolution_rad**2, PRIOR[LOAD]
+        for k in range(LOAD, WEIGHTS):
+            P[j, k, k] = PRIOR[k]
+        P[j, ANGLE, ANGLE] = s.resolution_rad**2
         P[j, SPEED, SPEED] = (s.resolution_rad / s.period_s) ** 2
 
 
@@ -87,6 +98,14 @@ def estimate(m: Record, P: Floats, work: Floats, s: Record) -> None:
     """Takes in the shown sample if it is new, then predicts `speed_now` across its age."""
     for j in range(2):
         m.excitation[j] += (s.slope[j] - m.excitation[j]) * s.period_s / (s.period_s + EXCITATION_FILTER_S)
+    heading, phi = shown(s).pose[2], m.features
+    right, left = s.reference[0] / FEATURE_SPEED_RAD_S, s.reference[1] / FEATURE_SPEED_RAD_S
+    phi[0], phi[1], phi[2], phi[3] = (
+        math.cos(heading),
+        math.sin(heading),
+        (right - left) ** 2,
+        right**2 - left**2,
+    )
     gap_s = shown(s).captured_s - m.time_s
     if gap_s > 0:
         steps = _steps(s, gap_s)
@@ -98,6 +117,15 @@ def estimate(m: Record, P: Floats, work: Floats, s: Record) -> None:
             _measurement_update(m, P[j], work, s, j)
             s.surprise_rad_s[j] = m.error[0] / gap_s
     _predict(m, s)
+
+
+@kernel
+def load_v(m: Record, j: int) -> float:
+    """d + k·φ"""
+    total = m.x[j, LOAD]
+    for k in range(FEATURES):
+        total += m.x[j, SLOPE_X + k] * m.features[k]
+    return total
 
 
 @kernel
@@ -121,7 +149,7 @@ def _friction_sign(speed: float, push_v: float, G: float, friction_v: float) -> 
 def _set_net_voltage(m: Record, j: int, speed: float, voltage_v: float, last_v: float, dt: float) -> None:
     x = m.x[j]
     m.change_v[j] = voltage_v - last_v
-    push_v = voltage_v + x[LEAD] * m.change_v[j] - x[DRAG] * speed - x[LOAD]
+    push_v = voltage_v + x[LEAD] * m.change_v[j] - x[DRAG] * speed - load_v(m, j)
     m.sign[j] = _friction_sign(speed, push_v, dt * math.exp(x[LOG_GAIN]), x[FRICTION])
     m.net_v[j] = push_v - x[FRICTION] * m.sign[j]
 
@@ -145,8 +173,10 @@ def _time_update(m: Record, P: Floats, s: Record, start_s: float, dt: float) -> 
         F[SPEED, SPEED], F[SPEED, LOAD] = -G * x[DRAG], -G
         F[SPEED, LOG_GAIN], F[SPEED, DRAG], F[SPEED, FRICTION] = change, -G * x[SPEED], -G * m.sign[j]
         F[SPEED, COUPLING], F[SPEED, LEAD] = G * m.net_v[1 - j], G * m.change_v[j]
+        for k in range(FEATURES):
+            F[SPEED, SLOPE_X + k] = -G * m.features[k]
         for k in range(SPEED, SIZE):
-            F[SPEED, k] *= learning if k >= WEIGHTS else 1.0
+            F[SPEED, k] *= learning if k >= GATED else 1.0
             F[ANGLE, k] = dt * F[SPEED, k] / 2
         F[ANGLE, SPEED] += dt
         F[SPEED, SPEED] += 1.0
@@ -154,13 +184,29 @@ def _time_update(m: Record, P: Floats, s: Record, start_s: float, dt: float) -> 
         x[SPEED] += change
         propagate(P[j], F, m.FP)
         P[j, SPEED, SPEED] += (UNTIMED_SHARE * G * m.change_v[j]) ** 2
-        # Innovations that keep one sign mean that the rover has changed, so the filter opens up again.
-        alarm = max(0.0, m.bias[j] ** 2 - 1.0)
         for k in range(SIZE):
-            P[j, k, k] += (
-                dt * (DRIFT[k] ** 2 + alarm * REOPENING[k] ** 2) * (learning if k >= WEIGHTS else 1.0)
-            )
+            P[j, k, k] += dt * DRIFT[k] ** 2 * (learning if k >= GATED else 1.0)
+            m.sensitivity[j, k] = F[SPEED, k]
         cap_variances(P[j], m.prior)
+
+
+@kernel
+def _reopen(m: Record, P: Floats, s: Record, j: int) -> None:
+    """Innovations that keep one sign mean that the rover changed a moment ago: allows for such a jump."""
+    innovation = clip(m.error[0] / math.sqrt(P[ANGLE, ANGLE] + m.noise[0]), BIAS_CLIP_SIGMAS)
+    m.bias[j] += BIAS_FILTER_GAIN * (innovation - m.bias[j])
+    alarm = max(0.0, m.bias[j] ** 2 - 1.0)
+    for k in range(LOAD, SIZE):
+        if alarm and m.sensitivity[j, k]:
+            jump = min(alarm * s.period_s * REOPENING[k] ** 2, max(PRIOR[k] - P[k, k], 0.0))
+            speed = CHANGE_AGE_PERIODS * m.sensitivity[j, k]
+            angle = CHANGE_AGE_PERIODS * s.period_s * speed / 2
+            P[k, k] += jump
+            P[k, SPEED] += jump * speed
+            P[k, ANGLE] += jump * angle
+            P[SPEED, SPEED] += jump * speed**2
+            P[SPEED, ANGLE] += jump * speed * angle
+            P[ANGLE, ANGLE] += jump * angle**2
 
 
 @kernel
@@ -168,14 +214,14 @@ def _measurement_update(m: Record, P: Floats, work: Floats, s: Record, j: int) -
     x = m.x[j]
     timing_rad2 = (m.jitter_s * x[SPEED]) ** 2
     m.error[0], m.noise[0] = shown(s).angle_rad[j] - x[ANGLE], s.resolution_rad**2 / 12 + timing_rad2
+    _reopen(m, P, s, j)
     ekf_update(x, P, m.B, m.error, m.noise, GATE_SIGMAS, m.surprise, work)
     for k in range(SIZE):
         x[k] = min(max(x[k], LOW[k]), HIGH[k])
         if k >= WEIGHTS:
             s.variance = max(s.variance, P[k, k] / PRIOR[k])
     innovation = clip(math.copysign(math.sqrt(m.surprise[0]), m.error[0]), GATE_SIGMAS)
-    m.bias[j] += BIAS_FILTER_GAIN * (innovation - m.bias[j])
-    # Innovations that jump about, by contrast, mean samples taken at uneven times.
+    # Innovations that jump about mean samples taken at uneven times.
     excess = (innovation - m.innovation[j]) ** 2 / 2 - 1.0
     jitter_s = m.jitter_s * math.exp(JITTER_GAIN * excess * timing_rad2 / m.noise[0] / 2)
     m.jitter_s, m.innovation[j] = min(max(jitter_s, LEAST_JITTER_S), MOST_JITTER_S), innovation

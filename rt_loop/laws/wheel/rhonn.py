@@ -124,6 +124,16 @@ def _recall(net: Record) -> None:
 
 
 @kernel
+def _balance(net: Record, s: Record) -> None:
+    """Taking over on the move: sets the biases so that the present voltage sustains the present motion."""
+    _recall(net)
+    _advance(net, s, s.now_s - s.period_s)
+    for j in range(2):
+        net.w[SPEED + j, 0] += net.measured[SPEED + j] + s.period_s * s.slope[j] - net.x[SPEED + j]
+        net.w[CURRENT + j, 0] += net.measured[CURRENT + j] - net.x[CURRENT + j]
+
+
+@kernel
 def _identify(net: Record, P: Floats, work: Floats, s: Record) -> None:
     sample = shown(s)
     consecutive = abs(sample.captured_s - net.captured_s - s.period_s) < s.period_s / 2
@@ -134,6 +144,8 @@ def _identify(net: Record, P: Floats, work: Floats, s: Record) -> None:
         net.measured[k] = sample.pose[k]
     for j in range(2):
         net.measured[SPEED + j], net.measured[CURRENT + j] = sample.speed_rad_s[j], sample.current_a[j]
+    if net.captured_s == -math.inf and (s.effort_v[0] or s.effort_v[1]):
+        _balance(net, s)
     net.captured_s = sample.captured_s
     s.variance = 0.0
     for k in range(NEURONS if consecutive else 0):

@@ -23,7 +23,7 @@ SITUATION = np.dtype(
     + [(name, "i8") for name in ("axis", "newest", "shown", "fresh", "moment")]
     # The wanted speeds now and their slope over the coming period; the last voltages; the law's answer.
     + [(name, "f8", _PAIR) for name in ("reference", "slope", "effort_v", "command_v")]
-    # From a learner: by how much it mispredicted the sample's speeds, and its largest variance over its prior.
+    # From a learner: its error in predicting the sample's speeds, and its largest variance over its prior.
     + [("surprise_rad_s", "f8", _PAIR), ("variance", "f8")]
     + [("samples", _SAMPLE, (SAMPLES,)), ("since_s", "f8", (HISTORY,)), ("history", "f8", (HISTORY, 4))]
 )

@@ -61,9 +61,11 @@ def test_voltage_holds_on_a_low_battery():
     assert run.arm()
     run.loop.pursue(Drive(0.9, 0.0, 5.0))
     run.run_for(0.3)
-    assert run.world.effort() == pytest.approx(run.ticks["effort"][0, :2].tolist(), rel=0.03)
-    run.run_for(2.0)
-    assert run.ticks["effort"][0, :2] == pytest.approx(run.world.effort(), abs=0.1)
+    for then_s in (2.0, 0.0):
+        sent_v = run.ticks["effort"][0, :2].tolist()
+        run.loop.step()
+        assert run.world.effort() == pytest.approx(sent_v, rel=0.01)
+        run.run_for(then_s)
     assert 13 < run.ticks["effort"][0, 0] <= 14
 
 
