@@ -58,7 +58,7 @@ class Rhonn(Section):
     current_drift: float = live(5.06e-4, ge=0, le=1e3)
     """The same for the current neurons."""
     prior_variance: float = live(1.15, gt=0, le=1e6)
-    """Of an untrained weight, over the EKF's R."""
+    """Of an untrained weight of a speed or current neuron, over the EKF's R."""
     slope: float = live(0.00716, gt=0, le=10)
     """Of the logistic function."""
 

@@ -1,7 +1,7 @@
 """The controller of the wheels: a goal's source says how to move, and a law finds the voltages."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,7 @@ from ..tick import Mode, Part, Phase
 from . import motion
 from .sources import Cruise, Follower, Source
 
+SHIPPED_LAWS = {"inverse-optimal": InverseOptimalLaw, "rhonn": RhonnLaw, "pi": PiLaw, "pi-ff": PiFfLaw}
 NOBODY = -1
 FALLBACK = "fallback"
 # Entries of the state: the source with the goal, the law that was last stepped, and two flags.
@@ -32,16 +33,11 @@ class DriveController:
         self.situation = situation = new_situation(rig)
         self._rig, self._ticks = rig, ticks
         self._motion = new_record(motion.MOTION)
-        self._learner = InverseOptimalLaw(situation)
         delay_s = max(rig.link_delays_s()[rig.wheel_axes]) + rig.loop.inject_delay_ms / 1e3
-        self.laws: dict[str, WheelLaw] = {
-            "inverse-optimal": self._learner,
-            "rhonn": RhonnLaw(situation),
-            "pi": PiLaw(situation),
-            "pi-ff": PiFfLaw(situation),
-            FALLBACK: FallbackLaw(situation, delay_s),
-        }
+        self.laws: dict[str, WheelLaw] = {name: build(situation) for name, build in SHIPPED_LAWS.items()}
         """An experiment may put its own law, built on `situation`, in the place of one."""
+        self.laws[FALLBACK] = FallbackLaw(situation, delay_s)
+        self._learner = cast(InverseOptimalLaw, self.laws["inverse-optimal"])
         self._law_numbers = {name: number for number, name in enumerate(self.laws)}
         self._cruise, self._follower = Cruise(ticks), Follower(ticks, situation, self._track_pose)
         self._sources: list[Source] = [self._cruise, self._follower]

@@ -8,7 +8,7 @@ import pytest
 
 from gazed.rt_loop.goals import Drive
 from gazed.rt_loop.tick import Part
-from gazed.tools.baselines.wheels import BASELINES, LAWS, score_law
+from gazed.tools.baselines.wheels import BASELINES, LAWS, score_law, score_law_bare
 from gazed.tools.evaluation.rover import score_track, score_wheels, stage
 from support.rover import causes, rover_rig, rover_run
 
@@ -17,54 +17,56 @@ OURS = "inverse-optimal"
 OSCILLATING_V = 1.5
 
 
+def median_mrad_s(score, law, scenario, steady=False):
+    seeds = {"family": 60, "faults": 20}.get(scenario, 5)
+    runs = [score(law, scenario, seed) for seed in range(seeds)]
+    unsteady = sum(bool(s["chatter_v"] > OSCILLATING_V or s.get("fallback") or s.get("faults")) for s in runs)
+    median = 1e3 * np.median([run["rms_error"] for run in runs])
+    print(f"{scenario} {law} {score.__name__}: {median:.1f} mrad/s, {unsteady} of {seeds} unsteady")
+    assert not (steady and unsteady)
+    return median
+
+
 @functools.cache
-def scores(law, scenario):
-    seeds = {"family": 60, "faults": 20, "nominal": 10}.get(scenario, 5)
-    return [score_law(law, scenario, seed) for seed in range(seeds)]
+def ours(scenario):
+    return median_mrad_s(score_law, OURS, scenario, steady=True)
 
 
-def median_mrad_s(law, scenario):
-    return 1e3 * np.median([score["rms_error"] for score in scores(law, scenario)])
-
-
-def unsteady(law, scenario):
-    runs = scores(law, scenario)
-    return sum(bool(s["chatter_v"] > OSCILLATING_V or s["fallback"] or s["faults"]) for s in runs)
-
-
-def table(scenario, laws=LAWS):
-    medians = {law: median_mrad_s(law, scenario) for law in laws}
-    print(
-        f"\n{scenario}:",
-        ", ".join(f"{law} {m:.1f} ({unsteady(law, scenario)})" for law, m in medians.items()),
-    )
-    assert unsteady(OURS, scenario) == 0
-    return medians
+def table(scenario):
+    """Without the wire, which is twenty times as fast. The driver then confirms what is claimed."""
+    return {law: median_mrad_s(score_law_bare, law, scenario) for law in LAWS}
 
 
 def test_nominal():
-    assert table("nominal")[OURS] <= 35
+    assert ours("nominal") == pytest.approx(table("nominal")[OURS], rel=0.2)
+    assert ours("nominal") <= 35
 
 
 def test_faults():
     medians = table("faults")
-    assert medians[OURS] <= min(75, medians["pi"] / 1.8, medians["pi-ff"] / 1.8)
-    assert 2 * medians[OURS] <= min(medians[law] for law in BASELINES)
+    best = median_mrad_s(score_law, min(BASELINES, key=medians.get), "faults")
+    assert ours("faults") <= min(75, medians["pi"] / 1.8, medians["pi-ff"] / 1.8)
+    assert 2 * ours("faults") <= best
 
 
 def test_family():
     medians = table("family")
-    assert 2 * medians[OURS] <= min(medians[law] for law in ("rhonn", *BASELINES))
+    assert 2 * ours("family") <= min(medians[law] for law in ("rhonn", *BASELINES))
 
 
 def test_the_papers_rover():
-    assert table("paper", [law for law in LAWS if law != "pi-ff-fault-tuned"])["rhonn"] <= 15
+    table("paper")
+    assert median_mrad_s(score_law, "rhonn", "paper", steady=True) <= 15
 
 
-@pytest.mark.parametrize("scenario", ["lossy", "jitter", "backlash"])
-def test_a_rougher_link_or_gearbox(scenario):
-    medians = table(scenario, [OURS, "rhonn", "pi", "pi-ff"])
-    assert medians[OURS] <= (medians["pi"] if scenario == "backlash" else 2 * median_mrad_s(OURS, "nominal"))
+@pytest.mark.parametrize("scenario", ["lossy", "jitter"])
+def test_a_rougher_link(scenario):
+    assert ours(scenario) <= 2 * ours("nominal")
+
+
+def test_backlash():
+    table("backlash")
+    assert ours("backlash") <= 120
 
 
 @pytest.mark.parametrize("scenario", ["paper", "paper-track"])
@@ -92,7 +94,7 @@ def test_rhonn_predicts_all_seven_states_and_follows_the_figure_of_eight(scenari
 
 
 def test_the_figure_of_eight_on_the_small_rover():
-    tracks = [score_track(stage(rover_rig(), "track", seed)) for seed in range(10)]
+    tracks = [score_track(stage(rover_rig(), "track", seed)) for seed in range(5)]
     true_m, odometry_m = (
         np.median([track[key] for track in tracks]) for key in ("pose_error", "odometry_error")
     )

@@ -42,6 +42,11 @@ def run_bare(rig: Rig, make_law: LawMaker, setup: RoverSetup, seed: int, wanted:
     return trace
 
 
+def error_and_chatter(rows: Floats) -> tuple[float, float]:
+    """The RMS of the speed error, and of the voltage's change in a period, over one or more traces."""
+    return math.sqrt(np.mean(rows[..., :2] ** 2)), math.sqrt(np.mean(np.diff(rows[..., 2:], axis=-2) ** 2))
+
+
 @kernel
 def _present(situation: Boxed, ticks: Boxed, wanted: Floats, k: int) -> None:
     s, tick = situation[0], ticks[0]

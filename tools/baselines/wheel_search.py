@@ -17,7 +17,7 @@ from ..evaluation.rover import SCORED_FROM_S, WHEEL_RUN_S, scenario_rig
 from ..evaluation.rover_scenarios import FADE_IN_S, wheel_speeds
 from ..sim.rover.plant import Faults, RoverSetup
 from ..sim.rover.world import SETUPS
-from .wheel_bench import run_bare
+from .wheel_bench import error_and_chatter, run_bare
 from .wheel_laws import NeuralBackstepping, SuperTwisting
 
 SEEDS = (1000, 1001)
@@ -91,7 +91,7 @@ def search(law: str, tuning: Tuning, evaluations: int = EVALUATIONS) -> tuple[di
         tuned = change(rig, {f"drive.{law}": dict(gains)}) if law in _SHIPPED else rig
         make_law = _SHIPPED.get(law) or (lambda situation: _OTHERS[law](situation, gains))
         runs = np.array([run_bare(tuned, make_law, tuning.setup, s, wanted[s])[first:] for s in SEEDS])
-        error, chatter_v = np.sqrt(np.mean(runs[..., :2] ** 2)), np.std(np.diff(runs[..., 2:], axis=1))
+        error, chatter_v = error_and_chatter(runs)
         if law == "rhonn":
             error += (
                 START_WEIGHT * np.abs(run_bare(tuned, make_law, tuning.setup, SEEDS[0], start)[:, :2]).max()

@@ -1,12 +1,20 @@
-"""Runs any wheel law, shipped or not, through the real driver."""
+"""Scores any wheel law, shipped or not."""
 
+from functools import cache, partial
 from typing import Any
 
+import numpy as np
+
 from ...config.load import change, load_rig
-from ...rt_loop.drive.controller import DriveController
+from ...config.rig import Rig
+from ...rt_loop.compiler import Boxed
+from ...rt_loop.drive.controller import SHIPPED_LAWS, DriveController
+from ...rt_loop.laws.wheel.law import WheelLaw
 from ...rt_loop.tick import Part
-from ..evaluation.rover import score_wheels, stage
+from ..evaluation.rover import SCORED_FROM_S, WHEEL_RUN_S, scenario_rig, score_wheels, stage
+from ..evaluation.rover_scenarios import wheel_speeds
 from ..sim.rover.world import SETUPS
+from .wheel_bench import error_and_chatter, run_bare
 from .wheel_laws import NeuralBackstepping, SuperTwisting
 
 # All found by `wheel_search`: on the nominal rover and on the paper's, or on the faults themselves.
@@ -51,15 +59,32 @@ LAWS = ("inverse-optimal", "rhonn", *BASELINES)
 
 def score_law(law: str, scenario: str, seed: int) -> dict[str, Any]:
     """As `gazed eval rover` scores a wheel scenario, for any of LAWS."""
-    settings: dict[str, Any] = {"drive.law": "pi" if law in _OTHERS else law}
-    if law == "pi-ff-fault-tuned":
-        settings = {"drive.law": "pi-ff", "drive.pi_ff": FAULT_TUNED_PI_FF}
-    with stage(change(load_rig("rover"), settings), scenario, seed) as run:
+    with stage(_rig_for(law), scenario, seed) as run:
         if law in _OTHERS:
             controller = run.loop.pilot.controllers[Part.DRIVE]
             assert isinstance(controller, DriveController)
-            build, nominal, paper = _OTHERS[law]
-            controller.laws["pi"] = build(
-                controller.situation, paper if SETUPS[scenario].build == "paper" else nominal
-            )
+            controller.laws[run.rig.drive.law] = _make(law, scenario, controller.situation)
         return score_wheels(run, seed)
+
+
+def score_law_bare(law: str, scenario: str, seed: int) -> dict[str, float]:
+    """The same without wire, limits or fallback, and twenty times as fast."""
+    rig = scenario_rig(_rig_for(law), scenario)
+    times_s = np.arange(round(WHEEL_RUN_S * rig.drive.rate_hz) + 1) / rig.drive.rate_hz
+    trace = run_bare(rig, partial(_make, law, scenario), SETUPS[scenario], seed, wheel_speeds(seed, times_s))
+    error, chatter_v = error_and_chatter(trace[times_s[:-1] >= SCORED_FROM_S])
+    return {"rms_error": error, "chatter_v": chatter_v}
+
+
+@cache
+def _rig_for(law: str) -> Rig:
+    if law == "pi-ff-fault-tuned":
+        return change(load_rig("rover"), {"drive.law": "pi-ff", "drive.pi_ff": FAULT_TUNED_PI_FF})
+    return change(load_rig("rover"), {"drive.law": "pi" if law in _OTHERS else law})
+
+
+def _make(law: str, scenario: str, situation: Boxed) -> WheelLaw:
+    if law not in _OTHERS:
+        return SHIPPED_LAWS[_rig_for(law).drive.law](situation)
+    build, nominal, paper = _OTHERS[law]
+    return build(situation, paper if SETUPS[scenario].build == "paper" else nominal)

@@ -22,7 +22,7 @@ from .situation import clip
 ADOPTED_VARIANCE_SHARE = 0.1
 # A motor that lags gets its voltage early, by the trend of the voltage: inverting the lag itself would ring.
 TREND_FILTER_GAIN = 0.15
-# Added to the price of effort while the motor's lag is unknown, since a quick loop would ring on a slow motor.
+# Added to the price of effort while the motor's lag is unknown: a quick loop rings on a slow motor.
 CAUTION = 3.0
 STANDSTILL_RAD_S = 1e-3
 

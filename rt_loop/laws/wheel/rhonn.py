@@ -19,14 +19,15 @@ from .situation import VOLTAGE, clip, mean_over, shown
 
 X, Y, HEADING, SPEED, CURRENT, ONE = 0, 1, 2, 3, 5, 7
 NEURONS, TERMS = 7, 6
-POSE_DRIFT = 1e-2
+# Slow, since the pose block feeds what these neurons learn back into the speeds that they learn it from.
+POSE_DRIFT, POSE_VARIANCE = 1e-7, 1e-4
 LOOK_AHEAD_M = 0.1
 POSE_GAIN_PER_S = 4.0
 
 
 def _factors() -> np.ndarray:
     """The two states whose logistic functions make each term of each neuron."""
-    pose = [(state, ONE) for state in (ONE, X, Y, HEADING, CURRENT, CURRENT + 1)]
+    pose = [(ONE, ONE), (X, ONE), (Y, ONE), (HEADING, ONE), (X, Y), (SPEED, SPEED + 1)]
     shared = [(ONE, ONE), (SPEED, ONE), (SPEED + 1, ONE), (SPEED, SPEED + 1)]
     speed = [*shared, (X, ONE), (Y, ONE)]
     current = [*shared, (CURRENT, ONE), (CURRENT + 1, ONE)]
@@ -40,7 +41,12 @@ _NETWORK = np.dtype(
     + [("w", "f8", (NEURONS, TERMS)), ("z", "f8", (NEURONS, TERMS)), ("squashed", "f8", (NEURONS + 1,))]
     # The last sample; its one-step prediction's error; scratch for rolling the network forward.
     + [(name, "f8", _STATES) for name in ("measured", "error", "x", "free")]
-    + [("prior", "f8", (TERMS,)), ("drift", "f8", (TERMS,)), ("one", "f8", (1,)), ("surprise", "f8", (1,))]
+    + [
+        ("prior", "f8", (NEURONS, TERMS)),
+        ("drift", "f8", (TERMS,)),
+        ("one", "f8", (1,)),
+        ("surprise", "f8", (1,)),
+    ]
 )
 
 
@@ -58,6 +64,7 @@ class RhonnLaw(WheelLaw):
         for name, value in drive.rhonn:
             self.network[name] = value
         self.network["prior"] = drive.rhonn.prior_variance
+        self.network["prior"][0, :SPEED] = POSE_VARIANCE
         if not self._P.any():
             self.forget()
 
@@ -81,7 +88,7 @@ class RhonnLaw(WheelLaw):
 def _forget(network: Boxed, P: Floats) -> None:
     net = network[0]
     for k in range(NEURONS):
-        reset_covariance(P[k], net.prior)
+        reset_covariance(P[k], net.prior[k])
         for term in range(TERMS):
             net.w[k, term] = 0.0
 
@@ -154,12 +161,12 @@ def _identify(net: Record, P: Floats, work: Floats, s: Record) -> None:
             net.drift[term] = (
                 POSE_DRIFT if k < SPEED else net.speed_drift if k < CURRENT else net.current_drift
             )
-        add_drift(P[k], net.drift, net.prior)
+        add_drift(P[k], net.drift, net.prior[k])
         ekf_update(
             net.w[k], P[k], net.z[k : k + 1], net.error[k : k + 1], net.one, NO_GATE, net.surprise, work
         )
         for term in range(TERMS):
-            s.variance = max(s.variance, P[k, term, term] / net.prior_variance)
+            s.variance = max(s.variance, P[k, term, term] / net.prior[k, term])
     for j in range(2):
         s.surprise_rad_s[j] = net.error[SPEED + j]
 
