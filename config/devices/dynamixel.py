@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from ..base import SerialLink
+from .baud import baud_among
 from .motors import MotorsSection, PerMotor, TorqueConstants
 
 BAUDS = (9600, 57_600, 115_200, 1_000_000, 2_000_000, 3_000_000, 4_000_000, 4_500_000)
@@ -12,7 +13,7 @@ BAUDS = (9600, 57_600, 115_200, 1_000_000, 2_000_000, 3_000_000, 4_000_000, 4_50
 
 class DynamixelSection(MotorsSection):
     driver: Literal["dynamixel"]
-    link: SerialLink
+    link: Annotated[SerialLink, baud_among(BAUDS)]
     ids: Annotated[list[Annotated[int, Field(ge=0, le=252)]], PerMotor] = [1, 2]
     """The id of each joint's servo."""
     torque_constant_nm_a: TorqueConstants = [1.78, 1.78]
@@ -21,10 +22,3 @@ class DynamixelSection(MotorsSection):
     """Each servo's Present Position with its joint at angle 0. Without it the rig needs `gazed home`."""
     rate_hz: float | None = Field(None, ge=40, le=2000)
     """Exchanges a second, if fewer than the loop's ticks. It must divide loop.rate_hz."""
-
-    @field_validator("link")
-    @classmethod
-    def _known_baud(cls, link: SerialLink) -> SerialLink:
-        if link.baud not in BAUDS:
-            raise ValueError(f"baud must be one of {', '.join(map(str, BAUDS))}")
-        return link
