@@ -60,15 +60,18 @@ def update_attitude(attitude: Record, tick: Record, has_wheels: bool, lag_s: flo
     if not (dt > 0.0 and norm > 0.0 and math.isfinite(norm + dot(measured, measured) + dot(force, force))):
         return
     attitude.time_s = tick.imu_captured_s
-    turn = add(ZERO, add(measured, vector(attitude.measured_rate), 1.0), min(dt, RESTART_AFTER_S) / 2)
+    turn = add(
+        ZERO, add(measured, vector(attitude.measured_rate), 1.0), dt / 2 if dt < RESTART_AFTER_S else 0.0
+    )
     store(attitude.measured_rate, measured)
+    for i in range(3):
+        store(attitude.world[i], seen_after(vector(attitude.world[i]), turn))
+    heading_rad = tick.odometry[2] if has_wheels else _heading(attitude)
     pull, disagreement = 1 - math.exp(-ATTITUDE_BANDWIDTH_RAD_S * dt), 0.0
     for i in range(3):
-        axis = seen_after(vector(attitude.world[i]), turn)
-        gap = add(_reported_axis(attitude, tick.imu_attitude, i), axis, -1.0)
+        gap = add(_reported_axis(attitude, tick.imu_attitude, i), vector(attitude.world[i]), -1.0)
         disagreement = max(disagreement, dot(gap, gap))
-        store(attitude.world[i], add(axis, gap, pull))
-    heading_rad = tick.odometry[2] if has_wheels else _heading(attitude)
+        store(attitude.world[i], add(vector(attitude.world[i]), gap, pull))
     if dt > RESTART_AFTER_S or disagreement > RESTART_BEYOND_RAD**2:
         for _ in range(2):  # Once to find the reported heading, and again with the offset that anchors it.
             for i in range(3):
@@ -78,7 +81,10 @@ def update_attitude(attitude: Record, tick: Record, has_wheels: bool, lag_s: flo
         store(attitude.spin_up, ZERO)
         store(attitude.force, force)
         return
-    attitude.heading_offset_rad += HEADING_BANDWIDTH_RAD_S * dt * math.sin(heading_rad - _heading(attitude))
+    if has_wheels:
+        attitude.heading_offset_rad += (
+            HEADING_BANDWIDTH_RAD_S * dt * math.sin(heading_rad - _heading(attitude))
+        )
 
     pole = math.exp(-2 * dt / lag_s)
     expected = add(vector(attitude.rate), vector(attitude.spin_up), dt)

@@ -12,30 +12,30 @@ from .head import SPEED_LIMIT_SHARE, per_axis, scalars
 BLEND_S = 0.05
 # A learner may stray this far for this long, which lets it ride out a sudden load at the longest delay.
 STRAYED_RAD, STRAYED_FOR_S = 0.3, 3.0
-SATURATED_FOR_S = 0.25
+SATURATED_FOR_S, ABSURD_LIMITS = 0.04, 5.0
 RACING_SHARE, RACING_FOR_S = 0.7, 0.05
 RECOVERY_S = 10.0
 GAZE = int(Part.GAZE)
 
-HANDOVER = np.dtype([*scalars("blend_now", "i8"), *scalars("strain"), *per_axis("offset")])
+HANDOVER = np.dtype([*scalars("blend_now", "i8"), *scalars("strain saturated_s"), *per_axis("offset")])
 
 
 @kernel
 def misbehaves(handovers: Boxed, heads: Boxed) -> bool:
-    """Strain builds while the head strays, races or saturates, and drains slowly. At 1 the learner is out."""
+    """Strain builds while the head strays or races, and drains slowly. At 1 the learner is out."""
     handover, head = handovers[0], heads[0]
-    rate = -1 / RECOVERY_S
+    rate, is_saturated = -1 / RECOVERY_S, False
     for j in range(head.axes):
-        if not math.isfinite(head.torque[j]):
+        if not abs(head.torque[j]) < ABSURD_LIMITS * head.torque_limit[j]:
             return True
         if abs(head.error[j]) > STRAYED_RAD:
             rate = max(rate, 1 / STRAYED_FOR_S)
-        if abs(head.torque[j]) > head.torque_limit[j]:
-            rate = max(rate, 1 / SATURATED_FOR_S)
+        is_saturated = is_saturated or abs(head.torque[j]) > head.torque_limit[j]
         if abs(head.sample_speed[j]) * SPEED_LIMIT_SHARE > RACING_SHARE * head.top_speed[j]:
             rate = max(rate, 1 / RACING_FOR_S)
     handover.strain = max(handover.strain + rate * head.period_s, 0.0)
-    return handover.strain >= 1.0
+    handover.saturated_s = handover.saturated_s + head.period_s if is_saturated else 0.0
+    return handover.strain >= 1.0 or handover.saturated_s > SATURATED_FOR_S
 
 
 @kernel

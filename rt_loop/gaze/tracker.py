@@ -36,7 +36,7 @@ class Tracker:
         self._ticks, self._axes = ticks, rig.mechanism.head
         self._mount = new_mount(rig)
         self._head, self._slots = head, slots = new_head(rig)
-        self._feedback, self._handover = new_feedback(rig.mechanism), new_record(HANDOVER)
+        self._feedback, self._handover = new_feedback(rig.mechanism, head), new_record(HANDOVER)
         self._progress = np.zeros(3, np.int64)
         self._now = head["now"]
         self._count = rig.mechanism.head_axes
@@ -145,7 +145,7 @@ class Tracker:
 
     def _restart_law(self) -> None:
         self._progress[_FALLEN_BACK], self._progress[_RESTART] = 0, 1
-        self._handover["strain"] = 0.0
+        self._handover["strain"] = self._handover["saturated_s"] = 0.0
         for name in ("learner_r2", "learner_mse", "learner_variance"):
             self._ticks[name][0, Part.GAZE] = 0.0
         self._set_gains()

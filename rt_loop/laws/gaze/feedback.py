@@ -14,14 +14,14 @@ from ...kinematics.chain import GRAVITY_M_S2
 from ...kinematics.vectors import ZERO, add, clip, vector
 from .rigid import RIGID, RIGID_WORK, configured_parameters, newton_euler
 
-# Found by tools/search_gaze.py. With T the loop's whole lag and J the joint's inertia, a row holds T in ms,
-# kp T²/J, kd T/J, ki T³/J, and the velocity feedforward over J in 1/s.
+# Found by tools/search_gaze.py. With T the loop's whole lag and J the joint's inertia in its present pose,
+# a row holds T in ms, kp T²/J, kd T/J, ki T³/J, and the velocity feedforward over J in 1/s.
 PID_SCHEDULE = (
-    (4.0, 0.639, 0.734, 0.00602, 3.76),
-    (24.0, 1.03, 1.18, 0.0301, 60.4),
-    (54.0, 1.4, 1.6, 0.07, 50.0),
-    (104.0, 1.8, 2.27, 0.132, 42.4),
-    (254.0, 5.0, 3.0, 0.5, 25.0),
+    (4.0, 0.45, 0.6, 0.02, 8.0),
+    (24.0, 0.75, 0.9, 0.03, 45.0),
+    (54.0, 1.0, 1.1, 0.05, 35.0),
+    (104.0, 1.4, 1.5, 0.1, 30.0),
+    (254.0, 3.0, 2.5, 0.3, 25.0),
 )
 PD_SCHEDULE = tuple((T, kp, kd, 0.0, 0.0) for T, kp, kd, _, _ in PID_SCHEDULE)
 DRIVE_LAG_S = 0.002
@@ -29,6 +29,7 @@ FALLBACK_SHARE = 0.5
 """A learner hands over to `pid` at this share of its gains: 6 dB more margin than `pid` itself has."""
 RATE_FILTER_SHARE = 0.1
 """The error's rate is smoothed over this share of the lag."""
+POSES_PER_TURN = 12
 HOLDING_MEMORY_S = 1.0
 HOLDING_LIMIT_SHARE = 0.6
 
@@ -36,8 +37,8 @@ FEEDBACK = np.dtype(
     [
         ("rigid", RIGID_WORK),
         ("parameters", "f8", (RIGID,)),
-        *scalars("rate_filter_s"),
-        *per_axis("kp kd ki kv gravity holding last_error error_rate correction"),
+        *scalars("rate_filter_s kp kd ki kv"),
+        *per_axis("least_link_inertia gravity holding last_error error_rate correction"),
     ]
 )
 
@@ -51,9 +52,21 @@ class Integral(IntEnum):
     """It follows the mean effort of another law, ready to take over."""
 
 
-def new_feedback(mechanism: Mechanism) -> Boxed:
+@kernel
+def _find_least_inertia(feedbacks: Boxed, heads: Boxed) -> None:
+    law, head = feedbacks[0], heads[0]
+    for k in range(POSES_PER_TURN**2):
+        q = 0.0, math.tau * (k // POSES_PER_TURN) / POSES_PER_TURN, math.tau * k / POSES_PER_TURN
+        newton_euler(law.rigid, head.optics, law.parameters[:], (ZERO, ZERO, ZERO), q, ZERO, ZERO)
+        for j in range(head.axes):
+            inertia = law.rigid.mass_matrix[j, j]
+            law.least_link_inertia[j] = min(law.least_link_inertia[j], inertia) if k else inertia
+
+
+def new_feedback(mechanism: Mechanism, head: Boxed) -> Boxed:
     feedback = new_record(FEEDBACK)
     feedback["parameters"] = configured_parameters(mechanism)
+    _find_least_inertia(feedback, head)
     return feedback
 
 
@@ -68,12 +81,13 @@ def scheduled(lag_s: float, schedule: tuple[tuple[float, ...], ...]) -> Floats:
 
 
 def set_gains(feedback: Boxed, head: Boxed, gaze: Gaze, integral: bool, share: float) -> None:
-    T, J = loop_lag_s(head), head["inertia"][0]
+    """The gains are kept per unit of inertia."""
+    T = loop_lag_s(head)
     kp, kd, ki, kv = scheduled(T, PID_SCHEDULE if integral else PD_SCHEDULE)
-    feedback["kp"] = share * gaze.kp_scale * kp * J / T**2
-    feedback["kd"] = share * gaze.kd_scale * kd * J / T
-    feedback["ki"] = share * gaze.ki_scale * ki * J / T**3
-    feedback["kv"] = gaze.feedforward_scale * kv * J
+    feedback["kp"] = share * gaze.kp_scale * kp / T**2
+    feedback["kd"] = share * gaze.kd_scale * kd / T
+    feedback["ki"] = share * gaze.ki_scale * ki / T**3
+    feedback["kv"] = gaze.feedforward_scale * kv
     feedback["rate_filter_s"] = RATE_FILTER_SHARE * T
 
 
@@ -91,13 +105,14 @@ def plain_feedback(feedbacks: Boxed, heads: Boxed, mounts: Boxed, ticks: Boxed, 
             change = e - law.last_error[j] + law.rate_filter_s * law.error_rate[j]
             law.error_rate[j] = change / (law.rate_filter_s + max(head.sample_gap_s[j], head.period_s / 2))
             law.last_error[j] = e
+        J = head.inertia[j] + max(law.rigid.mass_matrix[j, j] - law.least_link_inertia[j], 0.0)
         holding = law.holding[j]
         if integral == Integral.INTEGRATES:
-            holding += law.ki[j] * e * head.period_s
+            holding += J * law.ki * e * head.period_s
         elif integral == Integral.SHADOWS:
             holding += (
                 (ticks[0].effort[head.first + j] - gravity - holding) * head.period_s / HOLDING_MEMORY_S
             )
         law.gravity[j], law.holding[j] = gravity, clip(holding, HOLDING_LIMIT_SHARE * head.torque_limit[j])
-        law.correction[j] = law.kp[j] * e + law.kd[j] * law.error_rate[j]
-        head.torque[j] = gravity + law.holding[j] + law.correction[j] + law.kv[j] * head.reference_speed[j]
+        law.correction[j] = J * (law.kp * e + law.kd * law.error_rate[j])
+        head.torque[j] = gravity + law.holding[j] + law.correction[j] + J * law.kv * head.reference_speed[j]

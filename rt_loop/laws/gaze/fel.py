@@ -26,13 +26,14 @@ TRAINING_HZ = 100.0
 # Typical sizes, which scale the inputs and outputs to about 1.
 ANGLE_RAD, SPEED_RAD_S, ACCELERATION_RAD_S2, TORQUE_SHARE = 1.0, 0.15, 5.0, 0.1
 LARGEST_INPUT = 5.0
+PRIOR_DEVIATION, NOISE_VARIANCE, DRIFT_VARIANCE = 0.1, 10.0, 1e-7
+RATE_OF_LEARNING, MOMENTUM = 1e-4, 0.5
 GATE_SIGMAS = 3.0
 SCORE_WINDOW = 1000.0
 
 FEL = np.dtype(
     [
         *scalars("stride taught_at", "i8"),
-        *scalars("rate momentum noise"),
         *per_axis("output errors variances surprise"),
         ("inputs", "f8", (SHAPE.inputs,)),
         ("units", "f8", (SHAPE.hidden,)),
@@ -94,15 +95,14 @@ class Fel(Learner):
         self._head, self._slots, self._feedback, self._by_momentum = head, slots, feedback, by_momentum
         self._law = new_record(FEL)
         law, axes = self._law[0], head["axes"][0]
-        deviations = np.full(WEIGHTS, 0.1)
+        deviations = np.full(WEIGHTS, PRIOR_DEVIATION)
         super().__init__(SHAPE.initial_weights(seed=0), deviations, law["score"], law["ceiling"])
         self._no_features = np.zeros((3, 0))
         self._jacobian, self._errors, self._step = law["jacobian"], law["errors"], law["step"]
         self._variances, self._surprise, self._drift = law["variances"], law["surprise"], law["drift"]
         law["stride"] = max(1, round(1 / (TRAINING_HZ * head["period_s"][0])))
-        law["variances"] = np.where(np.arange(3) < axes, 10.0, SKIP)
-        law["drift"] = 1e-7
-        self.rate, self.momentum = 1e-4, 0.5
+        law["variances"] = np.where(np.arange(3) < axes, NOISE_VARIANCE, SKIP)
+        law["drift"] = DRIFT_VARIANCE
         self.forget()
 
     def configure(self, gaze: Gaze) -> None:
@@ -130,7 +130,7 @@ class Fel(Learner):
     def _update(self) -> None:
         w, P, B = self.weights, self.covariance, self._jacobian
         if self._by_momentum:
-            momentum_update(w, self._step, B, self._errors, self.rate, self.momentum)
+            momentum_update(w, self._step, B, self._errors, RATE_OF_LEARNING, MOMENTUM)
         else:
             ekf_update(w, P, B, self._errors, self._variances, GATE_SIGMAS, self._surprise, self._work)
             add_drift(P, self._drift, self.ceiling)

@@ -149,7 +149,7 @@ def _invert_mass_matrix(model: Record, head: Record, w: Floats, slot: Record) ->
 
 @kernel
 def mount_at(head: Record, slots: Boxed, instant: float) -> tuple[Vector, Vector, Vector]:
-    """The mount's rate, spin-up and force. Its accelerations lag, so later slots hold the best word on them."""
+    """The mount's rate, spin-up and force. Its accelerations lag, so they are read from later slots."""
     instant = min(instant + head.mount_lag_s / head.period_s, head.now)
     k = math.floor(instant)
     a, b, share = slot_at(slots, k).mount, slot_at(slots, k + 1).mount, instant - k

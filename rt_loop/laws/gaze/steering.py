@@ -1,7 +1,7 @@
 """The torque that takes the predicted state to the reference.
 
 Near rest, friction falls as speed rises. No prediction survives that: the joint either sticks or shoots off.
-So a joint is never asked to creep. It stands, or hops at a speed clear of stiction, whichever keeps it nearer.
+So a joint is never asked to creep. It stands, or hops at a speed clear of stiction, by turns.
 """
 
 import math
