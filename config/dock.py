@@ -21,7 +21,7 @@ class Dock(Section):
     turn_rad_s: float = live(1.2, ge=0.2, le=3)
     """Top turn rate."""
     view_limit_deg: float = Field(20.0, ge=5, le=60)
-    """The target is kept within this angle of straight ahead, except in a planned turn."""
+    """The target stays within this angle of the base's heading, except in a planned turn."""
     reverse_limit_m: float = live(0.5, ge=0, le=10)
     """The rover cannot see behind it: one run reverses at most this far in all."""
     turn_away: bool = live(True)
@@ -30,6 +30,8 @@ class Dock(Section):
     """How far one run may turn on the spot looking for the target."""
     timeout_s: float = Field(90.0, ge=5, le=3600)
     """A run that takes longer is given up."""
+    hold_target: bool = True
+    """A head follows the circle from first sight until `gazed look`. If false, only after `gazed dock`."""
     front_m: float = Field(0.35, ge=0, le=3)
     """Room that the rover needs ahead of its axle."""
     side_margin_m: float = Field(0.1, ge=0, le=2)

@@ -10,7 +10,7 @@ from ..config.errors import Refusal
 from ..config.rig import Rig
 from .compiler import Boxed
 from .controller import Arrays, Controller, prefixed, under
-from .goals import Goal, Look
+from .goals import Dock, Goal, Look
 from .tick import Part
 
 
@@ -41,6 +41,9 @@ class Pilot:
         if part not in self.controllers:
             raise Refusal("This rig has no " + ("head to aim." if part == Part.GAZE else "wheels."))
         self.controllers[part].pursue(goal)
+        if goal == Dock() and Part.GAZE in self.controllers:
+            # Docking moves the head's target from here on, and that is a point even if this was a direction.
+            self.controllers[Part.GAZE].pursue(Look(tuple(self.ticks["target_m"][0].tolist())))
 
     def configure(self, rig: Rig) -> None:
         """`rig` is validated, and differs from the last in live settings only."""

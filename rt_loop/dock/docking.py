@@ -12,13 +12,14 @@ from ...config.errors import Refusal
 from ...config.rig import Rig
 from ..compiler import Boxed, Floats, kernel, new_record
 from ..controller import Arrays
-from ..tick import Phase
+from ..tick import Part, Phase
 from .ending import ENDINGS, Ending, Stage
 from .run import FRESH_S, LOOK_FRAMES, RUN, end, enter, first_move, keep_account, step_run
 from .scene import FAR_M, SCENE, fixed_mount, in_body_frame, update_scene, wrapped
 from .steering import VIEW, update_view
 
 DEPTH_MARGIN_M = 0.05
+LOWER_VIEW_DEG, LEAST_LOWER_VIEW_DEG = 22.0, 8.0
 MAX_STANDOFF_M = 3.0
 MAX_TAUGHT_BEARING_RAD, MAX_TAUGHT_SKEW_RAD = math.radians(10), math.radians(30)
 TEACH_AFTER_REST_S = 0.5
@@ -52,15 +53,21 @@ class Docking:
         self._taught: Floats = self._docks["taught"][0]
         self.twist: Floats = self._docks["twist"][0]
         """Speed in m/s and turn rate in rad/s."""
-        self.mount: Floats = self._scene["mount"][0]
-        """The camera's rotation and position on the body. With a head, rewrite it before each `observe`."""
-        self.mount[:] = fixed_mount(camera)
+        self._scene["mount"] = fixed_mount(camera)
+        self._head = None
+        if rig.mechanism:
+            # Imported here so that a plain rover loads none of a head's kernels.
+            from .head import new_head, serve_head
+
+            self._head, self._serve_head = new_head(rig), serve_head
+        ahead_m, _, height_m = camera.position_m
         half_width_m = chassis.half_track_m + rig.dock.side_margin_m
-        self._nearest_m = max(camera.position_m[0] + NEAREST_DEPTH_M, rig.dock.front_m) + DEPTH_MARGIN_M
+        self._nearest_m = max(ahead_m + NEAREST_DEPTH_M, rig.dock.front_m) + DEPTH_MARGIN_M
         self._scene["half_width_m"], self._scene["clear_m"] = half_width_m, FAR_M
-        self._run["watch_m"] = (
-            max(self._nearest_m, camera.position_m[0] + half_width_m / STRIP_SPAN) + DEPTH_MARGIN_M
-        )
+        # Where the way ahead leaves the depth image, at its sides and at its lower edge.
+        lowest_rad = math.radians(max(camera.pitch_deg + LOWER_VIEW_DEG, LEAST_LOWER_VIEW_DEG))
+        seen_m = max(half_width_m / STRIP_SPAN, (height_m - camera.obstacle_height_m) / math.tan(lowest_rad))
+        self._run["watch_m"] = max(self._nearest_m, ahead_m + seen_m) + DEPTH_MARGIN_M
         self._run["delay_s"] = camera.link_delay_ms[0] / 1e3
         self._run["frame_age_s"] = (camera.link_delay_ms[0] + camera.stale_after_ms) / 1e3
         self._docks["wheel_axis"], self._docks["publishes_target"] = (
@@ -84,6 +91,8 @@ class Docking:
 
     def observe(self, is_goal: bool) -> None:
         """After the odometry has been updated. A run that is no longer the goal ends here."""
+        if self._head is not None:
+            is_goal &= self._serve_head(self._head, self._docks, self._ticks)
         _observe(self._docks, self._ticks, is_goal)
 
     def step(self) -> Phase:
@@ -103,6 +112,8 @@ class Docking:
             return
         if ending := _start(self._docks, self._sees_target()):
             raise Refusal(ENDINGS[Ending(ending)])
+        if self._head is not None:
+            self._head["holds"], self._head["aimed_m"] = True, self._ticks["target_m"]
 
     def teach(self) -> None:
         self._require_frames()
@@ -126,6 +137,8 @@ class Docking:
         self._taught[:] = goal
 
     def _require_frames(self) -> None:
+        if self._head is not None and self._ticks["phase"][0, Part.GAZE] != Phase.TRACKING:
+            raise Refusal("The head is not tracking yet. Wait until it has unfolded.")
         frame_s = self._scene["frame_s"][0]
         if frame_s <= 0 or self._run["now_s"][0] - frame_s > self._run["frame_age_s"][0]:
             raise Refusal(ENDINGS[Ending.CAMERA_LOST])
@@ -152,7 +165,7 @@ class Docking:
         _look_again(self._docks)
 
     def arrays(self) -> Arrays:
-        return {"state": self._docks}
+        return {"state": self._docks} | ({} if self._head is None else {"head": self._head})
 
     def learned(self) -> Arrays:
         return {"taught": self._taught}

@@ -26,6 +26,8 @@ from .steering import (
 LOOK_FRAMES, LOOK_S = 10, 1.0
 COAST_S, FRESH_S = 3.0, 0.3
 SEARCH_RAD_S = 0.6
+# When a head looks this far aside, depth no longer covers the way ahead.
+LOOKING_ASIDE_RAD, UNWATCHED_M_S = math.radians(25), 0.3
 MAX_PHI_RAD = math.radians(75)
 CONE_SLACK_RAD, REPLAN_RAD = 0.01, 0.06
 # Of what is left to reverse: the share that a plan may count on, and the part kept for stopping.
@@ -70,10 +72,15 @@ RUN = np.dtype(
 
 
 @kernel
+def _is_detour(stage: int) -> bool:
+    return Stage.TURN_AWAY.value <= stage <= Stage.TURN_BACK.value
+
+
+@kernel
 def enter(run: Record, scene: Record, stage: int) -> None:
     run.stage, run.entered_s = stage, run.now_s
     # Whatever circle passes through the view in a planned turn is another one.
-    scene.ignoring = 1 if Stage.TURN_AWAY.value <= stage <= Stage.TURN_BACK.value else 0
+    scene.ignoring = 1 if _is_detour(stage) else 0
     if stage == Stage.LOOK.value:
         forget_target(scene)
 
@@ -262,7 +269,7 @@ def step_run(run: Record, scene: Record, view: Record, twist: Floats) -> None:
         _look(run, scene, view)
     elif run.stage == Stage.SEARCH.value:
         turn_rad_s = _search(run, scene)
-    elif scene.ignoring:
+    elif _is_detour(run.stage):
         speed_m_s, turn_rad_s = _detour(run, scene, view)
     else:
         speed_m_s, turn_rad_s = _in_view(run, scene, view)
@@ -275,6 +282,8 @@ def step_run(run: Record, scene: Record, view: Record, twist: Floats) -> None:
     if run.stage == Stage.IDLE.value:
         twist[0] = twist[1] = 0.0
         return
+    if abs(math.atan2(scene.mount[1, 2], scene.mount[0, 2])) > LOOKING_ASIDE_RAD:
+        speed_m_s = min(speed_m_s, UNWATCHED_M_S)
     speed_m_s = clipped(speed_m_s, -min(run.speed_m_s, _may_reverse_m_s(run)), run.speed_m_s)
     turn_rad_s = clipped(turn_rad_s, -run.turn_rad_s, run.turn_rad_s)
     twist[0] = _smoothed(twist[0], speed_m_s, ACCELERATION_M_S2, period_s)

@@ -14,6 +14,7 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedCo
 from ...config.errors import InputError, NoDaemon, Refusal
 from ...config.load import load_rig
 from ...config.rig import Rig
+from ..demo.dock import show_dock
 from ..demo.gaze import show_gaze
 from ..demo.stage import Stage, Stopped, live_stage, lockstep_stage
 from ..sim.rigs import Setting
@@ -61,7 +62,8 @@ def _play(
     picture: Path,
 ) -> tuple[dict[str, Any], str]:
     with _progress() as progress:
-        return show_gaze(rig, setting.seed, lambda staged: open_stage(staged, setting, progress), picture)
+        script = show_dock if rig.chassis else show_gaze
+        return script(rig, setting.seed, lambda staged: open_stage(staged, setting, progress), picture)
 
 
 class _LineByLine(Progress):

@@ -17,12 +17,13 @@ from ..sim.rover.world import RoverWorld
 from .runner import Run
 
 TOLERANCE_M, TOLERANCE_RAD = 0.02, math.radians(2)
+CENTRAL_THIRD, BEHIND = 1 / 3, 1e3
 WATCH_S, SETTLE_S = 0.5, 0.5
 PLANNED_TURN = (Stage.TURN_AWAY, Stage.TRANSIT, Stage.TURN_BACK)
 
 
 class DockRun(Run):
-    """A rover in a room that the seed draws. It keeps count of what the rover truly does."""
+    """A rover or scout in a room that the seed draws. It keeps count of what the rover truly does."""
 
     def __init__(
         self, rig: Rig, seed: int, start: Start | None = None, setup: RoverSetup | None = None
@@ -30,11 +31,19 @@ class DockRun(Run):
         if rig.devices.camera is None:
             raise InputError("Docking needs a camera. Add [devices.camera] to the rig file.")
         cv2.setNumThreads(1)
-        world = RoverWorld(rig, setup or "dock", seed)
-        self.pose = world.plant.pose
-        self.camera = world.camera = camera_on_rover(rig, seed, self.pose, start)
+        if rig.mechanism:
+            from ..sim.scout import ScoutWorld
+
+            world = ScoutWorld(rig, seed, start)
+        else:
+            world = RoverWorld(rig, setup or "dock", seed)
+            world.camera = camera_on_rover(rig, seed, world.plant.pose, start)
+        assert world.camera
+        self.pose, self.camera = world.plant.pose, world.camera
         super().__init__(rig, world)
         self.left_view = self.turned_away = self._has_seen = False
+        self.off_centre: float | None = None
+        """The furthest that the target strayed after it reached the image's central third. The edge is 1."""
         self.reversed_m = 0.0
         self._last_pose = self.pose.tolist()
 
@@ -48,7 +57,7 @@ class DockRun(Run):
 
     def start(self) -> None:
         """Raises Refusal as `gazed dock` would."""
-        if self.arm():
+        if self.start_tracking() if self.rig.mechanism else self.arm():
             self.run_for(WATCH_S)
         self.loop.pursue(Dock())
         self.loop.step()
@@ -59,28 +68,29 @@ class DockRun(Run):
             self._keep_count()
         self.run_for(SETTLE_S, self._keep_count)
 
-    def errors(self, goal: tuple[float, float, float] | None = None) -> tuple[float, float]:
-        """Of position in metres, and of heading in radians."""
-        goal = goal or self.camera.room.docked_pose(self.rig.dock.standoff_m)
-        return math.dist(self.pose[:2], goal[:2]), abs(math.remainder(self.pose[2] - goal[2], math.tau))
-
     def _keep_count(self) -> None:
         (x0, y0, heading), (x1, y1, _) = self._last_pose, self.pose.tolist()
         self.reversed_m += max((x0 - x1) * math.cos(heading) + (y0 - y1) * math.sin(heading), 0)
         self._last_pose = self.pose.tolist()
-        if self.stage in PLANNED_TURN:
-            self.turned_away = True
-        else:
-            in_view = is_wholly_in_view(self.camera)
+        self.turned_away |= self.stage in PLANNED_TURN
+        if self.rig.mechanism or self.stage not in PLANNED_TURN:
+            assert self.rig.devices.camera
+            in_view = (
+                _off_centre(self.camera, self.rig.devices.camera.target_radius_m or DEFAULT_RADIUS_M) < 1
+            )
             self.left_view |= self._has_seen and not in_view
             self._has_seen |= in_view
+        off_centre = _off_centre(self.camera)
+        if self.off_centre is not None or off_centre < CENTRAL_THIRD:
+            self.off_centre = max(off_centre, self.off_centre or 0.0)
 
 
-def is_wholly_in_view(camera: SimulatedCamera) -> bool:
-    assert camera.rig.devices.camera is not None
-    radius_m, pose = camera.rig.devices.camera.target_radius_m or DEFAULT_RADIUS_M, camera.pose()
+def _off_centre(camera: SimulatedCamera, radius_m: float = 0.0) -> float:
+    """How far a circle at the target reaches towards the image's edge."""
+    pose = camera.pose()
     x, y, z = ((camera.room.target_m - pose[:, 3]) @ pose[:, :3]).tolist()
-    return LENS.focal_px * max((abs(x) + radius_m) / LENS.centre_u, (abs(y) + radius_m) / LENS.centre_v) < z
+    reach = max((abs(x) + radius_m) / LENS.centre_u, (abs(y) + radius_m) / LENS.centre_v)
+    return LENS.focal_px * reach / z if z > 0 else BEHIND
 
 
 def evaluate_dock(rig: Rig, seed: int, setup: RoverSetup | None = None) -> dict[str, Any]:
@@ -96,7 +106,7 @@ def evaluate_dock(rig: Rig, seed: int, setup: RoverSetup | None = None) -> dict[
             )
         except Refusal as refusal:
             ending, note, time_s = "refused", str(refusal), 0.0
-        position_m, heading_rad = run.errors()
+        position_m, heading_rad = run.camera.room.docking_errors(run.pose.tolist(), rig.dock.standoff_m)
         return {
             "docked": ending == "docked" and position_m <= TOLERANCE_M and heading_rad <= TOLERANCE_RAD,
             "position_error": position_m,
@@ -108,4 +118,4 @@ def evaluate_dock(rig: Rig, seed: int, setup: RoverSetup | None = None) -> dict[
             "ending": ending,
             "note": note,
             "faults": run.faults(),
-        }
+        } | ({"off_centre": run.off_centre} if rig.mechanism else {})

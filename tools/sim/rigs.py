@@ -58,6 +58,10 @@ def build_world(rig: Rig, setting: Setting, *, with_camera: bool = True) -> Worl
         from .wam.world import WamWorld
 
         return WamWorld(rig, scenario, seed)
+    if rig.mechanism:
+        from .scout import ScoutWorld
+
+        return ScoutWorld(rig, seed, with_camera=with_camera)
     from .rover.world import RoverWorld
 
     world = RoverWorld(rig, scenario, seed)

@@ -191,10 +191,11 @@ def test_the_law_may_change_in_a_planned_turn():
 
 def test_a_turning_head_leaves_the_estimate_still():
     rover = FeatureRover(2, 0)
-    fixed = rover.docking.mount.copy()
+    mount = rover.docking.arrays()["state"]["scene"]["mount"][0]
+    fixed = mount.copy()
     for tick in range(200):
         rover.pan_rad = 0.3 * math.sin(tick / 25)
         cos, sin = math.cos(rover.pan_rad), math.sin(rover.pan_rad)
-        rover.docking.mount[:2, :3] = [[cos, -sin], [sin, cos]] @ fixed[:2, :3]
+        mount[:2, :3] = [[cos, -sin], [sin, cos]] @ fixed[:2, :3]
         rover.tick()
         assert rover.ticks["target_m"][0] == pytest.approx((2, 0, 0.45), abs=0.05)

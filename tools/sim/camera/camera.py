@@ -19,6 +19,7 @@ DROPPED_SHARE = 0.05
 # The true latency differs from the rig file's by up to the first for a whole run, and the second each frame.
 LATENCY_ERROR_S, JITTER_S = 0.02, 0.002
 MAX_WAITING_SHOTS = 16
+FIXED_APPROACH_DEG, HEAD_APPROACH_DEG = 30.0, 60.0
 
 
 class Shot(NamedTuple):
@@ -70,11 +71,16 @@ class LockstepFeed:
         return self._spotter.sighting(self._renderer.render(shot.pose, shot.arrives_s, shot.smear_px))
 
 
-def camera_on_rover(rig: Rig, seed: int, body_pose: Floats, start: Start | None = None) -> SimulatedCamera:
-    """A camera fixed to a rover whose true x, y and heading are the live array `body_pose`."""
-    section = rig.devices.camera
-    assert section is not None
-    mount = fixed_mount(section)
+def room_for(rig: Rig, seed: int, start: Start | None = None) -> Room:
+    assert rig.devices.camera is not None
+    widest_deg = HEAD_APPROACH_DEG if rig.mechanism else FIXED_APPROACH_DEG
+    return build_room(rig.devices.camera, start or draw_start(seed, widest_deg), seed)
+
+
+def fixed_camera_pose(rig: Rig, body_pose: Floats) -> Callable[[], Floats]:
+    """For a rover whose true x, y and heading are the live array `body_pose`."""
+    assert rig.devices.camera is not None
+    mount = fixed_mount(rig.devices.camera)
 
     def pose() -> Floats:
         x_m, y_m, heading = body_pose.tolist()
@@ -83,4 +89,8 @@ def camera_on_rover(rig: Rig, seed: int, body_pose: Floats, start: Start | None 
         placed[:2, 3] += x_m, y_m
         return placed
 
-    return SimulatedCamera(rig, build_room(section, start or draw_start(seed), seed), seed, pose)
+    return pose
+
+
+def camera_on_rover(rig: Rig, seed: int, body_pose: Floats, start: Start | None = None) -> SimulatedCamera:
+    return SimulatedCamera(rig, room_for(rig, seed, start), seed, fixed_camera_pose(rig, body_pose))

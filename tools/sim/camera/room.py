@@ -1,6 +1,7 @@
 """A room with a target on one wall. The rover starts at the world's origin, heading along x."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -48,6 +49,11 @@ class Room:
         x_m, y_m, _ = self.target_m.tolist()
         heading = self.facing_rad
         return x_m - standoff_m * math.cos(heading), y_m - standoff_m * math.sin(heading), heading
+
+    def docking_errors(self, pose: Sequence[float], standoff_m: float) -> tuple[float, float]:
+        """Of position in metres, and of heading in radians."""
+        x_m, y_m, heading = self.docked_pose(standoff_m)
+        return math.dist(pose[:2], (x_m, y_m)), abs(math.remainder(pose[2] - heading, math.tau))
 
     def add_box(self, x_m: float, y_m: float, width_m: float = 0.2, height_m: float = 0.2) -> None:
         """An obstacle on the floor."""
