@@ -16,6 +16,7 @@ import os
 import signal
 import socket
 from collections.abc import Callable, Iterator
+from typing import TypeAlias
 
 import structlog
 
@@ -38,6 +39,7 @@ from ..sim.rigs import Setting
 from ..sim.world import World
 from .operator import Operator
 
+WrapPorts: TypeAlias = Callable[[Ports, Clock], Ports]
 CONNECT_WITHIN_S = 10.0
 # Ctrl-Z too: a suspended loop would drop what it holds.
 _INTERRUPTIONS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
@@ -113,16 +115,20 @@ class Station:
         devices = [device for role, device in self.loop.devices.items() if role != "camera"]
         return self.run_until(lambda: all(d.link != Link.CONNECTING for d in devices), CONNECT_WITHIN_S)
 
-    def arm(self) -> None:
+    def zero(self) -> None:
         """Joints that have no zero get one: with the consent, the operator vouched for the rest pose."""
         if not self._has_consent:
             raise Refusal("The operator has not consented to any motion.")
         joints = self.loop.devices.get("joints")
         if self.connect() and joints and not joints.zeroed:
             self.supervisor.home()
+            self.step()
             self.run_until(lambda: not self.supervisor.obstacle(), CONNECT_WITHIN_S)
+
+    def arm(self) -> None:
+        self.zero()
         self.supervisor.arm()
-        if joints and self.rig.devices.joints and self.rig.devices.joints.driver == "wam":
+        if self.rig.devices.joints and self.rig.devices.joints.driver == "wam":
             self.operator.say("Press Shift-Activate on the WAM's pendant.")
         while self.supervisor.state != State.ARMED:
             self.step()
@@ -133,14 +139,17 @@ class Station:
         while self.supervisor.powered:
             self.step()
 
-    def close(self) -> None:
+    def finish(self) -> None:
         """Stops as the daemon would. An emergency stop holds until the operator says more."""
+        while not self.supervisor.finished:
+            self._hold_while_stopped()
+            self.supervisor.shut_down()
+            while self.supervisor.exiting and not self.supervisor.finished:
+                self._tick()
+
+    def close(self) -> None:
         try:
-            while not self.supervisor.finished:
-                self._hold_while_stopped()
-                self.supervisor.shut_down()
-                while self.supervisor.exiting and not self.supervisor.finished:
-                    self._tick()
+            self.finish()
         finally:
             self.loop.close()
 
@@ -162,11 +171,17 @@ class Station:
                 self.supervisor.estop(word == protocol.CUT)
 
 
+def _as_they_are(ports: Ports, clock: Clock) -> Ports:
+    return ports
+
+
 @contextlib.contextmanager
-def lockstep_station(rig: Rig, world: World, operator: Operator) -> Iterator[Station]:
+def lockstep_station(
+    rig: Rig, world: World, operator: Operator, *, wrap_ports: WrapPorts = _as_they_are
+) -> Iterator[Station]:
     """`rig` is what the tool is told; `world` is what is true."""
     lockstep = Lockstep(rig, world)
-    with contextlib.closing(Station(rig, lockstep, lockstep, operator)) as station:
+    with contextlib.closing(Station(rig, wrap_ports(lockstep, lockstep), lockstep, operator)) as station:
         station.world = world
         yield station
 
@@ -178,7 +193,7 @@ def open_station(
     simulate: Setting | None = None,
     *,
     with_camera: bool = True,
-    wrap_ports: Callable[[Ports, Clock], Ports] = lambda ports, _: ports,
+    wrap_ports: WrapPorts = _as_they_are,
 ) -> Iterator[Station]:
     """In real time, on the rig's devices or, with `simulate`, on emulators. Refuses what a daemon holds."""
     with contextlib.ExitStack() as stack:

@@ -27,6 +27,8 @@ COMMANDS = {
     "drive": ("operate", "drive at a speed and turn rate, briefly"),
     "dock": ("operate", "drive to the coloured circle"),
     "set": ("operate", "change a live setting"),
+    "init": ("init", "write a commented rig file to start from"),
+    "check": ("check", "check the computer, the devices and their wiring"),
     "service": ("service", "install the systemd service"),
     "report": ("report", "write an HTML page about a recording"),
     "replay": ("replay", "run a recording's inputs through the laws again"),

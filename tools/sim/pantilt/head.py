@@ -71,6 +71,7 @@ class Head:
         self.plant.move_body(*start)
         delays_s = np.resize(np.divide(link_delay_ms or motors.link_delay_ms, 1e3), 2).tolist()
         shafts = [Shaft(self.plant, joint, ratio) for joint, ratio in enumerate(motors.motor_per_joint)]
+        self.shafts = shafts
         self.emulators: dict[str, Emulator[Any]] = {
             "joints": _odrives(rig, motors, shafts, delays_s, self.plant.step_s)
             if isinstance(motors, OdriveSection)

@@ -17,18 +17,21 @@ class Joints(Protocol):
 class Shaft:
     def __init__(self, joints: Joints, joint: int, motor_per_joint: float) -> None:
         self._joints, self._joint, self._ratio = joints, joint, motor_per_joint
+        self.motor_sign = self.encoder_sign = 1
+        """-1 miswires it."""
 
     @property
     def speed_rad_s(self) -> float:
-        return self._ratio * self._joints.speed_rad_s.item(self._joint)
+        return self.encoder_sign * self._ratio * self._joints.speed_rad_s.item(self._joint)
 
     def angle_rad(self, time_s: float) -> float:
         """At a time within a step of the plant's."""
         ahead_s = time_s - self._joints.time_s
-        return self._ratio * self._joints.position_rad.item(self._joint) + ahead_s * self.speed_rad_s
+        joint_rad = self._joints.position_rad.item(self._joint)
+        return self.encoder_sign * self._ratio * joint_rad + ahead_s * self.speed_rad_s
 
     def apply(self, torque_nm: float) -> None:
-        self._joints.torque_nm[self._joint] = self._ratio * torque_nm
+        self._joints.torque_nm[self._joint] = self.motor_sign * self._ratio * torque_nm
 
 
 def post(outbox: deque[tuple[float, Any]], arrives_s: float, packet: Any) -> None:

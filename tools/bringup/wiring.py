@@ -1,0 +1,170 @@
+"""Finds a reversed motor or encoder, swapped axes and a wrong current sign.
+
+The wire shows only whether an axis's reading follows its effort. Which of motor and encoder is reversed,
+and whether both are, takes an eye, or a stop that the joint can leave only one way.
+"""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+
+from ...config.rig import Rig
+from .findings import Finding, judge
+from .pulses import GROWTH, Pulse, Pulser, Response, inward, placed_at_rest
+
+MAX_STEPS, LIFTS = 8, 3
+MIN_CURRENT_A = 0.1
+_VIEWS = (("behind", "the front"), ("the right", "the left"), ("below", "above"))
+
+
+def positive_way(rig: Rig, axis: int, sign: int = 1) -> str:
+    """How an axis at rest looks when its angle rises or, with `sign` -1, falls."""
+    if axis >= rig.joint_axes.stop:
+        return "forwards" if sign > 0 else "backwards"
+    # A joint turns anticlockwise for whoever its axis points at.
+    pointing = placed_at_rest(rig)["rotation"][axis, :, 2]
+    along = int(abs(pointing).argmax())
+    sense = "anticlockwise" if sign * pointing[along] > 0 else "clockwise"
+    return f"{sense}, seen from {_VIEWS[along][1]}"
+
+
+class AxisTest:
+    """Build it while unpowered: it may compile."""
+
+    def __init__(self, pulser: Pulser, axis: int) -> None:
+        self._pulser, self._rig, self.axis = pulser, pulser.rig, axis
+        self.name = self._rig.axis_name(axis)
+        self.check = f"{self.name.removeprefix('the ')} wiring"
+        self.steps: list[Response] = []
+        """The responses in which this axis clearly moved."""
+        self._inward = inward(self._rig, axis)
+        self._sign = self._inward or self._roomier_way()
+        self._way = positive_way(self._rig, axis, self._sign)
+
+    def run(self) -> Finding:
+        pulser, sign = self._pulser, self._sign
+        pulser.station.operator.say(f"Watch {self.name}.")
+        first = self._first_step(sign) or self._first_step(-sign)
+        if first is None:
+            detail = f"no motion at up to {pulser.ceiling(self.axis):g} {self._unit()}"
+            return self._fail(detail, "Check its motor's and encoder's cables, and that nothing blocks it.")
+        if (mover := pulser.mover(first)) != self.axis:
+            return self._fail(f"effort on it moved {self._rig.axis_name(mover)}", self._swap_remedy())
+        follows = first.moved_rad[self.axis] * first.pulse.effort > 0
+        if first.pulse.effort * sign < 0:
+            if self._inward:
+                return self._reversed(motor=True, encoder=follows)
+            return self._fail("it moves one way only", f"Free it if it is blocked. {self._swap_remedy()}")
+        if self._inward and not follows:
+            return self._reversed(motor=False, encoder=True)
+        self._walk_out(first)
+        finding = self._passed("it lifts off its stop") if self._inward else self._ask_eye(follows)
+        self._walk_back(1 if follows else -1)
+        return finding
+
+    def current_sign(self) -> Finding:
+        """A pulse's current starts with the sign of its voltage. Boards differ on reverse duties."""
+        check, agrees = f"{self.name.removeprefix('the ')} current", []
+        for step in self.steps:
+            current_a = step.records["current_a"][1:, self.axis]
+            if (peak_a := abs(current_a).max()) >= MIN_CURRENT_A:
+                agrees.append(current_a[np.argmax(abs(current_a) > peak_a / 2)] * step.pulse.effort > 0)
+        if not agrees:
+            remedy = "Check the current in the board's own tool: some read 0 at a small duty."
+            return Finding(check, "warn", f"it read less than {MIN_CURRENT_A:g} A while moving", remedy)
+        detail = f"it had the voltage's sign in {sum(agrees)} of {len(agrees)} pulses"
+        remedy = 'Change devices.wheels.current_sign between "power" and "direction".'
+        return judge(check, all(agrees), detail, remedy)
+
+    def _first_step(self, sign: int) -> Response | None:
+        pulser = self._pulser
+        return next(filter(pulser.is_step, pulser.steps(pulser.first_pulse(self.axis, sign))), None)
+
+    def _offset_rad(self) -> float:
+        return self._pulser.position_rad[self.axis] - self._pulser.start_rad[self.axis]
+
+    def _walk_out(self, first: Response) -> None:
+        steps = itertools.chain([first], self._pulser.steps(first.pulse))
+        for step in itertools.islice(steps, LIFTS if self._inward else MAX_STEPS):
+            self._keep(step)
+            if abs(self._offset_rad()) >= self._pulser.travel(self.axis).visible_rad:
+                return
+
+    def _walk_back(self, polarity: int) -> None:
+        """Starts weaker than the way out, since gravity may now help."""
+        pulser, out = self._pulser, self.steps[-1].pulse
+        way = polarity * np.sign(out.effort)
+        gentle: Pulse = pulser.first_pulse(self.axis, 1) if self._inward else out
+        steps = pulser.steps(replace(gentle, effort=-np.sign(out.effort) * abs(gentle.effort) / GROWTH))
+        for _ in range(4 * MAX_STEPS):
+            if way * self._offset_rad() < pulser.travel(self.axis).step_rad / 2:
+                return
+            if (step := next(steps, None)) is None:
+                return
+            self._keep(step)
+
+    def _keep(self, step: Response) -> None:
+        if self._pulser.is_step(step) and self._pulser.mover(step) == self.axis:
+            self.steps.append(step)
+
+    def _ask_eye(self, follows: bool) -> Finding:
+        station = self._pulser.station
+        went_right = station.ask(f"Did {self.name} turn {self._way}?")
+        if went_right is None and follows:
+            remedy = "Run the check again without --yes, and watch it."
+            detail = "its reading follows its effort, but nobody said whether it turned the right way"
+            return Finding(self.check, "warn", detail, remedy)
+        if went_right is None:
+            remedy = "Its motor or its encoder is reversed. To learn which, check again without --yes."
+            return self._fail("its reading moves against its effort", remedy)
+        if not went_right and station.ask(f"Was it {self.name} that turned?") is False:
+            return self._fail("another axis turned in its place", self._swap_remedy())
+        if went_right and follows:
+            return self._passed(f"it turned {self._way}")
+        return self._reversed(motor=not went_right, encoder=went_right != follows)
+
+    def _passed(self, evidence: str) -> Finding:
+        return Finding(self.check, "pass", f"its reading follows its effort, and {evidence}")
+
+    def _fail(self, detail: str, remedy: str) -> Finding:
+        return Finding(self.check, "fail", detail, remedy)
+
+    def _reversed(self, motor: bool, encoder: bool) -> Finding:
+        parts = [part for part, is_reversed in (("motor", motor), ("encoder", encoder)) if is_reversed]
+        detail = (
+            "its motor and encoder are both reversed" if motor and encoder else f"its {parts[0]} is reversed"
+        )
+        if self._is_wheel():
+            side = ("right", "left")[self.axis - self._rig.wheel_axes.start]
+            keys = " and ".join(f"devices.wheels.{side}.{part}_reversed" for part in parts)
+            return self._fail(detail, f"Toggle {keys}.")
+        if motor and encoder:
+            key = "gear_ratios" if self._driver() == "wam" else "direction"
+            return self._fail(detail, f"Change the sign of entry {self.axis + 1} of devices.joints.{key}.")
+        return self._fail(detail, "Check its leads, and calibrate the motor again with its maker's tool.")
+
+    def _swap_remedy(self) -> str:
+        if self._is_wheel():
+            return (
+                "Put each motor and its encoder on one channel, and name it in devices.wheels.right_channel."
+            )
+        if self._driver() == "wam":
+            return "One motor of a differential is reversed: check devices.joints.gear_ratios and the Pucks."
+        return "Check the order of devices.joints.ids, and that each encoder goes with its own motor."
+
+    def _roomier_way(self) -> int:
+        mechanism, axis = self._rig.mechanism, self.axis
+        if mechanism is None or self._is_wheel():
+            return 1
+        room_rad = mechanism.position_max_rad[axis] - mechanism.rest_rad[axis]
+        return 1 if room_rad > self._pulser.travel(axis).bound_rad else -1
+
+    def _is_wheel(self) -> bool:
+        return self.axis >= self._rig.joint_axes.stop
+
+    def _unit(self) -> str:
+        return "V" if self._is_wheel() else "N·m"
+
+    def _driver(self) -> str:
+        return self._rig.devices.joints.driver if self._rig.devices.joints else ""
