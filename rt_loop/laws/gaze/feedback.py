@@ -17,13 +17,19 @@ from .rigid import RIGID, RIGID_WORK, configured_parameters, newton_euler
 # Found by tools/search_gaze.py. With T the loop's whole lag and J the joint's inertia in its present pose,
 # a row holds T in ms, kp T²/J, kd T/J, ki T³/J, and the velocity feedforward over J in 1/s.
 PID_SCHEDULE = (
-    (4.0, 0.45, 0.6, 0.02, 8.0),
-    (24.0, 0.75, 0.9, 0.03, 45.0),
-    (54.0, 1.0, 1.1, 0.05, 35.0),
-    (104.0, 1.4, 1.5, 0.1, 30.0),
-    (254.0, 3.0, 2.5, 0.3, 25.0),
+    (4.0, 0.32, 0.68, 0.0458, 29.2),
+    (24.0, 0.6, 0.95, 0.0573, 30.0),
+    (54.0, 0.838, 1.33, 0.0693, 25.1),
+    (104.0, 1.42, 1.43, 0.142, 25.0),
+    (254.0, 3.1, 1.7, 0.459, 26.6),
 )
-PD_SCHEDULE = tuple((T, kp, kd, 0.0, 0.0) for T, kp, kd, _, _ in PID_SCHEDULE)
+PD_SCHEDULE = (
+    (4.0, 0.32, 0.68, 0.0, 0.0),
+    (24.0, 0.6, 0.95, 0.0, 0.0),
+    (54.0, 0.838, 1.33, 0.0, 0.0),
+    (104.0, 1.42, 1.43, 0.0, 0.0),
+    (254.0, 3.1, 1.7, 0.0, 0.0),
+)
 DRIVE_LAG_S = 0.002
 FALLBACK_SHARE = 0.5
 """A learner hands over to `pid` at this share of its gains: 6 dB more margin than `pid` itself has."""
