@@ -75,7 +75,7 @@ class RoboclawDriver(SessionDevice):
         self._exchange = Exchange(self._port, section.link.baud)
         self._counts: tuple[int, ...] | None = None
         self._sampled_s = self._answered_s = self.now_s
-        self._duties = deque([STOPPED] * 3, maxlen=3)
+        self._duties = deque[tuple[int, int]]([STOPPED] * 3, maxlen=3)
         self._sent_v = [0.0, 0.0]
         self._battery_v = 0.0
         self._status: int | None = None

@@ -46,7 +46,7 @@ class DriveController:
         if self.docking:
             self._sources.append(self.docking)
         self._state_array = np.array([NOBODY, NOBODY, False, False], dtype=np.int64)
-        self._state = memoryview(self._state_array)
+        self._state = self._state_array.data
         self._mode, self._phase, self._fallback = (
             memoryview(ticks[name][0]) for name in ("mode", "phase", "fallback")
         )

@@ -21,6 +21,7 @@ WHEEL_RUN_S = 30.0
 TRACK_RUN_S = 40.0
 SCORED_FROM_S = FAULTS_AT_S
 GOAL_PERIODS = 5
+WAYPOINT_EVERY_S = 0.02
 
 
 def evaluate_rover(rig: Rig, setting: Setting) -> dict[str, Any]:
@@ -39,7 +40,7 @@ def scenario_rig(rig: Rig, scenario: str) -> Rig:
     if SETUPS[scenario].build == "paper":
         changes |= PAPER_ROVER
         for law, gains in PAPER_GAINS.items():
-            given, default = dict(getattr(rig.drive, law)), dict(getattr(DriveSection(), law))
+            given, default = dict(getattr(rig.drive, law)), dict(DriveSection.model_fields[law].default)
             changes |= {
                 f"drive.{law}.{key}": gain for key, gain in gains.items() if given[key] == default[key]
             }
@@ -55,7 +56,7 @@ def score_wheels(run: Run, seed: int, each_period: Callable[[], object] | None =
     """Sums of sines, sent as one `drive` goal a wheel period by a commander that knows its next speed."""
     chassis, period_s = run.rig.chassis, _period_s(run.rig)
     assert chassis is not None
-    wanted = wheel_speeds(seed, np.arange(round(WHEEL_RUN_S / period_s) + 1) * period_s)
+    wanted = wheel_speeds(seed, np.arange(0.0, WHEEL_RUN_S + period_s / 2, period_s))
     r, b = chassis.wheel_radius_m, chassis.half_track_m
     goals = (
         Drive(r * (right + left) / 2, r * (right - left) / (2 * b), GOAL_PERIODS * period_s)
@@ -69,7 +70,7 @@ def score_track(run: Run, each_period: Callable[[], object] | None = None) -> di
     """A figure of eight, as one `follow` goal."""
     period_s = _period_s(run.rig)
     periods = round(TRACK_RUN_S / period_s)
-    times_s = np.linspace(0, TRACK_RUN_S, 2001)
+    times_s = np.arange(0.0, TRACK_RUN_S + 1, WAYPOINT_EVERY_S)
     goals = [Follow(tuple(map(tuple, np.column_stack([times_s, figure_of_eight(times_s)]).tolist())))]
     trace = _trace(run, periods, lambda: goals and run.loop.pursue(goals.pop()), each_period)
     score = _wheel_score(run, trace, trace["reference"])
@@ -92,10 +93,11 @@ def _trace(
     assert isinstance(world, RoverWorld)
     live = {"speed": world.plant.wheel_rad_s, "pose": world.plant.pose, "odometry": tick["odometry"]}
     live |= {name: tick[name][wheels] for name in ("reference", "effort", "captured_s")}
-    trace = {name: np.zeros((periods, len(view))) for name, view in live.items()}
+    trace: dict[str, Any] = {name: np.zeros((periods, len(view))) for name, view in live.items()}
     ticks_per_step, done = run.rig.drive.ticks_per_step(run.rig.loop), 0
     armed = run.arm() and run.run_until(lambda: (tick["index"] + 1) % ticks_per_step == 0, 1.0)
     start_s = run.now_s + run.rig.loop.period_s
+    world.plant.restart_clock()
     while armed and done < periods and not run.supervisor.faults:
         command()
         run.loop.step()

@@ -1,7 +1,7 @@
 import pytest
 
 from gazed.config.load import load_rig
-from gazed.tools.evaluation.rover import evaluate_rover, scenario_rig
+from gazed.tools.evaluation.rover import evaluate_rover, scenario_rig, score_wheels, stage
 from gazed.tools.sim.rigs import Setting
 from support.rover import rover_rig
 
@@ -26,6 +26,12 @@ def test_a_scenario_meets_its_bound(law, scenario, key, bound):
 @pytest.mark.slow
 def test_a_fast_loop_scores_like_a_slow_one():
     assert evaluate_rover(rover_rig({"loop.rate_hz": 1000.0}), Setting())["rms_error"] < 0.035
+
+
+def test_the_faults_come_as_the_scoring_starts():
+    run, masses_kg = stage(rover_rig(), "faults", 0), []
+    score_wheels(run, 0, lambda: masses_kg.append(run.world.plant["mass_kg"][0]))
+    assert masses_kg.index(2 * masses_kg[0]) == 1500
 
 
 def test_a_run_cut_short_by_a_fault_reports_it():

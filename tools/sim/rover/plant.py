@@ -112,6 +112,10 @@ class RoverPlant:
         self._steps += steps
         self._step(self.record, STEP_S / self._substeps, steps * self._substeps)
 
+    def restart_clock(self) -> None:
+        """The setup's `faults_at_s` counts from now."""
+        self._steps = 0
+
     def suffer(self, faults: Faults) -> None:
         self["slope_rad"][:] = math.radians(faults.slope_deg)
         self["load_nm"][:] = faults.load_nm
