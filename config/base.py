@@ -41,13 +41,13 @@ Delays = Annotated[list[Delay], Field(min_length=1, max_length=MAX_AXES), Before
 class CanLink(Section):
     interface: Annotated[Literal["socketcan", "socketcand", "slcan", "pcan"], AnyCase] = "socketcan"
     """python-can interface."""
-    channel: str = Field("can0", min_length=1, max_length=256)
+    channel: str = Field(default="can0", min_length=1, max_length=256)
     """Network interface, or the adapter's serial port for slcan."""
-    bitrate_bit_s: int = Field(1_000_000, ge=10_000, le=1_000_000)
+    bitrate_bit_s: int = Field(default=1_000_000, ge=10_000, le=1_000_000)
     """Bit rate of the bus. SocketCAN takes it from the network interface."""
-    host: str = Field("127.0.0.1", max_length=64)
+    host: str = Field(default="127.0.0.1", max_length=64)
     """socketcand only: the server's address."""
-    port: int = Field(29536, ge=1, le=65535)
+    port: int = Field(default=29536, ge=1, le=65535)
     """socketcand only: the server's port."""
 
     @property
@@ -70,7 +70,7 @@ class CanLink(Section):
 class SerialLink(Section):
     port: str = Field(min_length=1, max_length=256)
     """A stable device name, such as one under /dev/serial/by-id."""
-    baud: int = Field(115_200, ge=2400, le=4_500_000)
+    baud: int = Field(default=115_200, ge=2400, le=4_500_000)
     """Line speed."""
 
     @property
@@ -87,5 +87,5 @@ class DeviceSection(Section):
 
     link_delay_ms: Delays = [0.0]
     """Real delay from capture to arrival: one value, or one for each axis."""
-    stale_after_ms: float = Field(20.0, ge=1, le=5000)
+    stale_after_ms: float = Field(default=20.0, ge=1, le=5000)
     """Feedback counts as lost when nothing has arrived for this long."""

@@ -16,7 +16,7 @@ class Sway(Section):
 
     rms_rad: list[Annotated[float, Field(ge=0, le=0.3)]] = [0.10, 0.06, 0.08, 0.06]
     """Size of each carrier joint's motion."""
-    seed: int = Field(0, ge=0, le=2**63 - 1)
+    seed: int = Field(default=0, ge=0, le=2**63 - 1)
     """Draws the frequencies and phases."""
 
 
@@ -48,7 +48,7 @@ class Mechanism(Section):
     """Link masses, for gravity compensation."""
     centre_of_mass_m: list[Vector3]
     """Each in its link's frame."""
-    payload_kg: float = Field(0.0, ge=0, le=10)
+    payload_kg: float = Field(default=0.0, ge=0, le=10)
     """The camera's mass."""
     payload_centre_m: Vector3 = [0.0, 0.0, 0.0]
     """The camera's centre of mass in the last link's frame."""
@@ -61,11 +61,11 @@ class Mechanism(Section):
 
     rest_rad: Pose
     """Where the mechanism rests unpowered, and where `gazed home` expects it."""
-    path_rad: list[Pose] = Field([], max_length=MAX_PATH_POSES)
+    path_rad: list[Pose] = Field(default=[], max_length=MAX_PATH_POSES)
     """Poses passed on the way from rest to ready; parking passes them in reverse."""
     ready_rad: Pose
     """Where tracking starts."""
-    move_speed_rad_s: float = Field(0.5, gt=0, le=2)
+    move_speed_rad_s: float = Field(default=0.5, gt=0, le=2)
     """Peak joint speed when unfolding and parking."""
 
     position_min_rad: Pose

@@ -37,7 +37,7 @@ def enter_realtime(priority: int, cpu: int) -> Grants:
     locked = _lock_memory(libc)
     granted = _take_priority(priority)
     # Without priority, a pinned loop could not escape a busy core.
-    return Grants(granted, locked, _pin(cpu) if granted else None)
+    return Grants(granted, locked, pin(cpu) if granted else None)
 
 
 def _lock_memory(libc: ctypes.CDLL) -> bool:
@@ -55,7 +55,7 @@ def _take_priority(priority: int) -> bool:
     return False
 
 
-def _pin(cpu: int) -> int | None:
+def pin(cpu: int) -> int | None:
     cpu = max(os.sched_getaffinity(0)) if cpu < 0 else cpu
     with contextlib.suppress(OSError):
         os.sched_setaffinity(0, {cpu})

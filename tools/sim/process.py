@@ -14,7 +14,9 @@ from typing import Any
 
 from ...config.errors import InputError
 from ...config.load import change, to_toml
+from ...config.loop import LoopSection
 from ...config.rig import Rig
+from ...rt_loop.realtime import pin
 from .rigs import Setting, build_world
 from .server import WorldClock, open_endpoint, serve
 from .world import World
@@ -56,7 +58,7 @@ def run_simulator(
         gc.collect()
         gc.freeze()
         _write_atomically(rig_file, HEADER + to_toml(change(rig, changes)))
-        _hurry(rig.loop.priority)
+        _hurry(rig.loop)
         clock = _clock_for(rig, world)
 
         def keep_going() -> bool:
@@ -91,11 +93,14 @@ def _write_atomically(path: Path, text: str) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}. Choose another place.") from None
 
 
-def _hurry(loop_priority: int) -> None:
+def _hurry(loop: LoopSection) -> None:
     """Hardware answers on time however busy the host is, so the emulators try to."""
     with contextlib.suppress(OSError):
         policy = os.SCHED_FIFO | os.SCHED_RESET_ON_FORK
-        os.sched_setscheduler(0, policy, os.sched_param(max(loop_priority - 1, 1)))
+        os.sched_setscheduler(0, policy, os.sched_param(max(loop.priority - 1, 1)))
+        if loop.overrun_after_ms >= PATIENT_FROM_MS:
+            # A virtual machine stalls one core at a time. On the loop's, the two stall together.
+            pin(loop.cpu)
 
 
 def _start_trace(stack: contextlib.ExitStack, world: World, path: Path) -> Callable[[float], None]:
