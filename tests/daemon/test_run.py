@@ -18,7 +18,7 @@ from gazed.config.errors import Refusal
 from gazed.daemon.client import signal_stop
 from gazed.daemon.recording.reader import read_columns
 from gazed.rt_loop.tick import Mode, Part
-from support.daemon import Station, causes, eventually, with_station
+from support.daemon import GENTLE_WAM, Station, causes, eventually, with_station
 
 pytestmark = pytest.mark.slow
 PR_CAPBSET_DROP, CAP_SYS_NICE = 24, 23
@@ -41,8 +41,8 @@ sys.exit(main())
 @with_station
 def test_a_timed_run_arms_parks_reports_and_replays_exactly(station):
     record = station.folder / "run.mcap"
-    options = ("--law=pid", "--delay-ms=20", "--seed=1000", "--record", record, "--json")
-    station.run(station.rig("wam"), "--sim", "--arm", "--duration=2", *options, stdout=subprocess.PIPE)
+    options = (*GENTLE_WAM, "--law=pid", "--delay-ms=80", "--seed=1000", "--record", record, "--json")
+    station.run(station.rig("wam"), "--sim", "--arm", "--duration=4", *options, stdout=subprocess.PIPE)
     station.until(lambda s: s["state"] == "armed")
     station.client.look(1, 0.5, 0.5)
     station.client.set({"gaze.kp_scale": 0.9})

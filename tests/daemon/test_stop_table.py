@@ -11,26 +11,17 @@ import numpy as np
 import pytest
 
 from gazed.config.load import load_rig
-from support.daemon import causes, eventually, with_station
+from support.daemon import GENTLE_WAM, causes, eventually, with_station
 
 pytestmark = pytest.mark.slow
 both_rigs = pytest.mark.parametrize("rig", ["wam", "rover"])
 
 REST_RAD = np.array(load_rig("wam").mechanism.rest_rad)
 PARK_AFTER_S = 1.0
-# A short way from rest, so that journeys take little time; and soft, to ride out most pauses of the host.
-NEAR = ["--set=mechanism.path_rad=[]", "--set=mechanism.ready_rad=[0, -1.6, 0, 2.6, 0, 0.6, 0]"]
-NEAR += [
-    "--set=gaze.law=pd",
-    "--set=loop.inject_delay_ms=50",
-    "--set=mechanism.speed_limit_rad_s=[10, 10, 10, 10, 30, 30, 30]",
-    "--set=mechanism.servo_kp_nm_rad=[200, 500, 100, 100, 12, 20, 3]",
-    f"--set=loop.park_after_s={PARK_AFTER_S}",
-]
 
 
 def set_to_work(station, rig, *settings):
-    station.simulate(rig, *(NEAR if rig == "wam" else []))
+    station.simulate(rig, f"--set=loop.park_after_s={PARK_AFTER_S}", *(GENTLE_WAM if rig == "wam" else []))
     station.run(*settings)
     station.gazed("arm")
     if rig == "wam":
@@ -156,7 +147,7 @@ def test_a_slow_limit_holds_or_brakes(station, rig):
 
 @with_station
 def test_a_hold_that_overheats_is_cut(station):
-    station.simulate("wam", *NEAR)
+    station.simulate("wam", *GENTLE_WAM)
     limits = "--set=mechanism.sustained_torque_nm=[25, 0.5, 20, 18, 3, 3, 0.8]"
     station.run("--arm", limits, "--set=daemon.sustained_for_s=1")
     eventually(lambda: causes(station.client.status()) == ["sustained_effort", "overheating"])

@@ -24,6 +24,15 @@ GAZED = [sys.executable, "-Pm", "gazed.tools.cli"]
 START_WITHIN_S = 240
 ATTEMPTS = 4
 PAUSE_S = 0.02
+# A short way from rest, so that journeys take little time; and soft, to ride out most pauses of the host.
+GENTLE_WAM = [
+    "--set=mechanism.path_rad=[]",
+    "--set=mechanism.ready_rad=[0, -1.6, 0, 2.6, 0, 0.6, 0]",
+    "--set=mechanism.speed_limit_rad_s=[10, 10, 10, 10, 30, 30, 30]",
+    "--set=mechanism.servo_kp_nm_rad=[200, 500, 100, 100, 12, 20, 3]",
+    "--set=gaze.law=pd",
+    "--set=loop.inject_delay_ms=50",
+]
 
 
 def eventually(probe, within_s=30.0):

@@ -107,7 +107,7 @@ def _await_start(daemon: subprocess.Popen[bytes]) -> Status | None:
                 return status
             if time.monotonic() > hint_s:
                 hint_s = float("inf")
-                print("still starting; the first time, the controllers are compiled", file=sys.stderr)
+                print("still starting; a first start compiles the controllers", file=sys.stderr)
             time.sleep(POLL_S)
     except BaseException:
         daemon.terminate()

@@ -48,14 +48,16 @@ def run(arguments: argparse.Namespace) -> int:
                 print(json.dumps(status) if arguments.json else "\n".join(_lines(status)) + "\n", flush=True)
             if count == arguments.count:
                 return 0
-        raise NoDaemon("The downlink has ended. `gazed status` says whether the daemon has.")
+        raise NoDaemon("The daemon has stopped, or the link to it is lost. `gazed status` says which.")
     return 0
 
 
 def _poll(client: Client, interval_s: float) -> Iterator[Status]:
-    while True:
-        yield client.status()
-        time.sleep(interval_s)
+    yield client.status()
+    with contextlib.suppress(NoDaemon):
+        while True:
+            time.sleep(interval_s)
+            yield client.status()
 
 
 @contextlib.contextmanager
@@ -78,7 +80,9 @@ def _lines(status: Status) -> list[str]:
 
 def _frame(status: Status) -> str:
     width, height = shutil.get_terminal_size()
-    wrapper = textwrap.TextWrapper(max(width - 1, 2 * _LABEL_WIDTH), subsequent_indent=" " * _LABEL_WIDTH)
+    wrapper = textwrap.TextWrapper(
+        max(width - 1, 2 * _LABEL_WIDTH), subsequent_indent=" " * _LABEL_WIDTH, break_on_hyphens=False
+    )
     rows = [row for line in _lines(status) for row in wrapper.wrap(line) or [""]][:height]
     rows[0] = _STATE_STYLES[status["state"]] + rows[0] + _PLAIN
     return _HOME + f"{_CLEAR_LINE}\n".join(rows) + _CLEAR_BELOW
