@@ -10,7 +10,7 @@ from ..compiler import Boxed, Record, kernel, new_record
 from ..gaze.attitude import ATTITUDE, update_attitude
 from ..gaze.mount import IMU_SMOOTHING_S, new_mount
 from ..kinematics.chain import CHAIN, new_chain, place_links, rpy_rotation
-from ..kinematics.vectors import add, cross, dot, out_of, store, vector
+from ..kinematics.vectors import about_z, add, cross, dot, out_of, store, vector
 from ..tick import Part, Phase
 from .ending import Stage
 
@@ -49,11 +49,12 @@ def serve_head(heads: Boxed, docks: Boxed, ticks: Boxed) -> bool:
     is_tracking = tick.phase[Part.GAZE.value] == Phase.TRACKING.value
     # Before that the angles may lack their zero. After it, a turn of the base leaves the target in view.
     dock.scene.ignoring = 0 if is_tracking else 1
-    _place_camera(head, dock.scene, tick, tick.captured_s[dock.wheel_axis])
+    odometry_s = tick.captured_s[dock.wheel_axis]
+    _place_camera(head, dock.scene, tick, odometry_s)
     if vector(tick.target_m) != vector(head.aimed_m):
         head.holds = 0
     if head.holds and is_tracking:
-        _aim(dock.scene, dock.run.stage, tick)
+        _aim(dock.scene, dock.run.stage, tick, _heading_gap_rad(head.attitude, tick, odometry_s))
     store(head.aimed_m, vector(tick.target_m))
     return is_tracking and head.holds != 0
 
@@ -81,10 +82,22 @@ def _place_camera(head: Record, scene: Record, tick: Record, odometry_s: float) 
 
 
 @kernel
-def _aim(scene: Record, stage: int, tick: Record) -> None:
+def _heading_gap_rad(attitude: Record, tick: Record, odometry_s: float) -> float:
+    """The head goes by the IMU's heading, which follows the odometry's only slowly when wheels slip."""
+    if attitude.time_s == -math.inf:
+        return 0.0
+    heading_rad = math.atan2(attitude.world[1, 0], attitude.world[0, 0])
+    return heading_rad + attitude.rate[2] * (odometry_s - attitude.time_s) - tick.odometry[2]
+
+
+@kernel
+def _aim(scene: Record, stage: int, tick: Record, gap_rad: float) -> None:
+    axle = (tick.odometry[0], tick.odometry[1], 0.0)
     if stage == Stage.SEARCH.value:
-        x_m, y_m, heading = vector(scene.pose)
-        ahead = (math.cos(heading), math.sin(heading), 0.0)
-        store(tick.target_m, add((x_m, y_m, scene.mount[2, 3]), ahead, SEARCH_AHEAD_M))
+        heading = tick.odometry[2]
+        sight = (SEARCH_AHEAD_M * math.cos(heading), SEARCH_AHEAD_M * math.sin(heading), scene.mount[2, 3])
     elif scene.sightings >= TRUSTED_SIGHTINGS:
-        store(tick.target_m, vector(scene.target_m))
+        sight = add(vector(scene.target_m), axle, -1.0)
+    else:
+        return
+    store(tick.target_m, add(axle, about_z(sight, math.cos(gap_rad), math.sin(gap_rad)), 1.0))

@@ -1,4 +1,6 @@
 import contextlib
+import os
+import signal
 import subprocess
 import sys
 import time
@@ -10,7 +12,7 @@ import pytest
 from gazed.config.load import load_rig
 from gazed.daemon.camera import CameraSupervisor
 from gazed.drivers.camera.sighting import SIGHTING, SocketFeed
-from support.daemon import eventually
+from support.daemon import Station, eventually, patient
 from support.kinect2 import plug_in
 
 
@@ -99,3 +101,17 @@ time.sleep(100)
         time.sleep(0.3)
         daemon.kill()
     eventually(lambda: not is_running(pid))
+
+
+@pytest.mark.slow
+def test_a_frozen_camera_process_ends_a_real_docking_run_and_comes_back(tmp_path):
+    with Station(tmp_path) as station:
+        station.simulate("rover", "--seed=1002", *patient("rover"), "--set=dock.speed_m_s=0.1")
+        station.run("--arm")
+        status = station.until(lambda s: s["state"] == "armed" and s["camera"]["rate_hz"] > 5, 120)
+        station.client.dock()
+        os.kill(status["camera"]["pid"], signal.SIGSTOP)
+        station.until(lambda s: s["parts"]["drive"]["phase"] == "gave_up")
+        station.until(lambda s: s["camera"]["restarts"] and s["camera"]["state"] == "streaming", 60)
+        station.daemon.kill()
+        station.assert_nothing_left()

@@ -44,8 +44,9 @@ def show_dock(
         _, end_s = stage.wait("Settling", SETTLE_S)
     room, rows = room_for(rig, seed), [row for row in stage.trace if start_s <= row["t"] <= end_s]
     position_m, heading_rad = room.docking_errors(rows[-1]["pose"], rig.dock.standoff_m)
-    text = f"Docked in {time_s:.1f} s, {1e3 * position_m:.1f} mm and {math.degrees(heading_rad):.2f}° from the goal."
-    _draw(f"{text} ({rig.name}, simulated)", rig, room, seed, rows).savefig(picture, dpi=100)
+    miss = f"{1e3 * position_m:.1f} mm and {math.degrees(heading_rad):.2f}°"
+    text = f"The simulated {rig.name} docked in {time_s:.1f} s, {miss} from the goal."
+    _draw(text, rig, room, seed, rows).savefig(picture, dpi=100)
     result = {"docked": True, "position_error": position_m, "heading_error": heading_rad, "time": time_s}
     return result | stage.timing, text
 
@@ -115,4 +116,4 @@ def _draw_path(axes: Any, rig: Rig, room: Room, rows: list[Row], poses: Floats) 
     axes.set(xlabel="along the wall, m", ylabel="from the wall, m")
     axes.margins(0.15)
     axes.axis("equal")
-    axes.legend(frameon=False)
+    axes.legend(frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=3)
