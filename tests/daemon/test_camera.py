@@ -12,7 +12,7 @@ import pytest
 from gazed.config.load import load_rig
 from gazed.daemon.camera import CameraSupervisor
 from gazed.drivers.camera.sighting import SIGHTING, SocketFeed
-from support.daemon import Station, eventually, patient
+from support.daemon import Station, eventually
 from support.kinect2 import plug_in
 
 
@@ -106,7 +106,8 @@ time.sleep(100)
 @pytest.mark.slow
 def test_a_frozen_camera_process_ends_a_real_docking_run_and_comes_back(tmp_path):
     with Station(tmp_path) as station:
-        station.simulate("rover", "--seed=1002", *patient("rover"), "--set=dock.speed_m_s=0.1")
+        settings = ["--set=devices.camera.driver=kinect2", "--set=dock.speed_m_s=0.1"]
+        station.simulate("rover", "--seed=1002", *settings)
         station.run("--arm")
         status = station.until(lambda s: s["state"] == "armed" and s["camera"]["rate_hz"] > 5, 120)
         station.client.dock()

@@ -17,7 +17,7 @@ from ..sim.rover.world import RoverWorld
 from .runner import Run
 
 TOLERANCE_M, TOLERANCE_RAD = 0.02, math.radians(2)
-CENTRAL_THIRD, BEHIND = 1 / 3, 1e3
+CENTRAL_THIRD, ACQUIRED, BEHIND = 1 / 3, 1 / 6, 1e3
 WATCH_S, SETTLE_S = 0.5, 0.5
 PLANNED_TURN = (Stage.TURN_AWAY, Stage.TRANSIT, Stage.TURN_BACK)
 
@@ -43,7 +43,7 @@ class DockRun(Run):
         super().__init__(rig, world)
         self.left_view = self.turned_away = self._has_seen = False
         self.off_centre: float | None = None
-        """The furthest that the target strayed after it reached the image's central third. The edge is 1."""
+        """The furthest that the target strayed after it was acquired. The image's edge is 1."""
         self.reversed_m = 0.0
         self._last_pose = self.pose.tolist()
 
@@ -81,7 +81,7 @@ class DockRun(Run):
             self.left_view |= self._has_seen and not in_view
             self._has_seen |= in_view
         off_centre = _off_centre(self.camera)
-        if self.off_centre is not None or off_centre < CENTRAL_THIRD:
+        if self.off_centre is not None or off_centre < ACQUIRED:
             self.off_centre = max(off_centre, self.off_centre or 0.0)
 
 
