@@ -2,6 +2,7 @@
 
 import functools
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,11 +20,11 @@ DELAYS_MS = (20, 50, 100, 250)
 
 @functools.cache
 def errors(name, scenario, law, delay_ms, **options):
-    found = np.array([mrad(evaluated(name, scenario, law, delay_ms, seed, **options)) for seed in SEEDS])
-    label = getattr(options.get("evaluate"), "__name__", law)
-    print(
-        f"{name} {scenario} {delay_ms} ms {label}: median {np.median(found):.2f}, worst {found.max():.2f} mrad"
-    )
+    results = [evaluated(name, scenario, law, delay_ms, seed, **options) for seed in SEEDS]
+    found = np.array([mrad(result) for result in results])
+    label = f"{name} {scenario} {delay_ms} ms {getattr(options.get('evaluate'), '__name__', law)}"
+    floor = 1e3 * np.median([result.get("sensor_floor", 0.0) for result in results])
+    print(f"{label}: median {np.median(found):.2f}, worst {found.max():.2f}, sensor floor {floor:.2f} mrad")
     return found
 
 
@@ -61,8 +62,13 @@ def test_feedback_error_learning(delay_ms):
 
 
 @pytest.mark.parametrize(("name", "ratio"), [("pantilt", 5), ("pantilt-serial", 3)])
-def test_pan_tilts(name, ratio):
-    assert median(name, "rough", "predictive", 100) < median(name, "rough", "pid", 100) / ratio
+@pytest.mark.parametrize("recorded", [False, True])
+def test_pan_tilts(name, ratio, recorded):
+    if recorded and "GAZED_BODY_MOTION" not in os.environ:
+        pytest.skip("GAZED_BODY_MOTION names no CSV file of recorded body rates")
+    options = {"motion": Path(os.environ["GAZED_BODY_MOTION"])} if recorded else {}
+    ours, pid = (median(name, "rough", law, 100, **options) for law in ("predictive", "pid"))
+    assert ours < pid / ratio
 
 
 @pytest.mark.parametrize("name", ["wam", "pantilt", "pantilt-serial"])

@@ -51,9 +51,7 @@ def _start(predictors: Boxed, heads: Boxed, slots: Boxed, w: Floats) -> None:
     law, head = predictors[0], heads[0]
     state, slot = law.observed, slot_at(slots, head.now)
     evaluate(law.model, head, w, slot, mount_at(head, slots, float(head.now)), vector(head.sample), ZERO)
-    law.index = max(
-        math.floor(min(max(head.sample_at[0], head.now - len(slots)), head.now)), head.now - len(slots)
-    )
+    law.index = math.floor(min(max(head.sample_at[0], head.now - len(slots)), head.now))
     law.evaluated_to = law.index - 1
     for j in range(head.axes):
         excess = slot.effort[j] - slot.load[j]
@@ -122,6 +120,7 @@ class Predictive(Learner):
         law["observer_rad_s"] = observer = min(gaze.observer_scale * observer, fastest)
         law["disturbance_rad_s"] = min(gaze.disturbance_scale * disturbance, observer / 2)
         law["hop_scale"], law["learns"] = gaze.hop_scale * hop, gaze.learning
+        law["wiggle_speed"] *= gaze.learning
 
     def start(self) -> None:
         self._started_at[:] = self._head["now"]

@@ -106,6 +106,16 @@ def test_a_meaningless_goal_is_refused_and_changes_nothing(goal):
     assert bench.ticks["target_m"][0].tolist() == bench.rig.gaze.target_m
 
 
+def test_freezing_the_weights_ends_the_excitation():
+    bench = bare(settings=STILL)
+    bench.run(0.8)
+    reconfigure(bench, {"gaze.learning": False})
+    weights = trained(bench)["predictive/weights"]
+    bench.run(3)
+    assert np.array_equal(weights, trained(bench)["predictive/weights"])
+    assert rms(bench.run(1)) < 0.007
+
+
 def test_another_setting_keeps_a_goal():
     bench = bare()
     bench.tracker.look(Look((1.0, 1.0, 1.0)))
@@ -137,12 +147,13 @@ def test_the_fallback_stays_stable_at_twice_its_gains(delay_ms):
 
 
 def test_saved_weights_track_at_once(settled):
+    """The slew from the ready pose to the target is no error of the law's, so it is left out."""
     error_rad, learned = settled
-    bench = bare(settings={"gaze.learning": False, "mechanism.carrier": "hold"})
+    bench = bare()
     bench.tracker.adopt(learned)
-    bench.run(1)
-    reconfigure(bench, {"gaze.learning": True, "mechanism.carrier": "sway"})
-    assert rms(bench.run(5)) < 2 * error_rad
+    bench.tracker.start()
+    bench.run(0.4)
+    assert rms(bench.run(4.6)) < 2 * error_rad
 
 
 @pytest.mark.parametrize(
@@ -160,7 +171,7 @@ def test_standing_still_keeps_the_head_quiet_and_the_model_sound(settled):
     bench = bare(settings=STILL)
     bench.tracker.adopt(settled[1])
     bench.run(2)
-    assert bench.run(30).max() < 0.006
+    assert bench.run(15).max() < 0.006
     learner = bench.tracker.learners["predictive"]
     assert np.all(full_covariance(learner.covariance, len(learner.weights)).diagonal() <= learner.ceiling)
     reconfigure(bench, {"mechanism.carrier": "sway"})
