@@ -78,9 +78,10 @@ def _masks(strengths: Any) -> Iterator[tuple[int, Any]]:
             if size not in smoothed:
                 smoothed[size] = cv2.blur(strengths, (size, size))
             rows = smoothed[size][::EDGE_ROW_STEP] > level
-            if EDGE_ROW_STEP * np.count_nonzero(rows[:, 1:] != rows[:, :-1]) < size * MAX_EDGES:
+            edges = EDGE_ROW_STEP * np.count_nonzero(rows[:, 1:] != rows[:, :-1])
+            if edges < size * MAX_EDGES or size == SMOOTHING_PX[-1]:
+                yield level, cv2.threshold(smoothed[size], level, 1, cv2.THRESH_BINARY)[1]
                 break
-        yield level, cv2.threshold(smoothed[size], level, 1, cv2.THRESH_BINARY)[1]
 
 
 def _as_ellipse(contour: Any, area: float) -> _Patch | None:

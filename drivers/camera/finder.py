@@ -68,7 +68,7 @@ def find_circles(image: Image, hues: Hues) -> list[Circle]:
     ellipses, odds, colors = _examine(image, hues, ellipses)
     radius_px = semi_axes(ellipses)[:, 0]
     ranked: list[tuple[float, int]] = []
-    for i in np.flatnonzero(odds > 0):
+    for i in np.flatnonzero(odds > 0).tolist():
         beyond_deg = hues.beyond_deg(hue_and_chroma(colors[i])[0])
         if beyond_deg <= MAX_HUE_BEYOND_DEG:
             off_hue = (1 + beyond_deg / hues.reach_deg) ** 2

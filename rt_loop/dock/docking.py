@@ -39,7 +39,7 @@ DOCK = np.dtype(
         ("moved_s", "f8"),
     ]
 )
-_ENDED = {Ending.DOCKED: Phase.DOCKED, Ending.BLOCKED: Phase.BLOCKED}
+_ENDED: dict[int, Phase] = {Ending.DOCKED: Phase.DOCKED, Ending.BLOCKED: Phase.BLOCKED}
 
 
 class Docking:

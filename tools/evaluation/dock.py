@@ -94,7 +94,8 @@ def _off_centre(camera: SimulatedCamera, radius_m: float = 0.0) -> float:
 
 
 def evaluate_dock(rig: Rig, seed: int, setup: RoverSetup | None = None) -> dict[str, Any]:
-    with DockRun(rig, seed, setup=setup) as run:
+    run = DockRun(rig, seed, setup=setup)
+    with run:
         try:
             run.start()
             started_s = run.now_s

@@ -1,4 +1,8 @@
 import math
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -199,3 +203,13 @@ def test_a_turning_head_leaves_the_estimate_still():
         mount[:2, :3] = [[cos, -sin], [sin, cos]] @ fixed[:2, :3]
         rover.tick()
         assert rover.ticks["target_m"][0] == pytest.approx((2, 0, 0.45), abs=0.05)
+
+
+@pytest.mark.slow
+def test_the_compiler_changes_nothing():
+    script = "from support.docking import *; r = FeatureRover(1, 25); r.dock(); print(*r.pose, int(r.ending))"
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1", "PYTHONPATH": str(Path(__file__).parents[2])}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    rover = FeatureRover(1, 25)
+    rover.dock()
+    assert list(map(float, printed.split())) == pytest.approx([*rover.pose, Ending.DOCKED], abs=1e-6)
