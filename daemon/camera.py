@@ -91,7 +91,7 @@ class CameraSupervisor:
                 *map(str, (os.getpid(), *fds)),
             ]
             try:
-                # Camera libraries print on stdout, which is kept for `--json`. Ctrl-C is the daemon's to handle.
+                # Camera libraries print on stdout, which `--json` needs. Ctrl-C is for the daemon.
                 process = subprocess.Popen(
                     command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, pass_fds=fds, process_group=0
                 )
