@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 MAX_RECORD_BYTES = 64_000_000
 MAX_CHUNK_BYTES = 16_000_000
 # A robot at rest compresses about 50 times.
-MAX_EXPANSION = 2000
+MAX_EXPANSION = 500
 # A power cut can garble only what was not yet synced.
 MAX_TORN_BYTES = 8_000_000
 _PREFIX = struct.Struct("<BQ")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 REPOSITORY = Path(__file__).parents[2]
 VENV = "opt/gazed"
-PACKAGES = "systemd-sysv udev kmod iproute2 python3-venv initramfs-tools linux-image-rt-amd64"
+PACKAGES = "systemd-sysv udev kmod iproute2 libstdc++6 python3-venv initramfs-tools linux-image-rt-amd64"
 # The guest draws no picture, has no camera and fits nothing.
 UNUSED = ("matplotlib", "opencv")
 HOOKS = [

@@ -5,12 +5,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-from support.recordings import contents
 
 from gazed.daemon.recording.layout import Faulted, Gap
 from gazed.daemon.weights import load_weights, weights_path
 from gazed.rt_loop.goals import Drive
 from gazed.tools.report.digest import digest
+from support.recordings import contents
 
 RECORDING, WEIGHTS = (Path(__file__).with_name(name) for name in ("recording-1.mcap", "weights-1.npz"))
 

@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 
 import pytest
-from support.daemon import eventually, with_station
-from support.recordings import contents
 
 from gazed.daemon.recording.layout import Faulted, Settings
 from gazed.rt_loop.goals import Drive, Look
 from gazed.tools.replay import replay
+from support.daemon import eventually, with_station
+from support.recordings import contents
 
 pytestmark = pytest.mark.slow
 SHORT_WAY = ["--set=mechanism.path_rad=[]", "--set=mechanism.ready_rad=[0,-1.7,0,2.7,0,0,0]"]
