@@ -27,6 +27,7 @@ MOUNT = np.dtype(
         ("target_is_point", "f8"),
         ("has_imu", "i8"),
         ("has_wheels", "i8"),
+        ("first_wheel", "i8"),
         ("attitude", ATTITUDE),
         ("odometry", TRACK, (3,)),
         ("base_position_m", "f8", (3,)),
@@ -45,7 +46,7 @@ def new_mount(rig: Rig) -> Boxed:
     mount["has_imu"], mount["has_wheels"] = imu is not None, rig.chassis is not None
     mount["base_position_m"] = rig.mechanism.base_position_m
     mount["base_rotation"] = rpy_rotation(rig.mechanism.base_rpy_deg)
-    mount["carriers"] = len(links)
+    mount["carriers"], mount["first_wheel"] = len(links), rig.wheel_axes.start
     mount["links"][: len(links)] = links
     attitude = mount["attitude"]
     mount["joints"]["time_s"] = mount["odometry"]["time_s"] = attitude["time_s"] = -np.inf
@@ -80,10 +81,10 @@ def _place_body(mount: Record, tick: Record, time_s: float) -> None:
         value = tick.odometry[i]
         if i == 2:
             value -= math.tau * np.rint((value - track.position) / math.tau)
-        update_track(track, time_s, value, ODOMETRY_BANDWIDTH_RAD_S)
+        update_track(track, tick.captured_s[mount.first_wheel], value, ODOMETRY_BANDWIDTH_RAD_S)
         if i < 2:
-            motion[TARGET, i] -= mount.target_is_point * track.position
-            motion[VELOCITY, i], motion[ACCELERATION, i] = track.speed, track.acceleration
+            position_m, motion[VELOCITY, i], motion[ACCELERATION, i] = track_at(track, time_s)
+            motion[TARGET, i] -= mount.target_is_point * position_m
     if mount.has_imu:
         update_attitude(attitude, tick, mount.has_wheels != 0, IMU_SMOOTHING_S)
         age_s = min(time_s - attitude.time_s, RESTART_AFTER_S)
@@ -91,9 +92,8 @@ def _place_body(mount: Record, tick: Record, time_s: float) -> None:
         turn = add(ZERO, add(rate, spin_up, age_s / 2), age_s)
         rate = add(rate, spin_up, age_s)
     else:
-        heading = mount.odometry[2]
-        turn, rate = (0.0, 0.0, heading.position), (0.0, 0.0, heading.speed)
-        spin_up = (0.0, 0.0, heading.acceleration)
+        heading = track_at(mount.odometry[2], time_s)
+        turn, rate, spin_up = (0.0, 0.0, heading[0]), (0.0, 0.0, heading[1]), (0.0, 0.0, heading[2])
     for row in range(VELOCITY, TARGET + 1):
         store(motion[row], seen_after(into(attitude.world, vector(motion[row])), turn))
     store(motion[RATE], rate)

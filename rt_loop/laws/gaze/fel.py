@@ -115,17 +115,10 @@ class Fel(Learner):
     def control(self) -> None:
         _add_feedforward(self._law, self._head, self._slots, self.weights, self._no_features)
 
-    def learn(self) -> bool:
-        if not _prepare_lesson(
+    def _prepare(self) -> bool:
+        return _prepare_lesson(
             self._law, self._head, self._slots, self._feedback, self.weights, self._no_features
-        ):
-            return False
-        self._update()
-        return True
-
-    def warm(self) -> None:
-        self.learn()
-        self._update()
+        )
 
     def _update(self) -> None:
         w, P, B = self.weights, self.covariance, self._jacobian

@@ -37,12 +37,21 @@ class Learner(ABC):
     def control(self) -> None: ...
 
     @abstractmethod
-    def learn(self) -> bool:
-        """Says whether this tick held a lesson."""
+    def _prepare(self) -> bool:
+        """Gathers a lesson, if one is due."""
 
     @abstractmethod
+    def _update(self) -> None: ...
+
+    def learn(self) -> bool:
+        """Says whether this tick held a lesson."""
+        if is_due := self._prepare():
+            self._update()
+        return is_due
+
     def warm(self) -> None:
-        """Runs the kernels of a lesson, whether or not one is due."""
+        self._prepare()
+        self._update()
 
     def forget(self) -> None:
         self.weights[:], self.ceiling[:], self.score[:] = self._prior, self._prior_variances, 0.0

@@ -14,7 +14,7 @@ from ...gaze.mount import FORCE, RATE, SPIN_UP
 from ...kinematics.chain import GRAVITY_M_S2
 from ...kinematics.vectors import ZERO, Vector, add, clip, vector
 from ...learning.network import Shape, forward
-from .rigid import MOMENTS, PER_LINK, RIGID, RIGID_WORK, configured_parameters, newton_euler
+from .rigid import MOMENTS, PER_LINK, RIGID, RIGID_WORK, Motion, configured_parameters, newton_euler
 
 STICTION_SPEED_RAD_S = 0.06
 """Below about this speed, friction rises by the share `stiction`."""
@@ -104,15 +104,7 @@ def dry_friction(model: Record, w: Floats, j: int, wear: float, speed: float, to
 
 
 @kernel
-def describe(
-    model: Record,
-    head: Record,
-    w: Floats,
-    mount: tuple[Vector, Vector, Vector],
-    q: Vector,
-    v: Vector,
-    a: Vector,
-) -> None:
+def describe(model: Record, head: Record, w: Floats, mount: Motion, q: Vector, v: Vector, a: Vector) -> None:
     """Fills the links' features and the tanh layer's inputs."""
     newton_euler(model.rigid, head.optics, w, mount, q, v, a)
     for j in range(3):
@@ -148,7 +140,7 @@ def _invert_mass_matrix(model: Record, head: Record, w: Floats, slot: Record) ->
 
 
 @kernel
-def mount_at(head: Record, slots: Boxed, instant: float) -> tuple[Vector, Vector, Vector]:
+def mount_at(head: Record, slots: Boxed, instant: float) -> Motion:
     """The mount's rate, spin-up and force. Its accelerations lag, so they are read from later slots."""
     instant = min(instant + head.mount_lag_s / head.period_s, head.now)
     k = math.floor(instant)
@@ -162,13 +154,7 @@ def mount_at(head: Record, slots: Boxed, instant: float) -> tuple[Vector, Vector
 
 @kernel
 def evaluate(
-    model: Record,
-    head: Record,
-    w: Floats,
-    slot: Record,
-    mount: tuple[Vector, Vector, Vector],
-    q: Vector,
-    v: Vector,
+    model: Record, head: Record, w: Floats, slot: Record, mount: Motion, q: Vector, v: Vector
 ) -> None:
     """Stores in `slot` the parts of the model that change slowly."""
     describe(model, head, w, mount, q, v, ZERO)

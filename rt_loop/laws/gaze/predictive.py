@@ -133,15 +133,8 @@ class Predictive(Learner):
         predict(self._law, self._head, self._slots, self.weights)
         steer(self._law, self._head, self._slots, self.weights)
 
-    def learn(self) -> bool:
-        if not prepare_lesson(self._training, self._head, self._slots, self.weights):
-            return False
-        self._update()
-        return True
-
-    def warm(self) -> None:
-        self.learn()
-        self._update()
+    def _prepare(self) -> bool:
+        return prepare_lesson(self._training, self._head, self._slots, self.weights)
 
     def _update(self) -> None:
         take_lesson(self._training, self._head, self.weights, self.covariance, self._work)

@@ -5,6 +5,7 @@ the inertia xx, yy, zz, xy, xz, yz. A link's mass rides on the link before it an
 """
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from ...kinematics.chain import rpy_rotation
 from ...kinematics.links import links_of, reach, spun, swing, untwisted
 from ...kinematics.vectors import ZERO, Vector, Z, about_z, add, cross, store, vector
 
+Motion: TypeAlias = tuple[Vector, Vector, Vector]
+"""A frame's angular rate, angular acceleration and specific force."""
 PER_LINK = 9
 MOMENTS = 3
 RIGID = PER_LINK * MAX_HEAD_AXES
@@ -66,13 +69,7 @@ def _terms(moment: Vector, a: Vector, b: Vector, c: Vector, d: Vector) -> tuple[
 
 @kernel
 def newton_euler(
-    work: Record,
-    optics: Record,
-    w: Floats,
-    mount: tuple[Vector, Vector, Vector],
-    q: Vector,
-    v: Vector,
-    a: Vector,
+    work: Record, optics: Record, w: Floats, mount: Motion, q: Vector, v: Vector, a: Vector
 ) -> None:
     """Fills the features of this motion, and the lower triangle of the mass matrix under the parameters w."""
     rate, spin_up, force = mount

@@ -53,5 +53,17 @@ def test_the_target_is_placed_whatever_the_imu_calls_north(heading_rad):
     assert rate_rad_s < 5e-3
 
 
+def test_slow_odometry_moves_the_target_smoothly():
+    rig = load_rig("scout")
+    mount, ticks, ranges_m = new_mount(rig), new_record(TICK), []
+    ticks["target_m"], mount["target_is_point"] = TARGET_M, 1.0
+    for k in range(500):
+        if k % 5 == 0:
+            ticks["captured_s"], ticks["odometry"][0, 0] = k * 0.002, 0.3 * k * 0.002
+        locate_mount(mount, ticks, k * 0.002)
+        ranges_m.append(mount["motion"][0, TARGET, 0])
+    assert np.diff(ranges_m[-100:]) == pytest.approx(-0.3 * 0.002, rel=0.01)
+
+
 def test_lost_samples_are_bridged():
     assert worst_errors(lambda t: 0.0, silent=lambda t: 0.5 < t < 0.515)[0] < 5e-4
