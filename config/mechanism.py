@@ -80,6 +80,8 @@ class Mechanism(Section):
     """And their change to this."""
     sustained_torque_nm: list[NonNegative]
     """More than this for long is a fault."""
+    breakaway_nm: list[Positive] | None = None
+    """A change of torque that surely turns the encoder: over twice the friction. Unset, the torque limit."""
 
     @property
     def joints(self) -> int:

@@ -88,6 +88,9 @@ class MotorsDevice(SessionDevice):
             self.cut_is_due = self._is_cancelled = True
             self.link = Link.READY
 
+    def doubt_zero(self) -> None:
+        self.zeroed = False
+
     def publish(self, joint: int, motor_rad: float, captured_s: float) -> None:
         self._position_rad[joint] = motor_rad / self.motor_per_joint[joint] + self.offsets_rad[joint]
         self._captured_s[joint] = captured_s

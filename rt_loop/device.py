@@ -34,6 +34,8 @@ class Device(ABC):
     note = "connecting"
     """For the operator: what the device is, or what it is waiting for."""
     bad_frames = 0
+    coupling: Floats | None = None
+    """J in motor angles = J · joint angles, where one motor turns several joints."""
 
     @abstractmethod
     def read(self, now_s: float) -> None: ...
@@ -53,6 +55,9 @@ class Device(ABC):
     def home(self) -> None:
         """Takes the present pose as the rest pose. Only called while READY."""
         raise Refusal("This device needs no zeroing.")
+
+    def doubt_zero(self) -> None:  # noqa: B027
+        """An encoder has miscounted. A device that `home` zeroes needs that again."""
 
     @abstractmethod
     def close(self) -> None:

@@ -31,6 +31,7 @@ class Cause(IntEnum):
     LEARNER_UNHEALTHY = 21
     ARMING_TIMEOUT = 22
     SOFTWARE_ERROR = 23
+    ENCODER_FROZEN = 24
 
 
 # After these a mechanism cannot be trusted to hold, so its power is cut. After any other it holds.
@@ -41,6 +42,7 @@ CUTS_POWER = frozenset(
         Cause.DEVICE_FAULT,
         Cause.POWER_LOST,
         Cause.ENCODER_JUMP,
+        Cause.ENCODER_FROZEN,
         Cause.HOLD_FAILING,
         Cause.OVERHEATING,
         Cause.LOOP_LOST,
@@ -57,6 +59,7 @@ REMEDIES = {
     Cause.POSITION_LIMIT: "Move the target or widen the limit",
     Cause.SPEED_LIMIT: "Check for a reversed motor, a wrong mass or a wrongly stated delay",
     Cause.ENCODER_JUMP: "Check the encoder and its cable, and zero the rig again with `gazed home`",
+    Cause.ENCODER_FROZEN: "Check the encoder, look for a jam, and zero the rig again with `gazed home`",
     Cause.OVERRUN: "Give the loop real-time priority and a quiet core, or lower loop.rate_hz",
     Cause.HOLD_FAILING: "Check for a reversed motor, an overload or a wrong mass",
     Cause.NOT_FOLLOWING: "Check for an obstacle, a jammed or reversed motor, or a frozen encoder",

@@ -9,10 +9,11 @@ import numpy as np
 
 from ..config.base import MAX_AXES
 from ..config.rig import Rig
-from .compiler import Boxed, Record, kernel, new_record
+from .compiler import Boxed, Floats, Record, kernel, new_record
 from .faults import Cause
 from .tick import Mode, Part
 
+GAZE = Part.GAZE.value
 SPEED_FILTER_RAD_S = 180.0
 # One wild or fast sample is a glitch. This many in a row are a fault.
 SAMPLES_TO_CONFIRM = 3
@@ -22,18 +23,29 @@ POSITION_SLACK_RAD = 0.04
 # While holding, an axis gets this long to come under its speed limit, and must not pass this multiple.
 BRAKING_TIME_S = 0.15
 RUNAWAY = 2.0
+# An encoder is frozen if it stays on one count for this long after its motor's mean torque has swung.
+FROZEN_AFTER_S, TORQUE_FILTER_S, SAME_COUNT_RAD = 0.03, 0.02, 1e-7
+# Taking the weight off a rest swings the torque too.
+LIFT_OFF_S = 0.15
 
 _AXIS = np.dtype(
     [(name, "f8") for name in ("low_rad", "high_rad", "rest_rad", "speed_limit", "effort_limit")]
     + [(name, "f8") for name in ("effort_step", "delay_s", "stale_after_s")]
     + [(name, "f8") for name in ("good_rad", "good_captured_s", "floor_rad", "ceiling_rad", "fast_since_s")]
-    + [(name, "i8") for name in ("part", "wild_samples", "fast_samples")]
+    + [(name, "i8") for name in ("part", "wild_samples", "fast_samples", "has_zero")]
 )
-_LIMITS = np.dtype([("axes", "i8"), ("culprit", "i8"), ("axis", _AXIS, (MAX_AXES,))])
+_MOTOR = np.dtype(
+    [(name, "f8", (MAX_AXES,)) for name in ("rad_per_rad", "nm_per_nm")]
+    + [(name, "f8") for name in ("breakaway_nm", "angle_rad", "mean_nm", "moved_at_nm", "excused_s")]
+)
+_LIMITS = np.dtype(
+    [(name, "i8") for name in ("axes", "joints", "culprit")]
+    + [("torque_gain", "f8"), ("off_s", "f8"), ("axis", _AXIS, (MAX_AXES,)), ("motor", _MOTOR, (MAX_AXES,))]
+)
 
 
 class Limits:
-    def __init__(self, rig: Rig, ticks: Boxed) -> None:
+    def __init__(self, rig: Rig, ticks: Boxed, coupling: Floats | None = None) -> None:
         self._rig, self._ticks = rig, ticks
         self._limits = new_record(_LIMITS)
         self._limits["axes"] = rig.axes
@@ -49,6 +61,7 @@ class Limits:
             joints["speed_limit"] = mechanism.speed_limit_rad_s
             joints["effort_limit"] = mechanism.torque_limit_nm
             joints["effort_step"] = np.multiply(mechanism.torque_rate_limit_nm_s, period_s)
+            self._set_up_motors(np.eye(mechanism.joints) if coupling is None else coupling)
         if chassis := rig.chassis:
             wheels = axis[rig.wheel_axes]
             wheels["part"] = Part.DRIVE
@@ -57,9 +70,14 @@ class Limits:
             wheels["effort_limit"] = chassis.voltage_limit_v
             wheels["effort_step"] = chassis.voltage_rate_limit_v_s * period_s
 
-    def inspect(self) -> int:
-        """Returns the `Cause` of a violation, or 0."""
-        return _inspect(self._limits, self._ticks)
+    @property
+    def culprit(self) -> int:
+        """The axis of the violation that was just returned."""
+        return int(self._limits["culprit"][0])
+
+    def inspect(self, has_zero: bool = False) -> int:
+        """Returns the `Cause` of a violation, or 0. Joints with a zero may not jump even while undriven."""
+        return _inspect(self._limits, self._ticks, has_zero)
 
     def limit(self) -> int:
         """Likewise."""
@@ -67,7 +85,7 @@ class Limits:
 
     def describe(self, cause: Cause) -> str:
         """The violation that was just returned, for the operator."""
-        index = int(self._limits["culprit"][0])
+        index = self.culprit
         axis, tick = self._limits["axis"][0, index], self._ticks[0]
         name, speed = self._rig.axis_name(index), tick["speed_rad_s"][index]
         match cause:
@@ -82,26 +100,58 @@ class Limits:
                 return f"{name} is not held: it turns at {speed:.2f} rad/s"
             case Cause.ENCODER_JUMP:
                 return f"the position of {name} jumped from {axis['good_rad']:.3f} rad"
+            case Cause.ENCODER_FROZEN:
+                return f"the torque on {name} changed by mechanism.breakaway_nm, and its encoder not at all"
             case _:
                 return f"a sample or command of {name} is not a finite number"
 
+    def _set_up_motors(self, coupling: Floats) -> None:
+        mechanism, joints = self._rig.mechanism, len(coupling)
+        assert mechanism
+        self._limits["joints"] = joints
+        self._limits["torque_gain"] = -math.expm1(-self._rig.loop.period_s / TORQUE_FILTER_S)
+        motors, nm_per_nm = self._limits["motor"][0, :joints], np.linalg.inv(coupling).T
+        motors["rad_per_rad"][:, :joints], motors["nm_per_nm"][:, :joints] = coupling, nm_per_nm
+        motors["breakaway_nm"] = abs(nm_per_nm) @ (mechanism.breakaway_nm or mechanism.torque_limit_nm)
+
 
 @kernel
-def _inspect(boxed: Boxed, ticks: Boxed) -> int:
+def _inspect(boxed: Boxed, ticks: Boxed, has_zero: bool) -> int:
     limits, tick = boxed[0], ticks[0]
     worst = 0
     for i in range(limits.axes):
         axis = limits.axis[i]
         mode = tick.mode[axis.part]
-        cause = _screen_sample(axis, tick, i, mode != Mode.OFF)
+        cause = _screen_sample(axis, tick, i, mode != Mode.OFF, has_zero and i < limits.joints)
         cause = _worse(cause, _check_position(axis, tick.position_rad[i], mode))
         if mode != Mode.OFF:
             cause = _worse(cause, _check_speed(axis, tick, i, mode))
             if not tick.time_s - axis.delay_s - axis.good_captured_s <= axis.stale_after_s:
                 cause = Cause.FEEDBACK_LOST.value
-            if _worse(worst, cause) != worst:
-                worst, limits.culprit = cause, i
+        if _worse(worst, cause) != worst and (mode != Mode.OFF or cause == Cause.ENCODER_JUMP):
+            worst, limits.culprit = cause, i
+    if tick.mode[GAZE] == Mode.OFF:
+        limits.off_s = tick.time_s
+    for i in range(limits.joints):
+        if _is_frozen(limits, tick, i):
+            worst, limits.culprit = Cause.ENCODER_FROZEN.value, i
     return worst
+
+
+@kernel
+def _is_frozen(limits: Record, tick: Record, i: int) -> bool:
+    """A motor behind a frozen encoder runs unseen, and even a hold would go on pushing it."""
+    motor = limits.motor[i]
+    angle_rad = torque_nm = 0.0
+    for j in range(limits.joints):
+        angle_rad += motor.rad_per_rad[j] * tick.position_rad[j]
+        torque_nm += motor.nm_per_nm[j] * tick.effort[j]
+    motor.mean_nm += limits.torque_gain * (torque_nm - motor.mean_nm)
+    if abs(angle_rad - motor.angle_rad) > SAME_COUNT_RAD or tick.time_s - limits.off_s < LIFT_OFF_S:
+        motor.angle_rad, motor.moved_at_nm = angle_rad, motor.mean_nm
+    if abs(motor.mean_nm - motor.moved_at_nm) < motor.breakaway_nm:
+        motor.excused_s = tick.time_s
+    return tick.captured_s[i] - motor.excused_s > FROZEN_AFTER_S
 
 
 @kernel
@@ -112,28 +162,30 @@ def _worse(first: int, second: int) -> int:
 
 
 @kernel
-def _screen_sample(axis: Record, tick: Record, i: int, driven: bool) -> int:
+def _screen_sample(axis: Record, tick: Record, i: int, driven: bool, has_zero: bool) -> int:
     """Accepts a new sample and updates the speed, or puts the last good sample back."""
     interval_s = tick.captured_s[i] - axis.good_captured_s
     moved_rad = tick.position_rad[i] - axis.good_rad
     cause = 0
+    axis.has_zero = axis.has_zero and has_zero
     if not math.isfinite(interval_s + moved_rad + tick.current_a[i]):
         tick.current_a[i] = 0.0
         cause = Cause.NOT_FINITE.value
     elif interval_s > 0:
         reach_rad = 2 * axis.speed_limit * interval_s / (1 + axis.wild_samples)
         wild = abs(moved_rad - tick.speed_rad_s[i] * interval_s) > JUMP_RAD + reach_rad
-        if wild and driven:
+        unbroken = interval_s <= axis.stale_after_s and axis.wild_samples < SAMPLES_TO_CONFIRM
+        if wild and (driven or (axis.has_zero and unbroken)):
             axis.wild_samples += 1
             cause = Cause.ENCODER_JUMP.value if axis.wild_samples >= SAMPLES_TO_CONFIRM else 0
         else:
             gain = 1 - math.exp(-SPEED_FILTER_RAD_S * interval_s)
             speed = tick.speed_rad_s[i] + gain * (moved_rad / interval_s - tick.speed_rad_s[i])
-            # Undriven, a jump is a new zero or a reconnection.
+            # Otherwise a jump is a new zero or a reconnection.
             tick.speed_rad_s[i] = 0.0 if wild or interval_s > axis.stale_after_s else speed
             axis.fast_samples = axis.fast_samples + 1 if abs(tick.speed_rad_s[i]) > axis.speed_limit else 0
             axis.good_rad, axis.good_captured_s = tick.position_rad[i], tick.captured_s[i]
-            axis.wild_samples = 0
+            axis.wild_samples, axis.has_zero = 0, has_zero
     tick.position_rad[i], tick.captured_s[i] = axis.good_rad, axis.good_captured_s
     return cause
 

@@ -18,6 +18,7 @@ from .tick import Mode, State
 from .timing import Histogram
 
 MAX_UNREPORTED_FAULTS = 256
+_MISCOUNTS = (Cause.ENCODER_JUMP, Cause.ENCODER_FROZEN)
 
 
 class Loop:
@@ -33,7 +34,7 @@ class Loop:
         self.tick_count = self.missed_ticks = 0
         self._rig, self._period_s = rig, rig.loop.period_s
         self._overrun_s = rig.loop.overrun_after_ms / 1e3
-        self._limits = Limits(rig, ticks)
+        self._limits = Limits(rig, ticks, devices["joints"].coupling if "joints" in devices else None)
         self._field = {name: memoryview(ticks[name]) for name in _SCALARS}
         self._alarms = memoryview(ticks["alarm"][0])
         efforts = {role: ticks["effort"][0, rig.axes_of(role)] for role in devices}
@@ -114,7 +115,7 @@ class Loop:
     def _tick(self, woke_s: float) -> None:
         now_s = self._read(woke_s)
         self.supervisor.update(now_s)
-        if cause := self._limits.inspect():
+        if cause := self._limits.inspect(self.supervisor.has_zero):
             self._violate(Cause(cause))
             self.supervisor.post_modes()
         self._guarded(self.pilot.control)
@@ -152,14 +153,21 @@ class Loop:
 
     def _device_failed(self, role: str, error: Exception) -> None:
         # With nothing powered, a device that comes and goes is only not ready.
-        if not self.supervisor.powered:
+        # Nor do holding and parking need any but the motors.
+        is_motors, at_work = (
+            role in ("joints", "wheels"),
+            self.supervisor.state in (State.ARMING, State.ARMED),
+        )
+        if not (self.supervisor.powered if is_motors else at_work):
             return
         cause = error.cause if isinstance(error, DeviceError) else Cause.DEVICE_FAULT
         detail = f"devices.{role}: {error if isinstance(error, DeviceError) else repr(error)}"
-        self.supervisor.trip(cause if role in ("joints", "wheels") else Cause.SENSOR_LOST, detail)
+        self.supervisor.trip(cause if is_motors else Cause.SENSOR_LOST, detail)
 
     def _violate(self, cause: Cause) -> None:
         self.supervisor.trip(cause, self._limits.describe(cause))
+        if cause in _MISCOUNTS and self._limits.culprit < self._rig.joint_axes.stop:
+            self.devices["joints"].doubt_zero()
 
     def _guarded(self, work: Callable[[], None]) -> None:
         try:

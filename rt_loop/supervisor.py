@@ -42,6 +42,9 @@ class Supervisor:
         self._arm_when_ready = False
         self._exiting = self._may_park = self._orphaned = False
         self._ticks_off = 0
+        self._just_homed = False
+        self.has_zero = False
+        """The joints' positions carry on from the last tick's, and are true angles."""
         self.faults: list[Fault] = []
         """Latched, first cause first."""
         self.arming_ban: str | None = None
@@ -102,7 +105,7 @@ class Supervisor:
 
     def estop(self, cut: bool = False) -> None:
         # The operator has the last word over a shutdown that would park.
-        self._exiting = self._exiting and (cut or self._orphaned or not self._wanted)
+        self._exiting = self._exiting and (cut or not self._wanted)
         self.trip(Cause.ESTOP_CUT if cut else Cause.ESTOP, "the operator's emergency stop")
 
     def reset(self) -> None:
@@ -120,6 +123,7 @@ class Supervisor:
         if joints.link != Link.READY:
             raise Refusal(f"devices.joints is not ready: {joints.note}")
         joints.home()
+        self._just_homed = True
 
     def shut_down(self) -> None:
         """Parks, then finishes. What a fault holds stays still for a while first."""
@@ -155,12 +159,17 @@ class Supervisor:
                 self.trip(Cause.POWER_LOST, f"devices.{ROLES[part]} lost its drive: {device.note}")
         if self._intent == _Intent.RUN:
             return
+        if joints := self._motors.get(Part.GAZE):
+            self.has_zero = joints.zeroed and joints.link != Link.CONNECTING and not self._just_homed
+        self._just_homed = False
         if self._arm_when_ready:
             self._try_arming()
         if self._intent == _Intent.ARM:
             self._await_power()
         elif self._intent != _Intent.OFF:
             self._carry_out_stop()
+        if self._orphaned and not self._wanted:
+            self._exiting = True
         self._ticks_off = 0 if self._wanted else self._ticks_off + 1
         self._apply()
         self.post_modes()

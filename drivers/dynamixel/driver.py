@@ -65,6 +65,11 @@ class DynamixelDriver(MotorsDevice):
             self.take_as_rest(servo.joint, servo.position_rad)
         self.zeroed = True
 
+    def doubt_zero(self) -> None:
+        self.zeroed = False
+        if self._section.zero_counts:
+            self._take_file_zero(self._section.zero_counts)
+
     def connect(self) -> Steps[None]:
         check_latency_timer(self._section.link)
         self._port = self.ports.open_serial(self._section.link)

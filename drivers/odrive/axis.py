@@ -34,7 +34,9 @@ class Axis:
         self.heartbeat_s = -math.inf
         self.estimates = 0
         self.first_estimated_s = 0.0
-        self._polled_a: deque[float] = deque([0.0], REMEMBERED_POLLS)
+        self._sent_nm = deque([(0.0, 0.0)], REMEMBERED_POLLS)
+        """The least and greatest torque between each two polls, since a late reply may tell of any."""
+        self._least_nm = self._greatest_nm = 0.0
         self._mismatches = 0
 
     @property
@@ -61,19 +63,29 @@ class Axis:
         self.estimates += 1
         return was_silent and (went_to_zero or self.is_blind)
 
+    def note_torque(self, torque_nm: float) -> None:
+        self.torque_nm = torque_nm
+        if torque_nm < self._least_nm:
+            self._least_nm = torque_nm
+        elif torque_nm > self._greatest_nm:
+            self._greatest_nm = torque_nm
+
     def note_current_poll(self) -> None:
-        self._polled_a.append(self.torque_nm / self._torque_constant_nm_a)
+        self._sent_nm.append((self._least_nm, self._greatest_nm))
+        self._least_nm = self._greatest_nm = self.torque_nm
 
     def check_setpoint(self, setpoint_a: float) -> None:
         """The board clamps torque without a word; only its current setpoint shows it."""
-        for wanted_a in self._polled_a:
+        constant = self._torque_constant_nm_a
+        for least_nm, greatest_nm in self._sent_nm:
+            wanted_a = min(max(setpoint_a, least_nm / constant), greatest_nm / constant)
             if abs(setpoint_a - wanted_a) <= TORQUE_TOLERANCE * abs(wanted_a) + SMALL_CURRENT_A:
                 self._mismatches = max(0, self._mismatches - 1)
                 return
         self._mismatches += 1
         if self._mismatches >= MAX_MISMATCHES:
             raise DeviceError(
-                f"ODrive node {self.node} aims at {setpoint_a:.2f} A, not {self._polled_a[-1]:.2f} A. "
+                f"ODrive node {self.node} aims at {setpoint_a:.2f} A, not {self.torque_nm / constant:.2f} A. "
                 "Turn off its enable_torque_mode_vel_limit, check its current limit, "
                 "and copy its torque_constant to torque_constant_nm_a."
             )

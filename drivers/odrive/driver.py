@@ -269,7 +269,7 @@ class OdriveDriver(MotorsDevice):
             self._command(axis, Command.SET_AXIS_STATE, codec.encode_state(codec.IDLE))
 
     def _send_torque(self, axis: Axis, torque_nm: float) -> None:
-        axis.torque_nm = torque_nm
+        axis.note_torque(torque_nm)
         axis.torque_frame.data[:] = codec.encode_torque(torque_nm)
         self._send(axis.torque_frame)
 

@@ -51,6 +51,8 @@ class RoboclawDriver(SessionDevice):
         self._captured_s, self._position_rad, self._current_a, self._supply_v = map(
             context.per_axis, ("captured_s", "position_rad", "current_a", "supply_v")
         )
+        self._angles_rad = [0.0, 0.0]
+        """Not summed in the tick record, where the limits overwrite a wild sample."""
         count_rad = math.tau / section.counts_per_turn
         context.per_axis("resolution_rad")[:] = count_rad
         wheels = [
@@ -140,6 +142,9 @@ class RoboclawDriver(SessionDevice):
             self._poll_slot = slot
             write = codec.write(self._section.address, Command.SET_DUTIES, *duties)
             requests = [self._encoders, self._currents, write, self._battery, next(self._checks)]
+            if changed and self.link != Link.POWERED:
+                # After a stall, any other packet would revive the duty that the board's watchdog had cut.
+                requests.insert(0, requests.pop(requests.index(write)))
         elif changed:
             requests = [codec.write(self._section.address, Command.SET_DUTIES, *duties)]
         else:
@@ -174,7 +179,8 @@ class RoboclawDriver(SessionDevice):
                     f"a RoboClaw encoder jumped by {turned_rad:.3g} rad. Check its supply for brown-outs, "
                     "and devices.wheels.counts_per_turn."
                 )
-            self._position_rad[channel.wheel] += turned_rad
+            self._angles_rad[channel.wheel] += turned_rad
+            self._position_rad[channel.wheel] = self._angles_rad[channel.wheel]
             self._captured_s[channel.wheel] = sampled_s - self._delays_s[channel.wheel]
         self._counts, self._sampled_s, self.heard_s = counts, sampled_s, self.now_s
 

@@ -17,6 +17,7 @@ ATTEMPTS = 4
 MEASURE_RATE_S = 0.2
 MIN_SHARE_OF_RATE = 0.8
 FILTER_SETTLES_S = 3.0
+OVERTAKEN_WITHIN_S = 0.1
 
 
 class Vn100Driver(SessionDevice):
@@ -129,8 +130,11 @@ class Vn100Driver(SessionDevice):
             return
         for item in self._reader.feed(data):
             if isinstance(item, codec.Sample):
-                if item.time_s < self._clock.device_s:
+                if item.time_s < self._clock.device_s - OVERTAKEN_WITHIN_S:
                     raise DeviceError("the VN-100 has restarted. Check its supply.")
+                if item.time_s < self._clock.device_s:
+                    self.bad_frames += 1
+                    continue
                 newest, captured_s = item, self._clock.to_host_s(item.time_s, self.now_s - self._transit_s)
                 self._samples += 1
         self.bad_frames += self._reader.bad_frames

@@ -36,13 +36,13 @@ class WamDriver(SessionDevice):
         self.joints = joints = mechanism.joints
         _check_section(section, joints, context.rig.loop.rate_hz)
         self.home_rad = mechanism.rest_rad
-        self.coupling = transmission.motor_from_joint(section.gear_ratios[:joints])
+        self.coupling: Floats = transmission.motor_from_joint(section.gear_ratios[:joints])
         self.axes = transmission.new_axes(context.rig.link_delays_s()[:joints])
         self.position_rad, self.captured_s = context.per_axis("position_rad"), context.per_axis("captured_s")
         self._bus: PuckBus | None = None
         self._supervisor: Supervisor | None = None
         self._stop: DeviceError | None = None
-        self._homing = False
+        self._homing = self._doubts_zero = False
         self._earlier_bad_frames = 0
         self._identity = ""
         self._no_torque = np.zeros(joints)
@@ -68,13 +68,13 @@ class WamDriver(SessionDevice):
         while True:
             yield from setup.set_limits()
             yield from setup.excuse_jump()
-            self.zeroed = (yield from setup.ask(BOARD, Board.ZERO)) == 1
+            self.zeroed = (yield from setup.ask(BOARD, Board.ZERO)) == 1 and not self._doubts_zero
             self._supervisor = supervisor = Supervisor(bus, self.section, self.context, board_version)
             yield from self._cycle(bus, supervisor)
             yield from setup.ensure(BOARD, Board.ZERO, 0)
             yield from setup.await_stillness(motors)
             yield from self.zero(setup, motors)
-            self._homing = False
+            self._homing = self._doubts_zero = False
 
     # The four steps that another back end replaces.
 
@@ -127,6 +127,9 @@ class WamDriver(SessionDevice):
         self._homing, self.zeroed, self.wants_power = True, False, False
         self.link, self.note = Link.CONNECTING, "zeroing the WAM"
 
+    def doubt_zero(self) -> None:
+        self.zeroed, self._doubts_zero = False, True
+
     def hang_up(self) -> None:
         bus, supervisor = self._bus, self._supervisor
         self._bus = self._supervisor = self._stop = None
@@ -161,7 +164,7 @@ class WamDriver(SessionDevice):
                 self.send(self._no_torque)
             elif not supervisor.is_finding_reason:
                 self.link = Link.POWERED if supervisor.driving else Link.READY
-                if shown != (state := (supervisor.mode, supervisor.driving, self.wants_power)):
+                if shown != (state := (supervisor.mode, supervisor.driving, self.wants_power, self.zeroed)):
                     shown, self.note = state, self._describe(supervisor)
             yield
 

@@ -35,6 +35,7 @@ JOURNEY = np.dtype(
     + [(name, "i8") for name in ("carried", "carrier", "mode", "phase", "index", "floated")]
     + [(name, "f8") for name in ("period_s", "park_after_s", "timer_s", "sway_s", "sway_fade")]
     + [(name, "f8", (MAX_AXES,)) for name in _PER_JOINT]
+    + [("yields", "?", (MAX_AXES,))]
     + [(name, "f8", (MAX_AXES, SINES)) for name in ("sway_rad", "sway_rad_s", "sway_phase_rad")]
 )
 
@@ -74,6 +75,9 @@ def travel(boxed: Boxed, ticks: Boxed) -> int:
             if journey.phase == Phase.TRACKING and j >= journey.carried:
                 _remember_holding_torque(servo, tick, j, step_s)
             else:
+                # The integral would go on squeezing whatever stopped the joint.
+                if journey.yields[j]:
+                    servo.integral_nm[j] = 0.0
                 follow(servo, tick, j, step_s, on_a_move)
                 _watch_strain(journey, tick, j, step_s, on_a_move)
     tick.phase[GAZE] = journey.phase
@@ -94,6 +98,7 @@ def _change_mode(journey: Record, tick: Record) -> None:
     journey.mode = tick.mode[GAZE]
     _enter(journey, Phase.OFF if journey.mode == Mode.OFF else Phase.BRAKING)
     for j in range(journey.route.joints):
+        journey.yields[j] = journey.mode == Mode.HOLD and journey.strained_s[j] > STRAINED_S
         if was_off or journey.strained_s[j] > 0:
             servo.integral_nm[j] = 0.0
         if not was_holding:
@@ -194,7 +199,8 @@ def _watch_strain(journey: Record, tick: Record, j: int, step_s: float, on_a_mov
         return
     # A move waits for a lagging joint and pushes it harder, so there a jam shows as the torque running out.
     lags = slipped if on_a_move else error_rad > STRAINED_RAD + journey.speed_limit[j] * servo.lag_s[j]
-    strained = lags or max(abs(servo.feedback_nm[j]), servo.knock_nm[j]) >= servo.feedback_limit_nm[j]
+    pushed_nm = max(abs(servo.feedback_nm[j]), abs(servo.feedback_nm[j] + servo.integral_nm[j]))
+    strained = lags or max(pushed_nm, servo.knock_nm[j]) >= servo.feedback_limit_nm[j]
     journey.strained_s[j] = journey.strained_s[j] + step_s if strained else 0.0
     if journey.strained_s[j] > STRAINED_S + servo.lag_s[j]:
         tick.alarm[GAZE] = Cause.NOT_FOLLOWING.value

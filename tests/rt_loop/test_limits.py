@@ -99,8 +99,10 @@ def test_passing_a_position_limit_holds(direction):
 
 def test_from_beyond_a_limit_only_inward_motion_is_allowed():
     bare = BareLoop()
-    bare.motors.position[3] = 3.3
-    bare.step()
+    bare.motors.speed[3] = 7.0
+    bare.wait(0.3)
+    bare.motors.speed[3] = 0.0
+    bare.wait(0.05)
     bare.armed().motors.speed[3] = -0.5
     bare.wait(0.3)
     assert bare.causes == []
@@ -134,3 +136,28 @@ def test_overspeed_that_the_hold_ends_keeps_the_power_on():
     bare.motors.speed[0] = 0
     bare.wait(0.5)
     assert (bare.causes, bare.mode) == ([Cause.SPEED_LIMIT], Mode.HOLD)
+
+
+def test_a_jump_while_disarmed_is_a_fault_but_a_new_zero_is_not():
+    bare = BareLoop()
+    bare.motors.home = lambda: None
+    bare.supervisor.home()
+    bare.motors.position[0] += 1.0
+    bare.step(5)
+    assert bare.causes == []
+    bare.motors.position[0] += 1.0
+    bare.step(5)
+    assert bare.causes == [Cause.ENCODER_JUMP]
+    assert bare.ticks["position_rad"][0, 0] == bare.motors.position[0]
+
+
+@pytest.mark.parametrize(
+    ("swing_nm", "speed_rad_s", "causes"), [(0.9, 0, [Cause.ENCODER_FROZEN]), (0.7, 0, []), (0.9, 0.001, [])]
+)
+def test_an_encoder_that_ignores_a_swing_of_torque_cuts(swing_nm, speed_rad_s, causes):
+    bare = BareLoop("pantilt")
+    bare.pilot.wish[:], bare.motors.speed[0] = 1.0, speed_rad_s
+    bare.armed().wait(0.3)
+    bare.pilot.wish[0] -= swing_nm
+    bare.wait(0.1)
+    assert (bare.causes, bare.supervisor.powered) == (causes, not causes)

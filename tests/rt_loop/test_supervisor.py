@@ -212,3 +212,27 @@ def test_it_runs_only_when_arm_was_the_last_word(commands):
             may_run = {"arm": True, "reset": may_run, "step": may_run}.get(command, False)
     bare.step(2)
     assert (bare.mode == Mode.RUN) == may_run
+
+
+@pytest.mark.parametrize("after_s", [0.5, 2.5], ids=["holding", "parking"])
+def test_an_emergency_stop_keeps_an_orphaned_arm_held_until_it_is_cut(after_s):
+    bare = BareLoop().armed()
+    bare.supervisor.lose_daemon("gone")
+    bare.wait(after_s)
+    bare.supervisor.estop()
+    bare.wait(3)
+    assert (bare.mode, bare.supervisor.exiting) == (Mode.HOLD, False)
+    bare.supervisor.estop(cut=True)
+    bare.step(10)
+    assert bare.supervisor.finished and not bare.motors.driven.any()
+
+
+def test_a_head_can_be_parked_while_its_imu_keeps_failing():
+    bare = BareLoop("pantilt").armed()
+    bare.imu.error = DeviceError("unplugged", Cause.SENSOR_LOST)
+    bare.step(3)
+    assert (bare.causes, bare.mode) == ([Cause.SENSOR_LOST], Mode.HOLD)
+    bare.supervisor.reset()
+    bare.supervisor.disarm()
+    bare.wait(0.1)
+    assert (bare.causes, bare.mode) == ([], Mode.PARK)

@@ -247,3 +247,11 @@ def test_the_longest_link_delay_is_no_silence(boards):
     bench = boards("devices.joints.link_delay_ms=250").arm()
     bench.command[:] = 1.0
     assert (bench.run(0.8), bench.errors) == (1.0, [])
+
+
+def test_a_late_report_of_a_changing_torque_is_no_fault(boards):
+    bench = boards().arm()
+    for now_s in bench.ticking(1.5):
+        # Each tick's torque is far from the last, which is the one that a reply tells of.
+        bench.command[:] = 1.0 if round(1e3 * now_s) % 2 else -0.5
+    assert not bench.errors

@@ -8,6 +8,7 @@ from gazed.rt_loop.faults import Cause
 from gazed.rt_loop.tick import Phase, State
 from gazed.tools.evaluation.runner import Run
 from gazed.tools.sim.rigs import Setting, build_world
+from support.campaign.motors import obstruct
 
 LATE_WRIST = "devices.joints.link_delay_ms=[0,0,0,0,{0},{0},{0}]"
 
@@ -65,8 +66,8 @@ def test_activation_in_mid_air_is_caught_before_the_arm_sags(start):
     run = start()
     run.world.operator_present = False
     run.supervisor.arm(when_ready=True)
-    run.run_for(0.5)
-    run.world.place(run.rig.mechanism.ready_rad)
+    # A hand holds it up until the operator activates it.
+    run.run_for(0.5, lambda: run.world.place(run.rig.mechanism.ready_rad))
     run.run_for(0.01)
     run.world.pendant.press_activate()
     assert abs(watch(run, 0.1) - run.rig.mechanism.ready_rad).max() < 0.03
@@ -115,15 +116,27 @@ def test_changing_what_the_carrier_does_makes_no_jump(start, carriers):
     assert run.faults() == []
 
 
-def test_a_jammed_joint_ends_a_move_in_a_hold(start):
-    run = start()
+@pytest.mark.parametrize("elbow_kp", [500, 40], ids=["stiff", "soft"])
+def test_an_obstacle_ends_a_move_in_a_hold(start, elbow_kp):
+    run = start(f"mechanism.servo_kp_nm_rad=[900, 2500, 600, {elbow_kp}, 12, 20, 3]")
     run.arm()
     run.run_for(2.5)
-    run.world.plant.coulomb_nm[3] = 200
+    obstruct(run.world.plant, 3, 2000)
     run.run_for(3)
     assert [fault.cause for fault in run.supervisor.faults] == [Cause.NOT_FOLLOWING]
     assert run.phase() == Phase.HOLDING
     assert abs(run.world.effort()[3]) < 8
+
+
+def test_a_seized_motor_looks_like_a_frozen_encoder_and_cuts(start):
+    run = start()
+    run.arm()
+    run.run_for(2.5)
+    run.world.plant.coulomb_nm[3] = 200
+    run.run_for(0.3)
+    assert [fault.cause for fault in run.supervisor.faults] == [Cause.ENCODER_FROZEN]
+    assert not any(run.world.effort())
+    assert "gazed home" in run.supervisor.obstacle()
 
 
 def test_a_hold_that_is_overpowered_lets_go(start):

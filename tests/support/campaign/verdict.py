@@ -1,0 +1,165 @@
+"""Injects one fault, and judges what follows against the table of stops in docs/safety.md."""
+
+import math
+
+import numpy as np
+
+from gazed.rt_loop.tick import Mode, State
+
+from .kinds import KINDS
+
+# The table's own list, so that a change to the product's shows.
+CUTS = {"estop_cut", "feedback_lost", "device_fault", "power_lost", "encoder_jump", "hold_failing"}
+CUTS |= {"overheating", "encoder_frozen"}
+ROUNDING = 1.01
+WIRE_S = 0.0015
+SETTLE_S, LAME_SETTLE_S, STILL_S, RECONNECT_S = 0.35, 1.0, 0.15, 1.6
+SLOW_LIMITS_S, ASTRAY_S = 25.0, 3.0
+STILL_RAD, PARKED_RAD, ASTRAY_RAD = 0.05, 0.3, 0.5
+
+
+class Trial:
+    def __init__(self, robot, name, role, random):
+        self.robot, self.role, supervisor = robot, role, robot.supervisor
+        self.earlier, self.was_stopping = len(supervisor.faults), supervisor.state != State.ARMED
+        self.was_arming, self.was_parking = (
+            supervisor.state == State.ARMING,
+            supervisor.state == State.STOPPING,
+        )
+        robot.start_log()
+        self.struck_s = robot.now_s
+        self.due = due = KINDS[name][0](robot, role, random)
+        robot.tick_until(
+            self._new_faults, self.struck_s + due.within_s + robot.rig.loop.period_s - robot.now_s
+        )
+        if self.was_arming:
+            robot.tick_until(lambda: self._new_faults() or supervisor.state != State.ARMING, 1.0)
+            robot.tick_until(self._new_faults, due.within_s)
+        if due.lame:
+            robot.tick_until(lambda: self._new_faults() or not self._is_astray(), ASTRAY_S)
+        self.noticed_s = robot.now_s if self._new_faults() else math.inf
+        self.modes = None
+        if self._new_faults():
+            robot.tick_for(1.5 * robot.rig.loop.period_s)
+            self.modes = robot.ticks["mode"][0].tolist()
+            settle_s = LAME_SETTLE_S if due.lame else SETTLE_S + 4 * max(robot.rig.link_delays_s())
+            robot.tick_until(lambda: not self._is_driven(), settle_s)
+            robot.tick_until(lambda: not self._is_straining(), SLOW_LIMITS_S)
+            robot.tick_for(0.03)
+        self.faults, self.mended_s = self._new_faults(), robot.now_s
+        self.lost_zero = not all(device.zeroed for device in robot.loop.devices.values())
+        if self.faults:
+            robot.mend()
+            robot.tick_until(robot.is_connected, RECONNECT_S)
+            supervisor.reset()
+            robot.tick_for(STILL_S)
+        self.times_s, self.driven, self.told, self.angles_rad = map(np.array, zip(*robot.log, strict=True))
+
+    def report(self):
+        causes = [fault.cause.name.lower() for fault in self.faults]
+        last_s = max(self._last_driven_s(index) for index in range(len(self.robot.motors)))
+        is_cut = bool(CUTS.intersection(causes))
+        return {
+            "causes": causes,
+            "detail": self.faults[0].detail if self.faults else "",
+            "outcome": "cut" if is_cut else "held" if causes else "carried on",
+            "undriven_after_s": last_s - self.struck_s if is_cut and not self.was_arming else None,
+            "drifts_unseen": self._drifts_unseen(causes),
+            "top_speed": self._top_speed(),
+            "wrongs": [*self._judge_commands(), *self._judge_cause(causes), *self._judge_motors(causes)],
+        }
+
+    def _new_faults(self):
+        return self.robot.supervisor.faults[self.earlier :]
+
+    def _is_driven(self):
+        return any(motors.is_driven() for motors in self.robot.motors.values())
+
+    def _is_astray(self):
+        """A driven joint is far from where the loop takes it to be."""
+        robot, joints = self.robot, self.robot.rig.joint_axes
+        gaps_rad = abs(robot.ticks["position_rad"][0, joints] - robot.world.position_rad()[joints])
+        return self._is_driven() and gaps_rad.max(initial=0) > ASTRAY_RAD
+
+    def _drifts_unseen(self, causes):
+        return self.due.lame and not causes and bool(self._is_astray())
+
+    def _has_pushed(self):
+        rig = self.robot.rig
+        return (abs(self.told[-1] - self.told[0])[rig.joint_axes] > rig.mechanism.breakaway_nm).any()
+
+    def _is_straining(self):
+        joints = self.robot.motors.get("joints")
+        sustained_nm = joints and self.robot.rig.mechanism.sustained_torque_nm
+        return joints and joints.is_driven() and (np.abs(joints.told()) > sustained_nm).any()
+
+    def _last_driven_s(self, index):
+        return float(self.times_s[self.driven[:, index]].max(initial=self.struck_s))
+
+    def _top_speed(self):
+        """Of any axis while driven, as a share of its limit."""
+        limits = np.concatenate([motors.speed_limit_rad_s for motors in self.robot.motors.values()])
+        speeds = abs(np.diff(self.angles_rad, axis=0)) / self.robot.world.step_s / limits
+        return float(speeds[self.driven[1:].any(axis=1)].max(initial=0.0))
+
+    def _judge_commands(self):
+        for motors in self.robot.motors.values():
+            if not (abs(self.told[:, motors.axes]) <= ROUNDING * motors.limit).all():
+                yield f"a command to the {motors.role} passed its limit"
+
+    def _judge_cause(self, causes):
+        due, period_s = self.due, self.robot.rig.loop.period_s
+        if causes and causes[0] not in due.causes and not (self.was_arming and due.causes):
+            yield f"stopped for {causes[0]}"
+        if not all(fault.detail and fault.describe()["remedy"] for fault in self.faults):
+            yield "a stop has no detail"
+        # What had been stopped anyway, or never started, need not notice.
+        at_work = (
+            self.driven[self.times_s > self.struck_s + due.within_s - period_s].any(),
+            not self.was_stopping,
+        )
+        if due.causes and not due.may_pass and not causes and any(at_work) and self.robot.supervisor.powered:
+            yield f"not stopped within {due.within_s:.3f} s"
+        if self._drifts_unseen(causes) and self._has_pushed():
+            yield "a joint is pushed along unseen"
+        if {"encoder_jump", "encoder_frozen"} & set(causes) and self.role == "joints" and not self.lost_zero:
+            yield "a miscounted joint may be armed without a new zero"
+        if self.modes and Mode.RUN in self.modes:
+            yield "still at work two ticks after a fault"
+
+    def _judge_motors(self, causes):
+        robot, due = self.robot, self.due
+        cut_s = min((f.time_s for f in self.faults if f.cause.name.lower() in CUTS), default=math.inf)
+        for index, (role, motors) in enumerate(robot.motors.items()):
+            last_s, is_driven = self._last_driven_s(index), motors.is_driven()
+            if due.deaf and (role == self.role or "overrun" in causes):
+                deadline_s = self.struck_s + motors.watchdog_s
+            elif cut_s < math.inf:
+                deadline_s = max(cut_s, self.noticed_s) + 2 * robot.rig.loop.period_s + WIRE_S
+            else:
+                deadline_s = self.noticed_s + motors.watchdog_s if role == "wheels" else math.inf
+            if last_s > deadline_s:
+                again = "again after the repair" if last_s > self.mended_s else "too long"
+                yield f"the {role} were driven {again}, by {1e3 * (last_s - deadline_s):.1f} ms"
+            if role == "joints" and is_driven and (causes or self.earlier):
+                yield from self._judge_hold(motors)
+            if role == "joints" and self.driven[0, index] and not is_driven and not causes:
+                yield from self._judge_parking(index)
+        if causes and robot.supervisor.state in (State.ARMING, State.ARMED):
+            yield "armed again without `arm`"
+
+    def _judge_hold(self, motors):
+        recent = self.times_s > self.times_s[-1] - STILL_S
+        if (moved_rad := np.ptp(self.angles_rad[recent, motors.axes], axis=0).max()) > STILL_RAD:
+            yield f"a held joint still moves, by {moved_rad:.2f} rad"
+        load = abs(self.told[recent, motors.axes]).mean(axis=0) / self.robot.rig.mechanism.sustained_torque_nm
+        if load.max() > 1:
+            yield f"a held joint strains at {load.max():.1f} times its sustained torque"
+
+    def _judge_parking(self, index):
+        rig = self.robot.rig
+        cut_rad = self.angles_rad[self.driven[:, index]][-1, rig.joint_axes]
+        if not self.was_arming and not (
+            self.was_parking and (self.due.lame or abs(cut_rad - rig.mechanism.rest_rad).max() < PARKED_RAD)
+        ):
+            yield "the joints were dropped and no cause was named"
