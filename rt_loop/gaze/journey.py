@@ -35,7 +35,7 @@ JOURNEY = np.dtype(
     + [(name, "i8") for name in ("carried", "carrier", "mode", "phase", "index", "floated")]
     + [(name, "f8") for name in ("period_s", "park_after_s", "timer_s", "sway_s", "sway_fade")]
     + [(name, "f8", (MAX_AXES,)) for name in _PER_JOINT]
-    + [("yields", "?", (MAX_AXES,))]
+    + [("yields", "i8", (MAX_AXES,))]
     + [(name, "f8", (MAX_AXES, SINES)) for name in ("sway_rad", "sway_rad_s", "sway_phase_rad")]
 )
 
