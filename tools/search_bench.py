@@ -1,4 +1,4 @@
-"""A gaze controller and the MuJoCo WAM with no wire between them: quick enough for searches and soaks."""
+"""A gaze controller and a MuJoCo plant with no wire between them: quick enough for searches and soaks."""
 
 import math
 from collections.abc import Mapping
@@ -7,28 +7,24 @@ from typing import Any
 import numpy as np
 
 from ..config.load import change, load_rig
+from ..config.rig import Rig
 from ..rt_loop.compiler import Floats, new_record
 from ..rt_loop.gaze.controller import GazeController
 from ..rt_loop.tick import TICK, Mode, Part, Phase
 from .sim.mechanism import MechanismPlant
 from .sim.mechanism_physics import Scenario
-from .sim.wam.physics import ARM_JOINTS, MOTOR_FROM_JOINT, WAM_PHYSICS
+from .sim.wam.physics import MOTOR_FROM_JOINT, WAM_PHYSICS
 
 COUNT_RAD = math.tau / 4096
 SCORE_EVERY_TICKS = 10
 
 
-class BareWam:
+class BareHead:
     """Starts tracking at the ready pose. Torque acts half a tick after the encoders are read."""
 
-    def __init__(self, scenario: str | Scenario, seed: int, settings: Mapping[str, Any]) -> None:
-        rig = load_rig("wam")
+    def __init__(self, rig: Rig, plant: MechanismPlant, counts_from_joint: Floats) -> None:
         assert rig.mechanism
-        at_ready = {"mechanism.rest_rad": rig.mechanism.ready_rad, "mechanism.path_rad": []}
-        swaying = {"mechanism.carrier": "sway", "mechanism.sway.seed": seed}
-        self.rig = rig = change(rig, at_ready | swaying | dict(settings))
-        assert rig.mechanism
-        self.plant = MechanismPlant(rig.mechanism, WAM_PHYSICS, scenario, seed, max_step_s=rig.loop.period_s)
+        self.rig, self.plant, self._head = rig, plant, rig.mechanism.head
         self.ticks = new_record(TICK)
         self.controller = GazeController(rig, self.ticks)
         assert self.controller.tracker
@@ -37,7 +33,7 @@ class BareWam:
         self._speed_limit_rad_s = np.array(rig.mechanism.speed_limit_rad_s)
         self.peak_speed_share = 0.0
         """The nearest that a head joint has come to its speed limit."""
-        self._counts_from_joint = MOTOR_FROM_JOINT / COUNT_RAD
+        self._counts_from_joint = counts_from_joint
         self._joint_from_counts = np.linalg.inv(self._counts_from_joint)
         self._steps = round(rig.loop.period_s / self.plant.step_s)
         self._index, self._time_s = self.ticks["index"], self.ticks["time_s"]
@@ -76,9 +72,21 @@ class BareWam:
             for _ in range(SCORE_EVERY_TICKS):
                 self.tick()
             errors_rad[i] = self.plant.sight_error_rad(self.ticks["target_m"][0])
-            shares = (abs(self.plant.speed_rad_s) / self._speed_limit_rad_s)[ARM_JOINTS:]
+            shares = (abs(self.plant.speed_rad_s) / self._speed_limit_rad_s)[self._head]
             self.peak_speed_share = max(self.peak_speed_share, shares.max())
         return errors_rad
+
+
+class BareWam(BareHead):
+    def __init__(self, scenario: str | Scenario, seed: int, settings: Mapping[str, Any]) -> None:
+        rig = load_rig("wam")
+        assert rig.mechanism
+        at_ready = {"mechanism.rest_rad": rig.mechanism.ready_rad, "mechanism.path_rad": []}
+        swaying = {"mechanism.carrier": "sway", "mechanism.sway.seed": seed}
+        rig = change(rig, at_ready | swaying | dict(settings))
+        assert rig.mechanism
+        plant = MechanismPlant(rig.mechanism, WAM_PHYSICS, scenario, seed, max_step_s=rig.loop.period_s)
+        super().__init__(rig, plant, MOTOR_FROM_JOINT / COUNT_RAD)
 
 
 def rms(errors: Floats) -> float:

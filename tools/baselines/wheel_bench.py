@@ -1,7 +1,7 @@
 """A wheel law and a rover with no wire between them: quick enough for a search."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -17,10 +17,22 @@ from ..sim.rover.plant import STEP_S, RoverPlant, RoverSetup
 LawMaker = Callable[[Boxed], WheelLaw]
 
 
-def run_bare(rig: Rig, make_law: LawMaker, setup: RoverSetup, seed: int, wanted: Floats) -> Floats:
-    """A row for each period of `wanted` wheel speeds: the true speed errors, then the voltages."""
+def run_bare(
+    rig: Rig,
+    make_law: LawMaker,
+    setup: RoverSetup,
+    seed: int,
+    wanted: Floats,
+    build: Mapping[str, float] | None = None,
+) -> Floats:
+    """A row for each period of `wanted` wheel speeds: the true speed errors, then the voltages.
+
+    `build` replaces what the seed draws for those fields of the plant.
+    """
     assert rig.chassis is not None and isinstance(rig.devices.wheels, RoboclawSection)
     plant, ticks, situation = RoverPlant(rig.chassis, setup, seed), new_record(TICK), new_situation(rig)
+    for name, value in (build or {}).items():
+        plant[name][:] = value
     law, period_s = make_law(situation), float(situation["period_s"][0])
     law.configure(rig.drive)
     periods, steps = len(wanted) - 1, round(period_s / STEP_S)

@@ -5,9 +5,17 @@ import os
 import select
 import sys
 from collections import deque
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 _ANSWERS = {"y": True, "yes": True, "n": False, "no": False}
 _LONGEST_LINE_BYTES = 4096
+Parse: TypeAlias = Callable[[str], Any]
+"""Turns a typed line into an answer, or into None to ask again."""
+
+
+def yes_or_no(line: str) -> bool | None:
+    return _ANSWERS.get(line.strip().lower())
 
 
 def add_consent_argument(parser: argparse.ArgumentParser) -> None:
@@ -22,13 +30,13 @@ class Operator:
 
     def __init__(self, consents: bool = False) -> None:
         self.consents = consents
-        self.answer: bool | None = None
+        self.answer: Any = None
         """To the last question; None if nobody gave one."""
 
     def say(self, text: str) -> None:
         pass
 
-    def ask(self, question: str) -> None:
+    def ask(self, question: str, parse: Parse = yes_or_no, hint: str = "yes/no") -> None:
         pass
 
     def poll(self) -> bool:
@@ -49,13 +57,13 @@ class Terminal(Operator):
         self._unsaid.append(f"{text}\n")
         self._flush()
 
-    def ask(self, question: str) -> None:
-        self.answer = None
+    def ask(self, question: str, parse: Parse = yes_or_no, hint: str = "yes/no") -> None:
+        self.answer, self._parse = None, parse
         if self._listens:
             # A key pressed before the question is no answer to it.
             while sys.stdin.isatty() and _has_input() and os.read(sys.stdin.fileno(), _LONGEST_LINE_BYTES):
                 pass
-            self._question = f"{question} [yes/no] "
+            self._question = f"{question} [{hint}] "
             self._unsaid.append(self._question)
 
     def poll(self) -> bool:
@@ -70,7 +78,7 @@ class Terminal(Operator):
             self._listens, self._question = False, ""
             self.say("")
         elif byte == b"\n":
-            self.answer = _ANSWERS.get(self._line.decode(errors="replace").strip().lower())
+            self.answer = self._parse(self._line.decode(errors="replace"))
             self._line = b""
             if self.answer is None:
                 self._unsaid.append(self._question)

@@ -16,7 +16,7 @@ import os
 import signal
 import socket
 from collections.abc import Callable, Iterator
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import structlog
 
@@ -94,9 +94,9 @@ class Station:
             self.step()
         return bool(met)
 
-    def ask(self, question: str) -> bool | None:
-        """Yes, no, or None if nobody answers. The loop goes on meanwhile."""
-        self.operator.ask(question)
+    def ask(self, question: str, *form: Any) -> Any:
+        """As `Operator.ask`: by default yes or no. None if nobody answers. The loop goes on meanwhile."""
+        self.operator.ask(question, *form)
         self._awaits_answer = True
         while self._awaits_answer:
             self.step()
