@@ -29,6 +29,8 @@ COMMANDS = {
     "set": ("operate", "change a live setting"),
     "init": ("init", "write a commented rig file to start from"),
     "check": ("check", "check the computer, the devices and their wiring"),
+    "calibrate": ("calibrate", "measure gravity moments, sensor mounts and wheel sizes"),
+    "tune": ("tune", "find gains for this robot from a short recording"),
     "service": ("service", "install the systemd service"),
     "report": ("report", "write an HTML page about a recording"),
     "replay": ("replay", "run a recording's inputs through the laws again"),

@@ -1,0 +1,53 @@
+"""Robots with three times a preset's inertia and friction."""
+
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+
+from gazed.tools.bringup.operator import Operator
+from gazed.tools.bringup.station import lockstep_station
+from gazed.tools.sim.pantilt import head
+from gazed.tools.sim.pantilt.motion import GeneratedMotion
+from gazed.tools.sim.pantilt.world import PantiltWorld
+from gazed.tools.sim.rover.world import RoverWorld
+from gazed.tools.sim.wam.physics import ARM_JOINTS, WAM_PHYSICS
+from gazed.tools.sim.wam.world import WamWorld
+from gazed.tools.tune.recording import record_ticks
+
+FACTOR = 3.0
+ROVER_FIELDS = ("mass_kg", "yaw_inertia_kg_m2", "wheel_inertia_kg_m2", "viscous_nm_s", "coulomb_nm")
+
+
+def heavy_joints(mechanism, joints):
+    """The drive gains twice the joint's stated inertia."""
+    return [
+        replace(
+            joint,
+            rotor_inertia_kg_m2=joint.rotor_inertia_kg_m2 + (FACTOR - 1) * inertia,
+            coulomb_nm=FACTOR * joint.coulomb_nm,
+            viscous_nm_s_rad=FACTOR * joint.viscous_nm_s_rad,
+        )
+        for joint, inertia in zip(joints, mechanism.inertia_kg_m2[mechanism.head], strict=True)
+    ]
+
+
+def heavy_world(rig, seed, *, swaying=True):
+    """`rig` is a preset, with the true delay. One machine is drawn, whatever the seed of its motion."""
+    if rig.chassis:
+        world = RoverWorld(rig, "nominal", 0)
+        for name in ROVER_FIELDS:
+            world.plant[name][:] *= FACTOR
+        return world
+    if rig.devices.joints.driver == "wam":
+        wrist = heavy_joints(rig.mechanism, WAM_PHYSICS[ARM_JOINTS:])
+        return WamWorld(rig, physics=WAM_PHYSICS[:ARM_JOINTS] + wrist)
+    joints = heavy_joints(rig.mechanism, head.head_physics(rig.devices.joints.driver == "dynamixel"))
+    motion = GeneratedMotion(seed) if swaying else GeneratedMotion(seed, tuple(np.zeros(3)))
+    with mock.patch.object(head, "head_physics", return_value=joints):
+        return PantiltWorld(rig, motion=motion)
+
+
+def shaken(rig, world):
+    with lockstep_station(rig, world, Operator(consents=True)) as station:
+        return record_ticks(station)

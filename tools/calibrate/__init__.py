@@ -1,0 +1,1 @@
+"""`gazed calibrate`: measures what a rig file cannot guess."""

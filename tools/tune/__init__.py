@@ -1,0 +1,1 @@
+"""`gazed tune`: finds gains for one robot from a short recording of it."""
