@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-slow lint evidence docs clean
+.PHONY: demo test test-slow hil lint evidence docs clean
 
 demo: .venv/.product
 	$(BIN)/gazed demo
@@ -12,6 +12,10 @@ test: .venv/.test
 
 test-slow: .venv/.test
 	$(BIN)/pytest -m slow
+
+# The bench suite, on emulators. For a robot: make hil ARGS="--rig FILE --allow-motion"
+hil: .venv/.test
+	$(BIN)/pytest tests/hil $(ARGS)
 
 lint: .venv/.lint
 	$(BIN)/ruff check

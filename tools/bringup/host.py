@@ -40,7 +40,7 @@ def check_process(rig: Rig, grants: Grants) -> list[Finding]:
             "priority",
             grants.priority,
             f"SCHED_FIFO {rig.loop.priority} was {'granted' if grants.priority else 'refused'}",
-            f"Allow rtprio {rig.loop.priority} in /etc/security/limits.conf and log in again. The service has it.",
+            f"Allow rtprio {rig.loop.priority} in /etc/security/limits.conf and log in again.",
             _needed_by_hardware(rig),
         ),
         judge(
@@ -70,7 +70,7 @@ def check_wake_up(rig: Rig, late_s: Floats) -> Finding:
     return judge(
         "wake-up latency",
         not would_fault and p99_us <= 1e6 * WAKE_SHARE * rig.loop.period_s,
-        f"p99 {p99_us:.0f} µs, longest {max_us:.0f} µs, in {len(late_s)} ticks of {1e6 * rig.loop.period_s:.0f} µs",
+        f"p99 {p99_us:.0f} µs, longest {max_us:.0f} µs, in {len(late_s)} ticks at {rig.loop.rate_hz:g} Hz",
         "Give the loop real-time priority and a quiet core (loop.cpu), or lower loop.rate_hz.",
         _needed_by_hardware(rig) if would_fault else "warn",
         p99_us=p99_us,

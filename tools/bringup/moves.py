@@ -28,12 +28,15 @@ def describe_motion(rig: Rig) -> str:
     parts = []
     if rig.mechanism:
         parts.append(
-            f"Each joint in turn is nudged about {JOINT_TRAVEL.visible_rad:g} rad from its rest pose and back. "
+            f"Each joint in turn is nudged about {JOINT_TRAVEL.visible_rad:g} rad from rest, and back. "
             f"The power is cut at {JOINT_TRAVEL.bound_rad:g} rad."
         )
     if rig.chassis:
         parts.append("The wheels turn slowly, by up to two turns: raise them off the floor.")
-    return " ".join([*parts, "Then the loop falls silent, to prove the watchdog."])
+    parts.append("Then the loop falls silent, to prove the watchdog.")
+    if rig.devices.joints and rig.devices.joints.driver == "wam":
+        parts.append("A WAM takes that for an emergency stop, and needs `gazed home` afterwards.")
+    return " ".join(parts)
 
 
 def check_moves(station: Station) -> list[Finding]:
@@ -57,7 +60,7 @@ def check_moves(station: Station) -> list[Finding]:
     finally:
         pulser.cut()
         station.finish()
-    return findings + [check_delay(rig, test.axis, test.steps) for test in tests if test.steps]
+    return findings + [check_delay(rig, test.axis, test.timed) for test in tests if test.timed]
 
 
 def _try_axes(pulser: Pulser, tests: list[AxisTest]) -> Iterator[Finding]:

@@ -36,6 +36,7 @@ CEILING_SHARE = 0.5
 STRONGEST_PULSE_RAD = 0.05
 WHEEL_PULSE_S, WHEEL_FIRST_SHARE = 0.15, 0.02
 GROWTH_WHILE_STUCK, GROWTH, STUCK_SHARE, MAX_STRETCH = 1.8, 1.25, 0.05, 2.5
+FIRST_MOTION_SHARE = 0.2
 WATCH_S = MAX_DELAY_MS / 1e3 + 0.05
 STILL_S, STILL_WITHIN_S = 0.05, 1.5
 # A head whose weight is off by this share is still held, by a spring too soft to ring.
@@ -63,9 +64,11 @@ class Response:
 
     @property
     def moved_rad(self) -> Floats:
-        """Each axis's largest excursion, signed."""
+        """How far each axis went the way it first moved. A lifted joint may then fall further."""
         moved_rad = self.records["position_rad"] - self.records["position_rad"][0]
-        return moved_rad[abs(moved_rad).argmax(axis=0), range(moved_rad.shape[1])]
+        first = (abs(moved_rad) >= FIRST_MOTION_SHARE * abs(moved_rad).max(axis=0)).argmax(axis=0)
+        way = np.sign(moved_rad[first, range(len(first))])
+        return way * (way * moved_rad).max(axis=0)
 
 
 def placed_at_rest(rig: Rig) -> np.record:

@@ -35,11 +35,13 @@ def prove_joints(pulser: Pulser) -> Finding:
         detail = f"it did not report a stop after {silence}" + (f": {report}" if report else "")
         remedy = "Set the device's watchdog as its page in docs/ says. Do not run the robot without it."
         return Finding("joints watchdog", "fail", detail, remedy)
-    return Finding("joints watchdog", "pass", f"after {silence}, as intended: {report}")
+    # What follows the first sentence is advice, which matters only if the power has to be restored.
+    account = str(report) if report.cause == Cause.POWER_LOST else str(report).partition(". ")[0]
+    return Finding("joints watchdog", "pass", f"after {silence}, as intended: {account}")
 
 
 def prove_wheels(pulser: Pulser, volts: Floats) -> Finding:
-    """A RoboClaw does not report a timeout. So the run-on after a silence is set against a commanded stop's."""
+    """A RoboClaw does not report a timeout. So the run-on after a silence is set against a normal one."""
     station, wheels = pulser.station, pulser.rig.wheel_axes
     run_on_s = []
     for silent_s in (0.0, WHEELS_SILENT_S + _patience_s(pulser.rig)):
@@ -62,10 +64,11 @@ def prove_wheels(pulser: Pulser, volts: Floats) -> Finding:
             return Finding("wheels watchdog", "fail", "the wheels did not keep turning", "Raise them clear.")
         run_on_s.append(np.abs(pulser.position_rad[wheels] - stop_rad).sum() * SPEED_OVER_S / turned_rad)
     driven_s = float(run_on_s[1] - run_on_s[0])
+    allowed_s = WHEELS_WITHIN_S + _patience_s(pulser.rig) / 2
     return judge(
         "wheels watchdog",
-        driven_s <= WHEELS_WITHIN_S,
-        f"the wheels were driven for {1e3 * driven_s:.0f} ms of a silence; the limit is {1e3 * WHEELS_WITHIN_S:g}",
+        driven_s <= allowed_s,
+        f"they were driven for {1e3 * driven_s:.0f} ms of a silence, of {1e3 * allowed_s:g} allowed",
         "Update the board's firmware: it ignores its serial timeout. Do not run the robot without it.",
         driven_ms=round(1e3 * driven_s),
     )

@@ -12,8 +12,10 @@ import numpy as np
 from ...config.rig import Rig
 from .findings import Finding, judge
 from .pulses import GROWTH, Pulse, Pulser, Response, inward, placed_at_rest
+from .station import Stopped
 
 MAX_STEPS, LIFTS = 8, 3
+JOLT_SHARPNESS = 8.0
 MIN_CURRENT_A = 0.1
 _VIEWS = (("behind", "the front"), ("the right", "the left"), ("below", "above"))
 
@@ -38,17 +40,25 @@ class AxisTest:
         self.check = f"{self.name.removeprefix('the ')} wiring"
         self.steps: list[Response] = []
         """The responses in which this axis clearly moved."""
+        self.timed = self.steps
+        """Those that show best when it began to."""
         self._inward = inward(self._rig, axis)
-        self._sign = self._inward or self._roomier_way()
+        self._sign = self._pushed = self._inward or self._roomier_way()
         self._way = positive_way(self._rig, axis, self._sign)
 
     def run(self) -> Finding:
         pulser, sign = self._pulser, self._sign
         pulser.station.operator.say(f"Watch {self.name}.")
-        first = self._first_step(sign) or self._first_step(-sign)
+        try:
+            first = self._first_step(sign) or self._first_step(-sign)
+        except Stopped:
+            if self._inward * self._offset_rad() > -pulser.travel(self.axis).step_rad:
+                raise
+            # It can only have left its stop, and yet it reads beyond it.
+            return self._reversed(motor=self._pushed * sign < 0, encoder=True)
         if first is None:
             detail = f"no motion at up to {pulser.ceiling(self.axis):g} {self._unit()}"
-            return self._fail(detail, "Check its motor's and encoder's cables, and that nothing blocks it.")
+            return self._fail(detail, f"Check its cables, and that nothing blocks it. {self._swap_remedy()}")
         if (mover := pulser.mover(first)) != self.axis:
             return self._fail(f"effort on it moved {self._rig.axis_name(mover)}", self._swap_remedy())
         follows = first.moved_rad[self.axis] * first.pulse.effort > 0
@@ -61,6 +71,8 @@ class AxisTest:
         self._walk_out(first)
         finding = self._passed("it lifts off its stop") if self._inward else self._ask_eye(follows)
         self._walk_back(1 if follows else -1)
+        if self._is_wheel():
+            self.timed = self._jolts(first.pulse)
         return finding
 
     def current_sign(self) -> Finding:
@@ -78,7 +90,7 @@ class AxisTest:
         return judge(check, all(agrees), detail, remedy)
 
     def _first_step(self, sign: int) -> Response | None:
-        pulser = self._pulser
+        pulser, self._pushed = self._pulser, sign
         return next(filter(pulser.is_step, pulser.steps(pulser.first_pulse(self.axis, sign))), None)
 
     def _offset_rad(self) -> float:
@@ -102,7 +114,14 @@ class AxisTest:
                 return
             if (step := next(steps, None)) is None:
                 return
-            self._keep(step)
+            if not self._inward:
+                self._keep(step)
+
+    def _jolts(self, step: Pulse) -> list[Response]:
+        """Half the impulse of a step, in a shorter time, to and fro."""
+        effort = min(JOLT_SHARPNESS * abs(step.effort), self._pulser.ceiling(self.axis))
+        ticks = max(round(step.ticks * abs(step.effort) / effort / 2), 1)
+        return [self._pulser.fire(Pulse(self.axis, way * effort, ticks)) for way in (1, -1, 1, -1)]
 
     def _keep(self, step: Response) -> None:
         if self._pulser.is_step(step) and self._pulser.mover(step) == self.axis:
@@ -150,7 +169,7 @@ class AxisTest:
                 "Put each motor and its encoder on one channel, and name it in devices.wheels.right_channel."
             )
         if self._driver() == "wam":
-            return "One motor of a differential is reversed: check devices.joints.gear_ratios and the Pucks."
+            return "Check devices.joints.gear_ratios: one reversed motor of a differential swaps its joints."
         return "Check the order of devices.joints.ids, and that each encoder goes with its own motor."
 
     def _roomier_way(self) -> int:
