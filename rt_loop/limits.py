@@ -32,6 +32,7 @@ _AXIS = np.dtype(
     [(name, "f8") for name in ("low_rad", "high_rad", "rest_rad", "speed_limit", "effort_limit")]
     + [(name, "f8") for name in ("effort_step", "delay_s", "stale_after_s")]
     + [(name, "f8") for name in ("good_rad", "good_captured_s", "floor_rad", "ceiling_rad", "fast_since_s")]
+    + [(name, "f8") for name in ("earlier_rad", "earlier_captured_s", "earlier_rad_s")]
     + [(name, "i8") for name in ("part", "wild_samples", "fast_samples", "has_zero")]
 )
 _MOTOR = np.dtype(
@@ -172,13 +173,20 @@ def _screen_sample(axis: Record, tick: Record, i: int, driven: bool, has_zero: b
         tick.current_a[i] = 0.0
         cause = Cause.NOT_FINITE.value
     elif interval_s > 0:
-        reach_rad = 2 * axis.speed_limit * interval_s / (1 + axis.wild_samples)
-        wild = abs(moved_rad - tick.speed_rad_s[i] * interval_s) > JUMP_RAD + reach_rad
+        reach_rad = JUMP_RAD + 2 * axis.speed_limit * interval_s / (1 + axis.wild_samples)
+        wild = abs(moved_rad - tick.speed_rad_s[i] * interval_s) > reach_rad
+        since_s = tick.captured_s[i] - axis.earlier_captured_s
+        since_rad = tick.position_rad[i] - axis.earlier_rad
+        if wild and abs(since_rad - axis.earlier_rad_s * since_s) <= reach_rad:
+            # It was the last sample that was wrong, by just too little to be dropped.
+            wild, interval_s, moved_rad, tick.speed_rad_s[i] = False, since_s, since_rad, axis.earlier_rad_s
         unbroken = interval_s <= axis.stale_after_s and axis.wild_samples < SAMPLES_TO_CONFIRM
         if wild and (driven or (axis.has_zero and unbroken)):
             axis.wild_samples += 1
             cause = Cause.ENCODER_JUMP.value if axis.wild_samples >= SAMPLES_TO_CONFIRM else 0
         else:
+            axis.earlier_rad, axis.earlier_captured_s = axis.good_rad, axis.good_captured_s
+            axis.earlier_rad_s = tick.speed_rad_s[i]
             gain = 1 - math.exp(-SPEED_FILTER_RAD_S * interval_s)
             speed = tick.speed_rad_s[i] + gain * (moved_rad / interval_s - tick.speed_rad_s[i])
             # Otherwise a jump is a new zero or a reconnection.

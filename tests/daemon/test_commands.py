@@ -9,7 +9,7 @@ from gazed.config.errors import Refusal
 from gazed.config.load import load_rig
 from gazed.daemon.commands import Commands
 from gazed.daemon.picture import Picture
-from gazed.daemon.requests import Plain
+from gazed.daemon.requests import Enable, Plain
 
 
 class Surroundings:
@@ -68,4 +68,11 @@ def test_an_overheated_motor_is_not_armed(around):
     around.picture.tick["temperature_c"][2] = 90
     with pytest.raises(Refusal, match="90 °C, joint 3"):
         around.arm()
+    assert around.asked == []
+
+
+def test_a_late_arm_is_refused(around):
+    around.on_disk.set_result(None)
+    with pytest.raises(Refusal, match="expiry"):
+        asyncio.run(around.commands.carry_out(Enable(command="arm", expires_s=0.0)))
     assert around.asked == []

@@ -161,3 +161,14 @@ def test_an_encoder_that_ignores_a_swing_of_torque_cuts(swing_nm, speed_rad_s, c
     bare.pilot.wish[0] -= swing_nm
     bare.wait(0.1)
     assert (bare.causes, bare.supervisor.powered) == (causes, not causes)
+
+
+@pytest.mark.parametrize("preset", RIGS)
+def test_one_wrong_sample_of_any_size_is_ridden_through(preset):
+    bare = BareLoop(preset).armed()
+    for wrong_rad in np.geomspace(0.01, 1.0, 40):
+        bare.motors.position[0] += wrong_rad
+        bare.step()
+        bare.motors.position[0] -= wrong_rad
+        bare.step(15)
+        assert bare.causes == [], wrong_rad

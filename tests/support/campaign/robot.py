@@ -15,13 +15,13 @@ from support.wam import Cable
 from .motors import Odrives, Pucks, Servos, Wheels
 
 RIGS = {
-    "wam": ("wam", {"loop.inject_delay_ms": 100.0}),
+    "scout": ("scout", {"devices.camera": None}),
     "wam-late": ("wam", {"devices.joints.link_delay_ms": [0.0] * 4 + [100.0] * 3}),
     "pantilt": ("pantilt", {}),
     "pantilt-late": ("pantilt", {"devices.joints.link_delay_ms": [50.0]}),
     "pantilt-serial": ("pantilt-serial", {}),
+    "wam": ("wam", {"loop.inject_delay_ms": 100.0}),
     "rover": ("rover", {"devices.camera": None}),
-    "scout": ("scout", {"devices.camera": None}),
 }
 SIDE_THREAD_PERIOD_S = 0.02
 
