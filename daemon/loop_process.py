@@ -64,7 +64,7 @@ def _serve(rig: Rig, loop: Loop, link: socket.socket, briefing: Briefing) -> Non
     _on_daemons_death(0)
     attendant.report_ready(grants=asdict(grants), weights=weights, arming_ban=loop.supervisor.arming_ban)
     loop.run(attendant.take_commands, attendant.publish)
-    os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+    os.sched_setscheduler(0, os.SCHED_OTHER | os.SCHED_RESET_ON_FORK, os.sched_param(0))
     attendant.report_finished()
     if attendant.orphaned:
         _testify(briefing, [cast(FaultReport, fault.describe()) for fault in loop.supervisor.faults])
