@@ -103,8 +103,8 @@ class WeightSaver:
         self._unsaved_s += max(learned_s)
         # What was learned on the way to a fault, as from a jammed wheel, may be wrong.
         faulted = bool((ticks["fault"] > Cause.ESTOP_CUT).any())
-        for part, fell_back in zip(Part, ticks["fallback"].any(axis=0).tolist(), strict=True):
-            failing = fell_back or faulted
+        for part in Part:
+            failing = faulted or bool(ticks["fallback"][:, part].any())
             if failing and not self._failing[part]:
                 self._just_failed.add(part)
             self._failing[part] = failing

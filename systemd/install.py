@@ -6,7 +6,6 @@ import stat
 import subprocess
 import sys
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
 from string import Template
 
@@ -119,4 +118,4 @@ def _quoted(program: str) -> str:
 
 
 def _filled(name: str, **values: str) -> str:
-    return Template((resources.files(__package__) / name).read_text(encoding="utf-8")).substitute(values)
+    return Template(Path(__file__).with_name(name).read_text(encoding="utf-8")).substitute(values)

@@ -145,7 +145,7 @@ def _upgraded(ticks: Ticks) -> Ticks:
     for name in set(TICK.names or ()) & set(ticks.dtype.names or ()):
         new, old = upgraded[name], ticks[name]
         if new.ndim == old.ndim == 2:
-            width = min(new.shape[1], old.shape[1])
+            width = min(new.shape[-1], old.shape[-1])
             new, old = new[:, :width], old[:, :width]
         new[...] = old
     return upgraded

@@ -19,7 +19,7 @@ class Envelope:
 
     @property
     def time_s(self) -> Floats:
-        return (np.arange(BINS) + 0.5) * self.bin_s
+        return np.arange(0.5, BINS, dtype=np.float64) * self.bin_s
 
     def add(self, time_s: Floats, signals: Floats) -> None:
         """`time_s` is finite, rises and is not negative. `signals` has a row for each signal."""
