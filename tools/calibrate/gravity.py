@@ -8,19 +8,30 @@ from scipy.stats import qmc
 
 from ...config.mechanism import Mechanism
 from ...rt_loop.compiler import Floats
-from ...rt_loop.kinematics.chain import first_moments, gravity_torque, new_chain, place_links, rpy_rotation
+from ...rt_loop.kinematics.chain import (
+    GRAVITY_M_S2,
+    first_moments,
+    gravity_torque,
+    new_chain,
+    place_links,
+    rpy_rotation,
+)
 from ..bringup.station import Station
 from .estimate import Reading, Result, Undetermined, fit, rounded
 from .guide import Guide, inner_limits
 
 POSES, SPREAD_RAD, BACK_ALONG_PATH = 12, 0.5, 0.6
 # Neighbours differ, or one motor of a differential would stand still and its friction would not cancel.
-PASS_REACH_RAD, PASS_SPEED_RAD_S = (0.07, 0.12), 0.3
+PASS_REACH_RAD = (0.06, 0.1)
+# Centrifugal torque does not cancel either, and at this speed it is below the noise.
+PASS_SPEED_RAD_S = 0.17
 POSES_AVERAGED = 8
 # How wrong a rig file is expected to be: a link's mass and the payload by a share, a centre by a distance.
 MASS_PRIOR, PAYLOAD_PRIOR, CENTRE_PRIOR_M = 0.2, 0.5, 0.015
 # Shares of a joint's torque limit.
 FIRST_NOISE, LEAST_NOISE, TOLERATED_NOISE = 0.002, 0.0002, 0.005
+UNCANCELLED_SHARE = 0.04
+"""Friction is not quite the same both ways, and no number of poses averages that out."""
 REWEIGHTINGS, LEAST_POSES, DETERMINED_SHARE = 3, 6, 0.5
 _UP = np.array([0.0, 0.0, 1.0])
 
@@ -62,7 +73,9 @@ class Gravity:
 
 def pass_reach_rad(mechanism: Mechanism) -> Floats:
     low, high = inner_limits(mechanism)
-    return np.minimum(np.resize(PASS_REACH_RAD, mechanism.joints), (high - low) / 2)
+    return feels_gravity(mechanism) * np.minimum(
+        np.resize(PASS_REACH_RAD, mechanism.joints), (high - low) / 2
+    )
 
 
 def plan_poses(mechanism: Mechanism) -> Floats:
@@ -126,7 +139,8 @@ def solve_gravity(mechanism: Mechanism, visits: list[Visit]) -> Result:
         scatter = np.sqrt(np.sum(found.residuals**2, axis=0) / np.maximum(used.sum(axis=0) - 2, 1))
         noise_nm = np.maximum(scatter * noise_nm, LEAST_NOISE * limit_nm)
         found = fit(residuals, prior_sd)
-    unexplained = noise_nm / np.maximum(np.median(friction_nm, axis=0) / 2, TOLERATED_NOISE * limit_nm)
+    friction_nm = np.median(friction_nm, axis=0)
+    unexplained = noise_nm / np.maximum(friction_nm / 2, TOLERATED_NOISE * limit_nm)
     if unexplained.max() > 1:
         joint = unexplained.argmax()
         raise Undetermined(
@@ -139,6 +153,7 @@ def solve_gravity(mechanism: Mechanism, visits: list[Visit]) -> Result:
 
     slope = np.array(approx_fprime(found.values, moments))
     sd, sd_before = np.sqrt(np.diag(slope @ found.covariance @ slope.T)), np.sqrt(slope**2 @ prior_sd**2)
+    sd = np.hypot(sd, np.repeat(UNCANCELLED_SHARE * friction_nm[loaded] / GRAVITY_M_S2, 2))
     names = [f"joint {j + 1} moment {axis}" for j in np.flatnonzero(loaded) for axis in "xy"]
     columns = moments(0 * prior_sd), moments(found.values), sd, sd <= DETERMINED_SHARE * sd_before
     readings = [

@@ -28,7 +28,7 @@ LARGEST_SD_SHARE, LARGEST_DELAY_SD_S = 0.2, 0.005
 # How inertia divides between wheel and body matters only to the tyres' slip.
 WHEEL_SHARE, LARGEST_WHEEL_SHARE = 0.2, 0.8
 RUN_S, VOLTAGE_SHARE = 8.0, 0.8
-TRIALS_PER_GAIN, WIDEST_FACTOR, LEAST_FEEDFORWARD = 14, 10.0, 1e-3
+ROUNDS, TRIALS_PER_GAIN, WIDEST_FACTOR, LEAST_FEEDFORWARD = 3, 20, 10.0, 1e-3
 UNSTABLE_CHATTER, UNSTABLE_ERROR_SHARE = 3.0, 0.5
 
 
@@ -164,7 +164,11 @@ def search_gains(rig: Rig, model: WheelModel) -> Changes:
         tried = change(rig, changes(factors))
         return math.prod(score_wheels(tried, plant, SEARCH_SEED, wanted).cost for plant in models)
 
-    return changes(best_scales(cost, len(start), TRIALS_PER_GAIN * len(start))[0])
+    # A simplex collapses before it reaches the end of a long valley, so it starts afresh.
+    best = np.ones(len(start))
+    for _ in range(ROUNDS):
+        best *= best_scales(lambda x, best=best: cost(best * x), len(best), TRIALS_PER_GAIN * len(best))[0]
+    return changes(best)
 
 
 def tune_wheels(rig: Rig, recorded: Rig, ticks: Ticks, say: Callable[[str], None]) -> Result:
