@@ -30,7 +30,9 @@ def record(name, path, *settings):
             if rig.mechanism:
                 tape.pursue(Look((2.0, 0.02 * step, 0.7)))
             if rig.chassis:
-                tape.pursue(Drive(0.2, 0.1, 0.5) if step % 2 else Follow(((0, 0, 0, 0), (4, 0.5, 0, 0))))
+                x_m, y_m, heading_rad = run.ticks["odometry"][0].tolist()
+                ahead = Follow(((0, x_m, y_m, heading_rad), (4, x_m + 0.5, y_m, heading_rad)))
+                tape.pursue(Drive(0.2, 0.1, 0.5) if step % 2 else ahead)
             run.run_for(0.1)
             tape.set(changes)
             run.run_for(0.1)
