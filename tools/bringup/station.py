@@ -234,7 +234,7 @@ def _real_time(rig: Rig) -> Iterator[Grants]:
     try:
         yield enter_realtime(rig.loop.priority, rig.loop.cpu)
     finally:
-        os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+        os.sched_setscheduler(0, os.SCHED_OTHER | os.SCHED_RESET_ON_FORK, os.sched_param(0))
         os.sched_setaffinity(0, cores)
         gc.enable()
         logging.disable(logging.NOTSET)
