@@ -7,6 +7,9 @@ import numpy as np
 
 from gazed.tools.bringup.operator import Operator
 from gazed.tools.bringup.station import lockstep_station
+from gazed.tools.evaluation.gaze import stage, track
+from gazed.tools.evaluation.runner import Run
+from gazed.tools.search_bench import rms
 from gazed.tools.sim.pantilt import head
 from gazed.tools.sim.pantilt.motion import GeneratedMotion
 from gazed.tools.sim.pantilt.world import PantiltWorld
@@ -45,9 +48,19 @@ def heavy_world(rig, seed, *, swaying=True):
     joints = heavy_joints(rig.mechanism, head.head_physics(rig.devices.joints.driver == "dynamixel"))
     motion = GeneratedMotion(seed) if swaying else GeneratedMotion(seed, tuple(np.zeros(3)))
     with mock.patch.object(head, "head_physics", return_value=joints):
-        return PantiltWorld(rig, motion=motion)
+        # An ideal IMU, since its drift would hide what the gains do.
+        return PantiltWorld(rig, motion=motion, imu_noise_scale=0.0 if swaying else 1.0)
 
 
 def shaken(rig, world):
     with lockstep_station(rig, world, Operator(consents=True)) as station:
         return record_ticks(station)
+
+
+def true_error(rig, preset, seed, seconds):
+    """Of the line of sight over the second half of a run through the real drivers, or 1 rad after a fault."""
+    with Run(stage(rig, seed), heavy_world(preset, seed)) as run:
+        run.start_tracking()
+        run.run_for(seconds / 2)
+        error_rad = rms(track(run, seconds / 2))
+        return 1.0 if run.faults() else error_rad

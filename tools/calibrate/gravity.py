@@ -153,13 +153,14 @@ def solve_gravity(mechanism: Mechanism, visits: list[Visit]) -> Result:
 
     slope = np.array(approx_fprime(found.values, moments))
     sd, sd_before = np.sqrt(np.diag(slope @ found.covariance @ slope.T)), np.sqrt(slope**2 @ prior_sd**2)
+    known = sd <= DETERMINED_SHARE * sd_before
     sd = np.hypot(sd, np.repeat(UNCANCELLED_SHARE * friction_nm[loaded] / GRAVITY_M_S2, 2))
     names = [f"joint {j + 1} moment {axis}" for j in np.flatnonzero(loaded) for axis in "xy"]
-    columns = moments(0 * prior_sd), moments(found.values), sd, sd <= DETERMINED_SHARE * sd_before
+    columns = moments(0 * prior_sd), moments(found.values), sd, known
     readings = [
         Reading(name, "kg m", *row) for name, *row in zip(names, *(c.tolist() for c in columns), strict=True)
     ]
-    if not all(reading.determined for reading in readings):
+    if not known.all():
         remedy = "Give the joints more room around mechanism.ready_rad, and check that no cable pulls."
         return Result("gravity", readings, shortfall=f"The poses leave a moment open. {remedy}")
     adjusted = _adjusted(mechanism, found.values)
