@@ -3,6 +3,7 @@
 python tests/campaign/mutants.py EMPTY_FOLDER [PART OF A NAME]...
 """
 
+import gc
 import importlib
 import os
 import shutil
@@ -14,7 +15,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 PACKAGES = ("config", "rt_loop", "drivers", "daemon", "systemd", "tools")
-LIBRARIES = ("numba", "can", "mujoco", "pydantic", "scipy.signal", "structlog")
+LIBRARIES = ("numba", "can", "mujoco", "pydantic", "scipy.signal", "structlog", "hypothesis.strategies")
 
 
 def copy_tree(folder):
@@ -60,6 +61,7 @@ def main(folder, *parts):
     sys.path.insert(0, str(folder))
     for name in LIBRARIES:
         importlib.import_module(name)
+    gc.freeze()
     table = tomllib.loads(Path(__file__).with_name("mutants.toml").read_text())
     mutants = {
         name: (path, *row)

@@ -24,7 +24,11 @@ def test_every_fault_on_a_rover():
 
 @pytest.mark.parametrize(
     ("rig", "state", "kind"),
-    [("rover", "unfolding", "long stall"), ("pantilt-serial", "unfolding", "reordered frame")],
+    [
+        ("rover", "unfolding", "long stall"),
+        ("rover", "unfolding", "encoder jump"),
+        ("pantilt-serial", "unfolding", "reordered frame"),
+    ],
 )
 def test_what_the_campaign_found(rig, state, kind):
     reports = list(campaign(rig, 1000, lambda number, *trial: trial == (state, kind), until=state))

@@ -1,4 +1,4 @@
-"""What befalls the processes. tests/daemon/ sends real signals to robots at work; here is every other state."""
+"""What befalls the processes, in every state. tests/daemon/ sends real signals to robots at work."""
 
 import time
 

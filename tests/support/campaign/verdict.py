@@ -114,11 +114,10 @@ class Trial:
         if not all(fault.detail and fault.describe()["remedy"] for fault in self.faults):
             yield "a stop has no detail"
         # What had been stopped anyway, or never started, need not notice.
-        at_work = (
-            self.driven[self.times_s > self.struck_s + due.within_s - period_s].any(),
-            not self.was_stopping,
-        )
-        if due.causes and not due.may_pass and not causes and any(at_work) and self.robot.supervisor.powered:
+        struck = [self.role in (role, "imu") for role in self.robot.motors]
+        still_driven = self.driven[self.times_s > self.struck_s + due.within_s - period_s][:, struck].any()
+        at_work = (still_driven or not self.was_stopping) and self.robot.supervisor.powered
+        if due.causes and not due.may_pass and not causes and at_work:
             yield f"not stopped within {due.within_s:.3f} s"
         if self._drifts_unseen(causes) and self._has_pushed():
             yield "a joint is pushed along unseen"
@@ -134,6 +133,9 @@ class Trial:
             last_s, is_driven = self._last_driven_s(index), motors.is_driven()
             if due.deaf and (role == self.role or "overrun" in causes):
                 deadline_s = self.struck_s + motors.watchdog_s
+            elif causes and not self.told[:, motors.axes].any():
+                # A WAM's operator may press Activate just after the fault. It gets no torque, and is idled.
+                deadline_s = self.noticed_s + motors.watchdog_s
             elif cut_s < math.inf:
                 deadline_s = max(cut_s, self.noticed_s) + 2 * robot.rig.loop.period_s + WIRE_S
             else:

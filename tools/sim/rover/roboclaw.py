@@ -93,8 +93,7 @@ class RoboclawEmulator(Emulator[bytes]):
         while self._pending and self._pending[0][0] <= now_s + STEP_S / 2:
             self._target = self._pending.popleft()[1]
         # Like a real board after its e-stop or timeout, it keeps the old duty to go back to.
-        timed_out = self.timeout_s and now_s - self._heard_s > max(self.timeout_s, self.patience_s)
-        stopped = self.status & 0xFFFF or timed_out
+        stopped = self.status & 0xFFFF or self._has_timed_out(now_s)
         target = [0.0, 0.0] if stopped else self._target
         if target != self._applied:
             ramp = math.inf if stopped else self.duty_ramp_per_s * STEP_S
@@ -102,6 +101,9 @@ class RoboclawEmulator(Emulator[bytes]):
                 applied = self._applied[channel]
                 self._applied[channel] = min(max(target[channel], applied - ramp), applied + ramp)
                 self._plant.duty[wheel] = self._motor_signs[channel] * self._applied[channel]
+
+    def _has_timed_out(self, now_s: float) -> bool:
+        return bool(self.timeout_s) and now_s - self._heard_s > max(self.timeout_s, self.patience_s)
 
     def _serve(self, packet: bytes) -> None:
         reply = self._write(packet) if packet[1] in _WRITES else self._read(packet)
@@ -130,6 +132,9 @@ class RoboclawEmulator(Emulator[bytes]):
                 self._zero_encoders()
             case 34:
                 self._pending.append((self._line_s, [duty / FULL_DUTY for duty in fields]))
+                if self._has_timed_out(self._line_s):
+                    # One packet both ends the timeout and replaces the old duty.
+                    self._target = self._pending[-1][1]
             case 133 | 134:
                 self.current_limits_a[command - 133] = fields[0] / 100
         return b"\xff"
