@@ -98,7 +98,8 @@ def pytest_terminal_summary(terminalreporter, config):
         name = report.head_line.removeprefix("test_").replace("_", " ").replace("[", " [")
         rows.append((name, report.outcome, "; ".join(filter(None, (figures, _reason(report))))))
     devices = f"{config.option.rig}{', emulated' * config.option.sim}" if config.option.rig else "emulators"
-    text = f"Bench suite on {devices}, {time.strftime('%Y-%m-%d %H:%M')}, {platform.platform()}\n\n{table(rows)}\n"
+    when = time.strftime("%Y-%m-%d %H:%M")
+    text = f"Bench suite on {devices}, {when}, {platform.platform()}\n\n{table(rows)}\n"
     terminalreporter.write(f"\n{text}")
     if _is_named(config):
         config.option.report_dir.mkdir(parents=True, exist_ok=True)

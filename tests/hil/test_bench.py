@@ -265,11 +265,7 @@ def test_goals_beyond_the_limits_are_not_followed(trial, note):
     def session(robot):
         robot.start(*settings)
         robot.arm()
-        if has_head:
-            x, y, z = rig.gaze.target_m
-            aside = complex(x, y) * complex(math.cos(ASIDE_RAD), math.sin(ASIDE_RAD))
-            robot.client.look(aside.real, aside.imag, z, rig.gaze.target_is_direction)
-        robot.work(4)
+        robot.work(4, ASIDE_RAD)
         return robot.finish()
 
     ticks = trial.conduct(session)

@@ -6,6 +6,7 @@ import numpy as np
 
 from gazed.tools.bringup.check import check_rig
 from gazed.tools.bringup.operator import Operator
+from gazed.tools.bringup.pulses import on_its_stops
 from gazed.tools.bringup.round_trip import TimedPorts
 from gazed.tools.bringup.station import lockstep_station
 
@@ -35,14 +36,15 @@ class Watcher(Operator):
         if way := re.search(r"turn (\w+)(?:, seen from (.*))?\?", question):
             sense = turned_rad[axis]
             if way[2]:
-                sense *= self._world.plant.data.xaxis[axis - len(self._names)][VIEWS[way[2]]]
+                plant = getattr(self._world, "head", self._world).plant
+                sense *= plant.data.xaxis[axis - len(plant.position_rad)][VIEWS[way[2]]]
             self.answer &= (sense > 0) == (way[1] in ("forwards", "anticlockwise"))
 
 
 def check(rig, world, operator=None, move=True):
     """The findings by name. Whatever they are, the robot has stayed near rest and ends undriven."""
     operator = operator or Watcher(rig, world)
-    with lockstep_station(rig, world, operator, wrap_ports=TimedPorts) as station:
+    with lockstep_station(on_its_stops(rig), world, operator, wrap_ports=TimedPorts) as station:
         findings = check_rig(station, move)
     world.advance_to(world.time_s + 0.1)
     assert not np.any(world.effort())

@@ -1,5 +1,6 @@
 """A rig on the bench: real hardware, or emulators in real time. Only the daemon's own interfaces are used."""
 
+import cmath
 import contextlib
 import itertools
 import json
@@ -23,7 +24,7 @@ from support.daemon import ATTEMPTS, Station, eventually
 LONGEST_SESSION_S = 280
 # Long enough for a person at a pendant, and for the slowest unfolding.
 OPERATOR_WITHIN_S = 120
-TURN_RAD_S = 0.8
+TURN_RAD_S, SWING_RAD = 0.8, 0.15
 RENEW_S, GOAL_LASTS_S = 0.1, 1.0
 
 
@@ -128,13 +129,17 @@ class Robot:
     def until(self, condition):
         return self.station.until(condition, OPERATOR_WITHIN_S)
 
-    def work(self, duration_s, turn_rad_s=TURN_RAD_S):
-        """The head tracks, and the wheels turn the robot to and fro on the spot. Returns the last status."""
+    def work(self, duration_s, aside_rad=None):
+        """The target swings, or stands `aside_rad` to the left. The wheels turn to and fro on the spot."""
         start_s = time.monotonic()
         while (elapsed_s := time.monotonic() - start_s) < duration_s:
+            if self.rig.mechanism and self.rig.mechanism.head_axes:
+                x, y, z = self.rig.gaze.target_m
+                turned = complex(x, y) * cmath.rect(1, aside_rad or SWING_RAD * math.sin(2 * elapsed_s))
+                self.client.look(turned.real, turned.imag, z, self.rig.gaze.target_is_direction)
             if self.rig.chassis:
                 self.client.drive(
-                    0, math.copysign(turn_rad_s, math.cos(elapsed_s * math.pi / 2)), GOAL_LASTS_S
+                    0, math.copysign(TURN_RAD_S, math.cos(elapsed_s * math.pi / 2)), GOAL_LASTS_S
                 )
             time.sleep(RENEW_S)
             status = self.client.status()

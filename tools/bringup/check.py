@@ -8,7 +8,7 @@ from .station import Station
 
 
 def check_rig(station: Station, move: bool) -> list[Finding]:
-    """The station's ports must be `TimedPorts`."""
+    """The station's ports must be `TimedPorts`, and its rig from `on_its_stops`."""
     rig = station.rig
     # In lockstep the computer plays no part.
     findings = check_process(rig, station.grants) + check_links(rig) if station.grants else []

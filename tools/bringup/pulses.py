@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from ...config.base import MAX_DELAY_MS
 from ...config.errors import Refusal
+from ...config.load import change
 from ...config.rig import Rig
 from ...rt_loop.compiler import Boxed, Floats
 from ...rt_loop.kinematics.chain import gravity_torque, new_chain, place_links
@@ -88,6 +89,23 @@ def inward(rig: Rig, axis: int) -> int:
     )
 
 
+def weights_at_rest_nm(rig: Rig) -> Floats:
+    weights_nm = np.zeros(rig.axes)
+    gravity_torque(placed_at_rest(rig), np.array([0.0, 0.0, 1.0]), weights_nm)
+    return weights_nm
+
+
+def on_its_stops(rig: Rig) -> Rig:
+    """The rig to pulse. A joint on its stop turns only once its weight is lifted too, so that is no freeze."""
+    if not (rig.mechanism and rig.mechanism.breakaway_nm):
+        return rig
+    weights_nm = abs(weights_at_rest_nm(rig)).tolist()
+    breakaway_nm = [
+        nm + abs(inward(rig, j)) * weights_nm[j] for j, nm in enumerate(rig.mechanism.breakaway_nm)
+    ]
+    return change(rig, {"mechanism.breakaway_nm": breakaway_nm})
+
+
 class OpenLoop(Pilot):
     """Stands in for the controllers. It is never far from rest, so a fault may cut the power at once."""
 
@@ -98,7 +116,7 @@ class OpenLoop(Pilot):
         self._command = ticks["command"][0, : rig.axes]
         if mechanism := rig.mechanism:
             # An idle WAM brakes its wrist, and an active one does not.
-            gravity_torque(placed_at_rest(rig), np.array([0.0, 0.0, 1.0]), self._weight_nm)
+            self._weight_nm[:] = weights_at_rest_nm(rig)
             self._weight_nm[mechanism.carrier_axes] = 0
             self._weight_nm[[inward(rig, axis) != 0 for axis in range(rig.axes)]] = 0
         self._spring_nm_rad = WEIGHT_ERROR * abs(self._weight_nm) / SPRING_RAD

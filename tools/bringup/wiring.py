@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...config.rig import Rig
+from ...rt_loop.faults import Cause
 from .findings import Finding, judge
 from .pulses import GROWTH, Pulse, Pulser, Response, inward, placed_at_rest
 from .station import Stopped
@@ -51,14 +52,15 @@ class AxisTest:
         pulser.station.operator.say(f"Watch {self.name}.")
         try:
             first = self._first_step(sign) or self._first_step(-sign)
-        except Stopped:
+        except Stopped as stopped:
+            if stopped.fault.cause == Cause.ENCODER_FROZEN:
+                return self._stuck()
             if self._inward * self._offset_rad() > -pulser.travel(self.axis).step_rad:
                 raise
             # It can only have left its stop, and yet it reads beyond it.
             return self._reversed(motor=self._pushed * sign < 0, encoder=True)
         if first is None:
-            detail = f"no motion at up to {pulser.ceiling(self.axis):g} {self._unit()}"
-            return self._fail(detail, f"Check its cables, and that nothing blocks it. {self._swap_remedy()}")
+            return self._stuck()
         if (mover := pulser.mover(first)) != self.axis:
             return self._fail(f"effort on it moved {self._rig.axis_name(mover)}", self._swap_remedy())
         follows = first.moved_rad[self.axis] * first.pulse.effort > 0
@@ -143,6 +145,12 @@ class AxisTest:
             return self._passed(f"it turned {self._way}")
         return self._reversed(motor=not went_right, encoder=went_right != follows)
 
+    def _stuck(self) -> Finding:
+        remedy = f"Check its cables, and that nothing blocks it. {self._swap_remedy()}"
+        if self._inward:
+            return self._fail("it does not lift off its stop", f"Its motor may be reversed. {remedy}")
+        return self._fail("it does not move", remedy)
+
     def _passed(self, evidence: str) -> Finding:
         return Finding(self.check, "pass", f"its reading follows its effort, and {evidence}")
 
@@ -181,9 +189,6 @@ class AxisTest:
 
     def _is_wheel(self) -> bool:
         return self.axis >= self._rig.joint_axes.stop
-
-    def _unit(self) -> str:
-        return "V" if self._is_wheel() else "N·m"
 
     def _driver(self) -> str:
         return self._rig.devices.joints.driver if self._rig.devices.joints else ""

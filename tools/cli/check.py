@@ -9,6 +9,7 @@ from ...config.load import load_rig
 from ..bringup.check import check_rig
 from ..bringup.findings import Finding, any_failed
 from ..bringup.operator import Terminal, add_consent_argument
+from ..bringup.pulses import on_its_stops
 from ..bringup.round_trip import TimedPorts
 from ..bringup.station import open_station
 from ..sim.rigs import Setting
@@ -27,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.yes and not arguments.move:
         raise InputError("--yes consents to the moves of --move. Add that, or leave it out.")
-    rig = load_rig(arguments.rig, arguments.set)
+    rig = on_its_stops(load_rig(arguments.rig, arguments.set))
     # Nobody can watch an emulator.
     operator = Terminal(arguments.yes or arguments.sim or rig.simulated)
     with open_station(rig, operator, Setting() if arguments.sim else None, wrap_ports=TimedPorts) as station:

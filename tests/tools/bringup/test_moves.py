@@ -10,7 +10,7 @@ from gazed.tools.bringup.pulses import JOINT_TRAVEL
 from gazed.tools.sim.rigs import Setting, build_world
 from support.bringup import Watcher, check, failures
 
-slow = pytest.mark.slow
+slow, evidence = pytest.mark.slow, pytest.mark.evidence
 MOTOR, ENCODER, BOTH = (
     "its motor is reversed",
     "its encoder is reversed",
@@ -50,7 +50,7 @@ def test_a_sound_rig_passes(preset):
     assert_sound(preset, None, 0)
 
 
-@pytest.mark.evidence
+@evidence
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(
     ("preset", "scenario"),
@@ -91,8 +91,14 @@ def test_a_wrong_current_sign(true, stated):
     assert list(failures(findings)) == ["right wheel current", "left wheel current"]
 
 
-@pytest.mark.parametrize("preset", ["pantilt-serial", pytest.param("pantilt", marks=slow)])
-@pytest.mark.parametrize("joint", [0, pytest.param(1, marks=slow)])
+@pytest.mark.parametrize(
+    ("preset", "joint"),
+    [
+        ("pantilt-serial", 0),
+        pytest.param("pantilt-serial", 1, marks=slow),
+        *(pytest.param("pantilt", j, marks=evidence) for j in (0, 1)),
+    ],
+)
 @pytest.mark.parametrize("fault", SIGNS)
 def test_a_reversed_head_joint(preset, joint, fault):
     world = world_of(preset)
@@ -113,8 +119,8 @@ def test_swapped_pan_and_tilt(preset, ids):
     "motor",
     [
         4,
-        *(pytest.param(m, marks=slow) for m in (1, 3)),
-        *(pytest.param(m, marks=pytest.mark.evidence) for m in (0, 2, 5, 6)),
+        pytest.param(3, marks=slow),
+        *(pytest.param(m, marks=evidence) for m in (0, 1, 2, 5, 6)),
     ],
 )
 @pytest.mark.parametrize("fault", SIGNS)
@@ -124,7 +130,9 @@ def test_a_reversed_wam_motor(motor, fault):
     world.pendant.zeroed = False
     ((name, detail),) = failures(watched("wam", world)).items()
     if motor in (0, 3):
-        assert (name, detail) == (f"joint {motor + 1} wiring", fault)
+        pushes_into_stop = motor == 3 and fault != ENCODER
+        assert name == f"joint {motor + 1} wiring"
+        assert detail == fault or (pushes_into_stop and detail == "it does not lift off its stop")
     else:
         coupled = {1: (2, 3), 2: (2, 3), 4: (5, 6), 5: (5, 6), 6: (7,)}[motor]
         assert any(f"joint {joint}" in f"{name} {detail}" for joint in coupled)
@@ -134,7 +142,7 @@ def test_a_reversed_wam_motor(motor, fault):
 def test_a_jammed_joint():
     world = world_of("pantilt-serial")
     world.plant.coulomb_nm[0] = 100
-    assert failures(watched("pantilt-serial", world))["joint 1 wiring"].startswith("no motion at up to 1.5")
+    assert failures(watched("pantilt-serial", world))["joint 1 wiring"] == "it does not move"
 
 
 def test_an_arm_away_from_rest_is_not_powered():
@@ -158,8 +166,8 @@ def test_with_nobody_watching_only_the_wire_decides(reversed_parts, verdict):
         ("rover", 100, 100, 6),
         pytest.param("pantilt-serial", 10, 0, 3, marks=slow),
         pytest.param("pantilt", 0, 10, 3, marks=slow),
-        pytest.param("pantilt", 100, 100, 3, marks=slow),
-        pytest.param("wam", 100, 0, 4, marks=slow),
+        pytest.param("pantilt", 100, 100, 3, marks=evidence),
+        pytest.param("wam", 100, 0, 4, marks=evidence),
     ],
 )
 def test_the_real_delay_is_measured(preset, true_ms, stated_ms, within_ms):

@@ -142,4 +142,5 @@ def test_signals_and_estop_reach_a_tool(unplugged_rig):
         assert signal_stop(control_socket(), cut=False)
         with pytest.raises(Stopped, match="estop"):
             station.step()
-    assert (signal.getsignal(signal.SIGTERM), os.sched_getscheduler(0)) == (before, os.SCHED_OTHER)
+    assert signal.getsignal(signal.SIGTERM) == before
+    assert os.sched_getparam(0).sched_priority == 0
