@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 _ANSWERS = {"y": True, "yes": True, "n": False, "no": False}
 _LONGEST_LINE_BYTES = 4096
+_STDERR_FD = 2
 Parse: TypeAlias = Callable[[str], Any]
 """Turns a typed line into an answer, or into None to ask again."""
 
@@ -88,7 +89,7 @@ class Terminal(Operator):
     def _flush(self) -> None:
         # A terminal that is paused or has gone must not stall the loop, nor keep it from parking.
         try:
-            while self._unsaid and select.select([], [sys.__stderr__], [], 0)[1]:
+            while self._unsaid and select.select([], [_STDERR_FD], [], 0)[1]:
                 print(self._unsaid.popleft(), end="", file=sys.stderr, flush=True)
         except OSError:
             self._unsaid.clear()

@@ -96,7 +96,7 @@ def weights_at_rest_nm(rig: Rig) -> Floats:
 
 
 def on_its_stops(rig: Rig) -> Rig:
-    """The rig to pulse. A joint on its stop turns only once its weight is lifted too, so that is no freeze."""
+    """The rig to pulse. A joint on its stop turns only once its weight is lifted too: that is no freeze."""
     if not (rig.mechanism and rig.mechanism.breakaway_nm):
         return rig
     weights_nm = abs(weights_at_rest_nm(rig)).tolist()

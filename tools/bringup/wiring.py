@@ -133,7 +133,7 @@ class AxisTest:
         station = self._pulser.station
         went_right = station.ask(f"Did {self.name} turn {self._way}?")
         if went_right is None and follows:
-            remedy = "Run the check again without --yes, and watch it."
+            remedy = "On the robot, check again without --yes, and watch it."
             detail = "its reading follows its effort, but nobody said whether it turned the right way"
             return Finding(self.check, "warn", detail, remedy)
         if went_right is None:
