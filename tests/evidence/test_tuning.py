@@ -24,7 +24,7 @@ pytestmark = [pytest.mark.evidence, pytest.mark.timeout(3600)]
 SEEDS, SEARCH_SEED = range(3), 1000
 HEADS = {"wam": 100.0, "pantilt-serial": 20.0}
 # Keys, trials and seconds of each trial.
-SEARCHES = {"pid": (SCALES["pid"], 40, 10.0), "predictive": (PREDICTIVE_SCALES, 16, 14.0)}
+SEARCHES = {"pid": (SCALES["pid"], 36, 14.0), "predictive": (PREDICTIVE_SCALES, 16, 14.0)}
 
 
 @functools.cache
@@ -45,6 +45,7 @@ def report(name, law, rigs, error):
         f"\n{name} {law}: preset {before:.3g}, tuned {after:.3g}, searched on the truth {best:.3g}",
         flush=True,
     )
+    assert best < 1000, "the reference ended in a fault"
     assert after < 1.5 * best
 
 
@@ -62,8 +63,9 @@ def test_a_head_is_tuned_nearly_as_well_as_by_search_on_the_truth(name, law):
         return change(preset, changes | {"mechanism.inertia_kg_m2": inertia.tolist()})
 
     best, _ = best_scales(
-        lambda x: true_error(with_scales(x), preset, SEARCH_SEED, seconds), len(keys), trials
+        lambda x: true_error(with_scales(x), preset, SEARCH_SEED, seconds, law == "pid"), len(keys), trials
     )
+    print(f"\n{name} {law}: the search on the truth found {best.round(2)}")
     report(name, law, (preset, new, with_scales(best)), lambda rig, seed: true_error(rig, preset, seed, 24.0))
 
 
@@ -96,6 +98,6 @@ def test_a_rover_is_tuned_nearly_as_well_as_by_search_on_the_truth(law):
 
     first = np.random.default_rng(SEARCH_SEED).uniform(low, high, (20, len(low)))
     best = differential_evolution(
-        cost, np.transpose([low, high]), init=first, maxiter=30, polish=False, rng=0
+        cost, np.transpose([low, high]), init=first, maxiter=80, polish=False, rng=0
     ).x
     report("rover", law, (preset, new, with_gains(best)), error)

@@ -10,6 +10,7 @@ from gazed.tools.bringup.station import lockstep_station
 from gazed.tools.evaluation.gaze import stage, track
 from gazed.tools.evaluation.runner import Run
 from gazed.tools.search_bench import rms
+from gazed.tools.search_gaze import KNOCK_RAD_S
 from gazed.tools.sim.pantilt import head
 from gazed.tools.sim.pantilt.motion import GeneratedMotion
 from gazed.tools.sim.pantilt.world import PantiltWorld
@@ -57,10 +58,12 @@ def shaken(rig, world):
         return record_ticks(station)
 
 
-def true_error(rig, preset, seed, seconds):
+def true_error(rig, preset, seed, seconds, knock=False):
     """Of the line of sight over the second half of a run through the real drivers, or 1 rad after a fault."""
     with Run(stage(rig, seed), heavy_world(preset, seed)) as run:
         run.start_tracking()
+        if knock:
+            run.world.plant.speed_rad_s[rig.mechanism.head] = KNOCK_RAD_S
         run.run_for(seconds / 2)
         error_rad = rms(track(run, seconds / 2))
         return 1.0 if run.faults() else error_rad

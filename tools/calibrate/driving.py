@@ -20,7 +20,7 @@ SPEED_M_S, TURN_RAD_S, GLANCE_RAD = 0.2, 0.8, 0.3
 STEP_M, MOST_STEPS, CLEARANCE_M = 0.3, 5, 0.75
 GOAL_RENEWED_S, SETTLE_S = 0.05, 0.3
 FRAMES, FRAMES_WITHIN_S, FIRST_FRAME_WITHIN_S = 6, 2.0, 15.0
-LEAST_STOPS = 6
+LEAST_STOPS, HEAD_ASKEW_RAD = 6, 0.15
 RAY_SD, DEPTH_SD_M = 0.0005, 0.002
 # Of the radius and the track, of one wheel against the other, and of the camera's depth.
 SHARE_PRIORS = (0.1, 0.1, 0.005, 0.003)
@@ -51,6 +51,10 @@ class Driving:
     def __init__(self, station: Station, guide: Guide | None) -> None:
         if not station.rig.devices.camera:
             raise Undetermined("Only a camera can tell how far the wheels roll. Add [devices.camera].")
+        if mechanism := station.rig.mechanism:
+            link = last_links(mechanism, np.array([mechanism.ready_rad]))[0]
+            if link[0, :3] @ stated_mount(station.rig)[:, 2] < math.cos(HEAD_ASKEW_RAD):
+                raise Undetermined("The camera must watch the way. Make mechanism.ready_rad look ahead.")
         self._station, self._guide, self._tick = station, guide, station.ticks[0]
         self._wheels_rad, self._stops = [], []
         self.motion = (
@@ -70,12 +74,15 @@ class Driving:
             self._move(0.0, turn_rad)
             seen = self._look()
         steps = 0
-        while seen and steps < MOST_STEPS and self._free_m() > CLEARANCE_M + STEP_M:
+        while seen and steps < MOST_STEPS and self._way_is_clear():
             self._move(STEP_M, 0.0)
             seen, steps = self._look(), steps + 1
         # Unequal wheels curve both ways alike, which tells them from a camera that looks sideways.
-        for distance_m, turn_rad in ((0.0, math.pi), (steps * STEP_M, 0.0), (0.0, -math.pi)):
-            self._move(distance_m, turn_rad)
+        self._move(0.0, math.pi)
+        while steps and self._way_is_clear():
+            self._move(STEP_M, 0.0)
+            steps -= 1
+        self._move(0.0, -math.pi)
         self._look()
 
     def _move(self, distance_m: float, turn_rad: float) -> None:
@@ -113,12 +120,16 @@ class Driving:
             )
         return seen
 
-    def _free_m(self) -> float:
-        rig, ahead_m = self._station.rig, self._tick["sighting_nearest_m"]
+    def _way_is_clear(self) -> bool:
+        """For one step, by a frame taken since the rover stopped."""
+        station, rig, from_s = self._station, self._station.rig, self._station.now_s - SETTLE_S
         assert rig.chassis
+        if not station.run_until(lambda: self._tick["sighting_captured_s"] > from_s, FRAMES_WITHIN_S):
+            return False
+        ahead_m = self._tick["sighting_nearest_m"]
         aside_m = ahead_m * np.linspace(-STRIP_SPAN, STRIP_SPAN, len(ahead_m))
         in_the_way = (ahead_m > 0) & (abs(aside_m) < rig.chassis.half_track_m + rig.dock.side_margin_m)
-        return float(ahead_m[in_the_way].min(initial=self._stops[-1].sighting[2]))
+        return not (ahead_m[in_the_way] < CLEARANCE_M + STEP_M).any()
 
     def solve(self) -> list[Result]:
         return solve_driving(self._station.rig, np.array(self._wheels_rad), self._stops)

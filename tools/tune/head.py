@@ -19,7 +19,7 @@ PREDICTIVE_SCALES = ("control_scale", "observer_scale", "disturbance_scale", "ho
 # The model has no ripple, play or flex, which are what limit a learner's bandwidths.
 WIDEST_PREDICTIVE_SCALE = 2.0
 PLAIN_TRIALS, PREDICTIVE_TRIALS = 36, 16
-LEARNING_S, SETTLING_S, SCORED_S = 6.0, 2.0, 5.0
+LEARNING_S, SETTLING_S, SCORED_S, CHECKED_S = 8.0, 2.0, 6.0, 10.0
 BACKED_OFF = (1.0, 0.8, 0.6)
 DELAY_TOLERANCE_S = 0.003
 
@@ -44,7 +44,7 @@ def tune_head(rig: Rig, recorded: Rig, ticks: Ticks, say: Callable[[str], None])
 
     def score(tried: Rig, seed: int, factors: tuple[float, float, float]) -> Score:
         settling_s = SETTLING_S if tried.gaze.law in SCALES else LEARNING_S
-        return score_head(tried, model.perturbed(*factors), seed, settling_s, SCORED_S)
+        return score_head(tried, model.perturbed(*factors), seed, settling_s, CHECKED_S)
 
     say("Checking them on other motions and a perturbed head.")
     return Contest("head", "gaze.law", "mrad", score, facts).judge(rig, readings, gains)

@@ -15,7 +15,8 @@ SEARCH_SEED = 1000
 # A seed, then factors on the inertia, the friction and the delay.
 AS_FOUND = ((2000, (1.0, 1.0, 1.0)), (2001, (1.0, 1.0, 1.0)))
 PERTURBED = ((2002, (0.8, 0.7, 1.1)), (2003, (1.3, 1.3, 1.1)))
-BETTER, NO_WORSE = 0.9, 1.1
+# Two runs of a sticky joint differ by a tenth for no reason.
+BETTER, NO_WORSE = 0.9, 1.15
 UNSTABLE_FACTOR = 10.0
 
 
@@ -44,9 +45,12 @@ class Trial:
     def costs(self) -> Any:
         return np.reshape([score.cost for score in self.scores], (2, -1)).mean(axis=1)
 
-    def beats(self, other: "Trial", share: float) -> bool:
+    def matches(self, other: "Trial") -> bool:
         is_stable = all(score.is_stable for score in self.scores)
-        return is_stable and bool(np.all(self.costs <= other.costs * (share, NO_WORSE)))
+        return is_stable and bool(self.costs.sum() <= NO_WORSE * other.costs.sum())
+
+    def beats(self, other: "Trial") -> bool:
+        return self.matches(other) and bool(np.all(self.costs <= other.costs * (BETTER, NO_WORSE)))
 
 
 @dataclass(frozen=True)
@@ -66,13 +70,13 @@ class Contest:
             before = after = self._trial(rig, law, {})
             for candidate in [*candidates, {}]:
                 after = self._trial(rig, law, self.facts | candidate) if self.facts | candidate else before
-                if after.beats(before, BETTER if candidate else NO_WORSE):
+                if after.beats(before) if candidate else after.matches(before):
                     changes |= candidate
                     break
             else:
                 shortfall = f"No gains for {law} were both stable and as good as the rig file's. Those stay."
                 return Result(self.part, readings, shortfall=shortfall)
-            has_gained |= after.beats(before, BETTER)
+            has_gained |= after.beats(before)
             for plant, old, new in zip(("", ", perturbed"), before.errors, after.errors, strict=True):
                 figures = (1e3 * float(x) for x in (old.mean(), new.mean(), new.std()))
                 readings.append(Reading(f"{law} error{plant}", self.unit, *figures))

@@ -1,6 +1,7 @@
 """Whole calibrations, through the real loop and drivers."""
 
 import json
+import os
 
 import numpy as np
 import pytest
@@ -8,10 +9,11 @@ import pytest
 from gazed.config.errors import Refusal
 from gazed.config.load import change, load_rig, to_toml
 from gazed.rt_loop.tick import Phase
-from gazed.tools.bringup.operator import Operator
+from gazed.tools.bringup.operator import Operator, Terminal
 from gazed.tools.bringup.station import lockstep_station
 from gazed.tools.calibrate.gravity import joint_moments
 from gazed.tools.calibrate.guide import Guide
+from gazed.tools.calibrate.pointing import numbers
 from gazed.tools.calibrate.procedure import Calibration
 from gazed.tools.calibrate.stand_in import StandIn
 from gazed.tools.cli.main import main
@@ -107,3 +109,26 @@ def test_a_rover_stops_short_of_an_obstacle():
     with lockstep_station(rig, operator.world, operator) as station:
         Calibration(station, ["wheels"]).measure()
     assert 0.2 < max(ahead_m) < 0.5
+
+
+def test_a_scout_whose_camera_looks_aside_does_not_drive():
+    rig = change(load_rig("scout"), {"mechanism.ready_rad": [1.0, 0.0]})
+    operator = StandIn(rig, 0)
+    with lockstep_station(rig, operator.world, operator) as station:
+        calibration = Calibration(station, ["wheels"])
+        calibration.measure()
+    assert "watch the way" in calibration.solve()[0].shortfall
+    assert not operator.world.plant.pose.any()
+
+
+def test_a_terminal_asks_again_until_it_gets_a_pixel(monkeypatch):
+    reading, writing = os.pipe()
+    os.write(writing, b"yes\n960,5 540\n960, 540\r\n")
+    os.close(writing)
+    with open(reading) as keyboard:
+        monkeypatch.setattr("sys.stdin", keyboard)
+        terminal = Terminal()
+        terminal.ask("Where?", numbers([0, 0], [1920, 1080]), "right down")
+        while terminal.poll():
+            pass
+    assert terminal.answer == [960, 540]
