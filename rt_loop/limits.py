@@ -80,6 +80,12 @@ class Limits:
         """Returns the `Cause` of a violation, or 0. Joints with a zero may not jump even while undriven."""
         return _inspect(self._limits, self._ticks, has_zero)
 
+    def take_new_zero(self) -> None:
+        """A driver that has put its joints at rest must carry on from there. Another's may jump once."""
+        joints = self._limits["axis"][0, self._rig.joint_axes]
+        joints["good_rad"] = joints["earlier_rad"] = self._ticks["position_rad"][0, self._rig.joint_axes]
+        joints["has_zero"] = joints["good_rad"] == joints["rest_rad"]
+
     def limit(self) -> int:
         """Likewise."""
         return _limit(self._limits, self._ticks)

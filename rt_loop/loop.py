@@ -35,6 +35,7 @@ class Loop:
         self._rig, self._period_s = rig, rig.loop.period_s
         self._overrun_s = rig.loop.overrun_after_ms / 1e3
         self._limits = Limits(rig, ticks, devices["joints"].coupling if "joints" in devices else None)
+        self.supervisor.on_new_zero = self._limits.take_new_zero
         self._field = {name: memoryview(ticks[name]) for name in _SCALARS}
         self._alarms = memoryview(ticks["alarm"][0])
         efforts = {role: ticks["effort"][0, rig.axes_of(role)] for role in devices}

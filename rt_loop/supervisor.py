@@ -42,9 +42,9 @@ class Supervisor:
         self._arm_when_ready = False
         self._exiting = self._may_park = self._orphaned = False
         self._ticks_off = 0
-        self._just_homed = False
+        self.on_new_zero: Callable[[], None] = lambda: None
         self.has_zero = False
-        """The joints' positions carry on from the last tick's, and are true angles."""
+        """The joints' positions are true angles. Not kept up while running."""
         self.faults: list[Fault] = []
         """Latched, first cause first."""
         self.arming_ban: str | None = None
@@ -123,7 +123,7 @@ class Supervisor:
         if joints.link != Link.READY:
             raise Refusal(f"devices.joints is not ready: {joints.note}")
         joints.home()
-        self._just_homed = True
+        self.on_new_zero()
 
     def shut_down(self) -> None:
         """Parks, then finishes. What a fault holds stays still for a while first."""
@@ -160,8 +160,7 @@ class Supervisor:
         if self._intent == _Intent.RUN:
             return
         if joints := self._motors.get(Part.GAZE):
-            self.has_zero = joints.zeroed and joints.link != Link.CONNECTING and not self._just_homed
-        self._just_homed = False
+            self.has_zero = joints.zeroed and joints.link != Link.CONNECTING
         if self._arm_when_ready:
             self._try_arming()
         if self._intent == _Intent.ARM:

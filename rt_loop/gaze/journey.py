@@ -25,6 +25,7 @@ HOLDING_TORQUE_MEMORY_S = 2.0
 # A move waits for a joint that lags this far.
 WAIT_AT_RAD = 0.25
 ARRIVED_RAD, SETTLING_S = 0.03, 0.5
+HELD_RAD = 0.01
 STRAINED_RAD, STRAINED_S, SLIPPED_RAD = 0.2, 0.15, 0.6
 # A delayed joint is slow to get going, so it has this many delays more to settle.
 SETTLING_LAGS = 20
@@ -75,10 +76,11 @@ def travel(boxed: Boxed, ticks: Boxed) -> int:
             if journey.phase == Phase.TRACKING and j >= journey.carried:
                 _remember_holding_torque(servo, tick, j, step_s)
             else:
-                # The integral would go on squeezing whatever stopped the joint.
-                if journey.yields[j]:
-                    servo.integral_nm[j] = 0.0
+                integral_nm = servo.integral_nm[j]
                 follow(servo, tick, j, step_s, on_a_move)
+                # The integral would go on squeezing whatever stopped the joint, or wind up on a frozen count.
+                if journey.yields[j] or (journey.mode == Mode.HOLD and abs(servo.error_rad[j]) < HELD_RAD):
+                    servo.integral_nm[j] = integral_nm
                 _watch_strain(journey, tick, j, step_s, on_a_move)
     tick.phase[GAZE] = journey.phase
     return journey.phase

@@ -1,6 +1,7 @@
 """The fault campaign of docs/safety.md. A report's rig, seed and number repeat its trial exactly."""
 
 from collections import Counter, defaultdict
+from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 
@@ -28,6 +29,7 @@ def test_every_fault_on_a_rover():
         ("rover", "unfolding", "long stall"),
         ("rover", "unfolding", "encoder jump"),
         ("pantilt-serial", "unfolding", "reordered frame"),
+        ("pantilt-serial", "arming", "encoder jump"),
     ],
 )
 def test_what_the_campaign_found(rig, state, kind):
@@ -44,20 +46,18 @@ def test_a_slice(rig):
     assert wrong(reports) == []
 
 
+def life(rig, seed):
+    reports = list(campaign(rig, seed))
+    print(f"{rig}, seed {seed}: {dict(Counter(r['outcome'] for r in reports))}", *wrong(reports), flush=True)
+    return reports
+
+
 @pytest.mark.evidence
 @pytest.mark.timeout(0)
 def test_the_whole_campaign():
-    reports = []
-    for rig in RIGS:
-        for seed in range(LIVES.get(rig, 1)):
-            life = list(campaign(rig, seed))
-            print(
-                f"{rig}, seed {seed}: {dict(Counter(r['outcome'] for r in life))}",
-                *wrong(life),
-                sep="\n",
-                flush=True,
-            )
-            reports += life
+    with ProcessPoolExecutor(2) as pool:
+        lives = [pool.submit(life, rig, seed) for rig in RIGS for seed in range(LIVES.get(rig, 1))]
+    reports = [report for each in lives for report in each.result()]
     by_kind = defaultdict(list)
     for report in reports:
         by_kind[report["kind"]].append(report)

@@ -72,14 +72,22 @@ def test_a_powered_arm_is_not_zeroed():
 
 
 def alarm_of(mode, offset_rad, pan_kp):
+    return tick_after(160, mode, offset_rad, pan_kp)["alarm"][0]
+
+
+def held_pan_nm(after_ticks):
+    return tick_after(after_ticks, Mode.HOLD, 0.003, 20)["command"][0]
+
+
+def tick_after(count, mode, offset_rad, pan_kp):
     """The pan is found this far off, once the journey has got under way."""
     rig = load_rig("pantilt", [f"mechanism.servo_kp_nm_rad=[{pan_kp}, 16]", "loop.rate_hz=400"])
     journey, ticks = new_journey(rig), new_record(TICK)
     ticks["mode"] = mode
-    for index in range(160):
+    for index in range(count):
         ticks["index"], ticks["position_rad"][0, 0] = index, offset_rad * (index > 50)
         travel(journey, ticks)
-    return ticks["alarm"][0, 0]
+    return ticks[0]
 
 
 def test_a_hold_that_slips_gives_up():
@@ -92,6 +100,10 @@ def test_a_hold_that_slips_gives_up():
 )
 def test_a_move_gives_up_on_a_joint_that_lags_or_strains(offset_rad, pan_kp, alarm):
     assert alarm_of(Mode.RUN, offset_rad, pan_kp) == alarm
+
+
+def test_a_hold_does_not_wind_up_on_a_count_that_never_changes():
+    assert held_pan_nm(after_ticks=400) == held_pan_nm(after_ticks=100)
 
 
 def test_an_odrive_is_never_sent_more_than_the_limit():

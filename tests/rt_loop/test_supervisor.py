@@ -124,9 +124,10 @@ def test_a_fault_while_parking_for_a_shutdown_is_not_followed_by_another_try():
     bare.step(3)
     bare.supervisor.trip(Cause.NOT_FOLLOWING, "jammed")
     modes = set()
-    while not bare.supervisor.finished:
+    for _ in range(1100):
         bare.step()
         modes.add(bare.mode)
+    assert bare.supervisor.finished
     assert modes == {Mode.HOLD, Mode.OFF}
 
 
