@@ -71,10 +71,6 @@ class Recorder:
         members = {name: a.tobytes() if isinstance(a, np.ndarray) else bytes(a) for name, a in arrays.items()}
         self._put(Checkpoint(self._rig, members), sum(map(len, members.values())))
 
-    def add_gap(self) -> None:
-        """A goal or setting was lost on its way here."""
-        self._event_lost = True
-
     def status(self) -> dict[str, Any]:
         disk = self._disk
         state = "off" if not self._enabled else "stopped" if disk.trouble else "recording"

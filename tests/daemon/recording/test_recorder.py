@@ -109,9 +109,11 @@ def test_a_stalled_disk_blocks_nobody_and_costs_a_marked_gap(tmp_path, monkeypat
     assert isinstance(fault, Faulted)
 
 
-def test_a_lost_goal_is_a_gap(tmp_path):
+def test_a_lost_goal_is_a_gap(tmp_path, monkeypatch):
     recorder = started(tmp_path, file=tmp_path / "a.mcap")
-    recorder.add_gap()
+    with monkeypatch.context() as full_queue:
+        full_queue.setattr("gazed.daemon.recording.recorder.MAX_QUEUED_BYTES", 0)
+        recorder.add_goal(Look((2.0, 0.0, 0.0)))
     recorder.add_goal(Look((1.0, 0.0, 0.0)))
     wait_for(lambda: recorder.wants_checkpoint)
     recorder.close()
