@@ -34,7 +34,9 @@ class Kinect1:
         try:
             self._binding = importlib.import_module("freenect")
         except ImportError as error:
-            raise CameraError(f"{error}. Install libfreenect, then `pip install 'gazed[kinect1]'`.") from None
+            raise CameraError(
+                f"{error}. Install libfreenect, then `pip install '.[kinect1]'` in gazed's source."
+            ) from None
         finally:
             sys.setdlopenflags(flags)
         self._clock = ArrivalClock(TICK_S)

@@ -24,7 +24,7 @@ class Kinect2:
             self._library = importlib.import_module("freenect2._freenect2").lib
         except ImportError as error:
             raise CameraError(
-                f"{error}. Install libfreenect2, then `pip install 'gazed[kinect2]'`."
+                f"{error}. Install libfreenect2, then `pip install '.[kinect2]'` in gazed's source."
             ) from None
         try:
             self._device = self._binding.Device()
