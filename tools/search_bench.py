@@ -11,6 +11,7 @@ from ..config.rig import Rig
 from ..rt_loop.compiler import Floats, new_record
 from ..rt_loop.gaze.controller import GazeController
 from ..rt_loop.tick import TICK, Mode, Part, Phase
+from .evaluation.rms import rms as rms
 from .sim.mechanism import MechanismPlant
 from .sim.mechanism_physics import Scenario
 from .sim.wam.physics import MOTOR_FROM_JOINT, WAM_PHYSICS
@@ -87,7 +88,3 @@ class BareWam(BareHead):
         assert rig.mechanism
         plant = MechanismPlant(rig.mechanism, WAM_PHYSICS, scenario, seed, max_step_s=rig.loop.period_s)
         super().__init__(rig, plant, MOTOR_FROM_JOINT / COUNT_RAD)
-
-
-def rms(errors: Floats) -> float:
-    return math.sqrt(np.mean(errors**2))

@@ -18,8 +18,9 @@ from ..rt_loop.compiler import Floats
 from ..rt_loop.gaze.head import new_head
 from ..rt_loop.laws.gaze.feedback import PD_SCHEDULE, PID_SCHEDULE, loop_lag_s, scheduled
 from .evaluation.gaze import stage, track
+from .evaluation.rms import rms
 from .evaluation.runner import Run
-from .search_bench import BareWam, rms
+from .search_bench import BareWam
 from .sim.rigs import Setting, build_world
 from .sim.wam.physics import ARM_JOINTS
 

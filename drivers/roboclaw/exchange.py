@@ -3,10 +3,10 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 
+from ..budget import BITS_PER_BYTE
 from ..ports import SerialPort
 from .codec import PACKET_GAP_S, Request
 
-BITS_PER_BYTE = 10
 RESYNC_S = 1.2 * PACKET_GAP_S
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from gazed.rt_loop.learning.covariance import full_covariance
 from gazed.tools.baselines.gaze_fixed_model import evaluate_fixed_model
-from gazed.tools.search_bench import rms
+from gazed.tools.evaluation.rms import rms
 from gazed.tools.sim.mechanism_physics import Scenario
 from support.head import bare, evaluated, losing_frames, mrad, on_wam
 

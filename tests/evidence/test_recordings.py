@@ -15,6 +15,7 @@ from gazed.daemon.weights import WeightSaver, load_weights
 from gazed.rt_loop.goals import Look
 from gazed.rt_loop.tick import TICK, Part, Phase
 from gazed.tools.evaluation import gaze, rover
+from gazed.tools.evaluation.rms import rms
 from gazed.tools.evaluation.runner import Run
 from gazed.tools.sim.rigs import Setting, build_world
 from support.daemon import GAZED
@@ -60,10 +61,6 @@ def test_report_on_an_hour(tmp_path):
     assert result["ticks"] == 1000 * HOUR_S and usage.ru_maxrss < 1e6
 
 
-def _rms(errors):
-    return float(np.sqrt(np.mean(np.square(errors))))
-
-
 def _session(run, directory, work):
     """Loads weights, works and saves, as a daemon would. Returns the work's result and its ticks."""
     note, saver = load_weights(run.loop.pilot, directory), WeightSaver(run.rig, directory)
@@ -87,8 +84,8 @@ def _gaze_errors(rig, seed, directory, duration_s):
 
 
 def _ratios(first, again, window):
-    settled = _rms(first[-len(first) // 3 :])
-    return _rms(first[window]) / settled, _rms(again[window]) / settled
+    settled = rms(first[-len(first) // 3 :])
+    return rms(first[window]) / settled, rms(again[window]) / settled
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -98,7 +95,7 @@ def test_gaze_after_a_restart(tmp_path, name, delay_ms, seed):
     rig = gaze.stage(load_rig(name, [f"loop.inject_delay_ms={delay_ms}"]), seed)
     (true, recorded), (true_again, recorded_again) = (_gaze_errors(rig, seed, tmp_path, s) for s in (90, 8))
     # Tracking begins from the ready pose, which does not face the target.
-    arrived = int(np.argmax(true_again <= _rms(true[-len(true) // 3 :])))
+    arrived = int(np.argmax(true_again <= rms(true[-len(true) // 3 :])))
     count = round(FIRST_S * rig.loop.rate_hz)
     cold, warm = _ratios(true, true_again, slice(arrived, arrived + count))
     seen_cold, seen_warm = _ratios(recorded, recorded_again, slice(count))

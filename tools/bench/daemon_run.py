@@ -1,9 +1,6 @@
 """Measures the real daemon while it tracks on a simulated rig, with a socket and state of its own."""
 
 import contextlib
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -11,16 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...config.errors import NoDaemon, Refusal
-from ...config.load import load_rig, to_toml
+from ...config.load import load_rig
 from ...daemon.client import Client
 from ...daemon.status import Status
 from ..sim.launch import patient
+from ..sim.private_daemon import PrivateDaemon, private_daemon
 
 MEASURED_S = 10.0
 # Enough to compile every kernel on a slow machine.
 _TRACKING_WITHIN_S = 300.0
 _POLL_S = 0.25
-_EXIT_WITHIN_S = 30.0
 _LOG_TAIL_CHARACTERS = 1000
 
 
@@ -41,31 +38,18 @@ class DaemonRun:
 @contextlib.contextmanager
 def tracking_daemon(rig: str, settings: Sequence[str] = ()) -> Iterator[Client]:
     """Yields once the head tracks."""
-    with tempfile.TemporaryDirectory(prefix="gazed-bench-") as folder:
-        socket, log = Path(folder, "control.sock"), Path(folder, "log")
-        # A stall should show in the figures, not end the measurement.
-        rig_file = Path(folder, "rig.toml")
-        rig_file.write_text(to_toml(patient(load_rig(rig, settings))), encoding="utf-8")
-        command = [sys.executable, "-Pm", "gazed.tools.cli", "run", str(rig_file), "--sim", "--arm"]
-        # The duration ends the daemon even if this process is killed.
-        command.append(f"--duration={_TRACKING_WITHIN_S + MEASURED_S}")
-        environment = os.environ | {"GAZED_SOCKET": str(socket), "GAZED_STATE_DIR": folder}
-        environment.pop("NOTIFY_SOCKET", None)
-        with log.open("wb") as output:
-            daemon = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
+    # A stall should show in the figures, not end the measurement.
+    tolerant = patient(load_rig(rig, settings))
+    with (
+        tempfile.TemporaryDirectory(prefix="gazed-bench-") as folder,
+        private_daemon(tolerant, Path(folder), _TRACKING_WITHIN_S + MEASURED_S, "--sim") as daemon,
+    ):
         try:
-            with Client(socket) as client:
-                _await_tracking(client, daemon)
-                yield client
+            _await_tracking(daemon)
+            yield daemon.client
         except NoDaemon:
-            tail = log.read_text(errors="replace")[-_LOG_TAIL_CHARACTERS:]
+            tail = daemon.log()[-_LOG_TAIL_CHARACTERS:]
             raise Refusal(f"the daemon for {rig} ended before it could be measured:\n{tail}") from None
-        finally:
-            daemon.terminate()
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                daemon.wait(_EXIT_WITHIN_S)
-            daemon.kill()
-            daemon.wait()
 
 
 def run_daemon(rig: str, settings: Sequence[str] = ()) -> DaemonRun:
@@ -84,12 +68,12 @@ def _measure(client: Client) -> DaemonRun:
     return DaemonRun(last, tick_cpu_us, busy_share - tick_cpu_us / 1e6 * last["rate_hz"])
 
 
-def _await_tracking(client: Client, daemon: subprocess.Popen[bytes]) -> None:
+def _await_tracking(daemon: PrivateDaemon) -> None:
     deadline_s = time.monotonic() + _TRACKING_WITHIN_S
-    while daemon.poll() is None and time.monotonic() < deadline_s:
+    while daemon.process.poll() is None and time.monotonic() < deadline_s:
         time.sleep(_POLL_S)
         try:
-            status = client.status()
+            status = daemon.client.status()
         except (NoDaemon, Refusal):
             continue
         if _sound(status)["parts"]["gaze"]["phase"] == "tracking":

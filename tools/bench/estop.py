@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from ...daemon.client import Client
 from ...rt_loop.faults import Cause
+from ..sim.launch import GAZED
 from .daemon_run import tracking_daemon
 from .figure import Figure
 from .wake_flood import RIG, environment_for, flooded, recorded
@@ -20,8 +21,8 @@ def measure() -> Iterator[Figure]:
     with tracking_daemon(RIG) as client:
         commands_ms, empty_ms, sent_s = [], [], []
         for _ in range(REPEATS):
-            commands_ms.append(_time_ms(client, "-Pm", "gazed.tools.cli", "estop"))
-            empty_ms.append(_time_ms(client, "-c", "pass"))
+            commands_ms.append(_time_ms(client, *GAZED, "estop"))
+            empty_ms.append(_time_ms(client, sys.executable, "-c", "pass"))
         with flooded(client):
             for _ in range(REPEATS):
                 client.reset()
@@ -40,9 +41,7 @@ def measure() -> Iterator[Figure]:
     )
 
 
-def _time_ms(client: Client, *words: str) -> float:
+def _time_ms(client: Client, *command: str) -> float:
     began_s = time.perf_counter()
-    subprocess.run(
-        [sys.executable, *words], env=environment_for(client.path), capture_output=True, check=True
-    )
+    subprocess.run(command, env=environment_for(client.path), capture_output=True, check=True)
     return 1e3 * (time.perf_counter() - began_s)

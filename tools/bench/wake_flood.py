@@ -16,6 +16,7 @@ from ...daemon.client import Client
 from ...daemon.places import short_address
 from ...daemon.protocol import Document, encode
 from ...daemon.recording.reader import read_columns
+from ..sim.launch import GAZED
 from .daemon_run import MEASURED_S, run_daemon, tracking_daemon
 from .figure import Figure
 
@@ -74,7 +75,7 @@ def flooded(client: Client) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _watched(control: Path) -> Iterator[None]:
-    command = [sys.executable, "-Pm", "gazed.tools.cli", "watch"]
+    command = [*GAZED, "watch"]
     with subprocess.Popen(command, env=environment_for(control), stdout=subprocess.DEVNULL) as watch:
         try:
             yield

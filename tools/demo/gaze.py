@@ -13,6 +13,7 @@ from ...config.rig import Rig
 from ...rt_loop.compiler import Floats
 from ...rt_loop.tick import Part
 from ..evaluation import gaze
+from ..evaluation.rms import rms
 from .stage import Row, Stage
 
 DELAY_MS = 100.0
@@ -42,7 +43,7 @@ def show_gaze(
     time_s, seen_m = target_in_camera_frame(stage.trace, rig.gaze.target_m)
     error_rad = np.arctan2(np.hypot(seen_m[:, 0], seen_m[:, 1]), seen_m[:, 2])
     during = {name: (start <= time_s) & (time_s <= end) for name, (start, end) in spans_s.items()}
-    rms_rad = {name: float(np.sqrt(np.mean(error_rad[rows] ** 2))) for name, rows in during.items()}
+    rms_rad = {name: rms(error_rad[rows]) for name, rows in during.items()}
     shown = (start_s <= time_s) & (time_s <= spans_s[law][1])
     title = f"Where the target sat in the image ({rig.name}, simulated, feedback {delay_ms:g} ms late)"
     _draw(title, time_s - start_s, seen_m, error_rad, during, rms_rad, shown).savefig(picture, dpi=100)

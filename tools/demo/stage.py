@@ -2,9 +2,6 @@
 
 import contextlib
 import json
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from abc import ABC, abstractmethod
@@ -15,17 +12,19 @@ from typing import Any
 from rich.progress import Progress
 
 from ...config.errors import GazedError
-from ...config.load import change, to_toml
+from ...config.load import change
 from ...config.rig import Rig
 from ...daemon.client import Client
 from ...rt_loop.goals import Dock
 from ...rt_loop.tick import Part
 from ..evaluation.runner import Run
 from ..sim.launch import patient, simulated
+from ..sim.private_daemon import private_daemon
 from ..sim.process import TRACE_PERIOD_S, trace_row
 from ..sim.rigs import Setting, build_world
 
 POLL_S = 0.1
+LONGEST_DEMO_S = 300.0
 MOST_MISSED_SHARE = 0.02
 Row = dict[str, Any]
 
@@ -116,38 +115,31 @@ def live_stage(rig: Rig, setting: Setting, progress: Progress) -> Iterator[Stage
     """Emulators, daemon and loop, each in its own process, with a socket and state of their own."""
     task = progress.add_task("Starting the daemon (the first start compiles)", total=None)
     with tempfile.TemporaryDirectory(prefix="gazed-demo-") as name:
-        folder = Path(name)
-        trace_file, rig_file, socket_path = folder / "trace.jsonl", folder / "rig.toml", folder / "socket"
-        with simulated(patient(rig), setting.scenario, setting.seed, setting.motion, trace_file) as simulator:
-            rig_file.write_text(to_toml(simulator.rig), encoding="utf-8")
-            with _daemon(rig_file, socket_path) as client:
-                progress.update(task, total=1, completed=1)
-                stage = _Live(progress, client)
-                yield stage
+        trace_file = Path(name, "trace.jsonl")
+        with (
+            simulated(patient(rig), setting.scenario, setting.seed, setting.motion, trace_file) as simulator,
+            _daemon(simulator.rig, Path(name)) as client,
+        ):
+            progress.update(task, total=1, completed=1)
+            stage = _Live(progress, client)
+            yield stage
         with trace_file.open(encoding="utf-8") as lines:
             stage.trace = [json.loads(line) for line in lines]
 
 
 @contextlib.contextmanager
-def _daemon(rig_file: Path, socket_path: Path) -> Iterator[Client]:
-    places = {"GAZED_SOCKET": str(socket_path), "GAZED_STATE_DIR": str(rig_file.parent)}
-    log_file = rig_file.with_name("daemon.log")
-    # With a duration it also ends by itself, should this process be killed.
-    command = [sys.executable, "-Pm", "gazed.tools.cli", "run", rig_file, "--arm", "--duration=300"]
-    with log_file.open("wb") as log, Client(socket_path) as client:
-        process = subprocess.Popen(command, env=os.environ | places, stdout=log, stderr=log)
+def _daemon(rig: Rig, folder: Path) -> Iterator[Client]:
+    with private_daemon(rig, folder, LONGEST_DEMO_S) as daemon:
         try:
-            while not _answers(client):
-                if process.poll() is not None:
-                    raise GazedError(f"the daemon did not start:\n{log_file.read_text(errors='replace')}")
+            while not _answers(daemon.client):
+                if daemon.process.poll() is not None:
+                    raise GazedError(f"the daemon did not start:\n{daemon.log()}")
                 time.sleep(POLL_S)
-            yield client
+            yield daemon.client
         finally:
             # Nothing real can fall, so there is no need to wait for it to park.
             with contextlib.suppress(GazedError):
-                client.estop(cut=True)
-            process.terminate()
-            process.wait()
+                daemon.client.estop(cut=True)
 
 
 def _answers(client: Client) -> bool:

@@ -10,6 +10,7 @@ from ...config.load import change
 from ...config.rig import Rig
 from ...rt_loop.compiler import Floats
 from ..sim.rigs import Setting, build_world, scenario_of
+from .rms import rms
 from .runner import Run
 
 DURATION_S = 90.0
@@ -45,14 +46,14 @@ def score_gaze(run: Run, duration_s: float, with_payload: bool = False) -> dict[
         raise Refusal(f"{run.rig.name} never began to track: {run.supervisor.obstacle() or run.phase().name}")
     errors = track(run, duration_s)
     scored = errors[-round(len(errors) * SCORED_SHARE) :]
-    result: dict[str, Any] = {"rms_error": _rms(scored), "peak_error": float(scored.max())}
+    result: dict[str, Any] = {"rms_error": rms(scored), "peak_error": float(scored.max())}
     if sensor_floor_rad := getattr(run.world, "sensor_floor_rad", None):
         result["sensor_floor"] = _sensor_floor(run, sensor_floor_rad)
     if with_payload:
         plant.double_payload()
         after, rate_hz = track(run, AFTER_PAYLOAD_S), run.rig.loop.rate_hz
         result = {
-            "rms_error": _rms(after[round(PAYLOAD_GRACE_S * rate_hz) :]),
+            "rms_error": rms(after[round(PAYLOAD_GRACE_S * rate_hz) :]),
             "peak_error": float(after.max()),
             "rms_error_before": result["rms_error"],
             "recovery_s": _recovery_s(after, 2 * result["rms_error"], rate_hz),
@@ -74,11 +75,7 @@ def _sensor_floor(run: Run, error_rad: Callable[[Floats], float]) -> float:
     for _ in range(FLOOR_SAMPLES):
         run.run_for(FLOOR_PERIOD_S)
         errors.append(error_rad(target_m))
-    return _rms(np.array(errors))
-
-
-def _rms(errors: Floats) -> float:
-    return float(np.sqrt(np.mean(errors**2)))
+    return rms(errors)
 
 
 def _recovery_s(errors: Floats, bound: float, rate_hz: float) -> float | None:

@@ -1,6 +1,5 @@
 """Scores a rover's wheel law through the real driver, on the simulator's truth."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +13,7 @@ from ...rt_loop.goals import Drive, Follow
 from ...rt_loop.tick import Part
 from ..sim.rigs import Setting, scenario_of
 from ..sim.rover.world import FAULTS_AT_S, SETUPS, RoverWorld
+from .rms import rms
 from .rover_scenarios import PAPER_GAINS, PAPER_ROVER, ROOMY_LIMITS, figure_of_eight, wheel_speeds
 from .runner import Run
 
@@ -77,7 +77,7 @@ def score_track(run: Run, each_period: Callable[[], object] | None = None) -> di
     # The path's clock started a tick before the first period, and odometry is as old as its sample.
     for key, pose, time_s in (("pose_error", "pose", "time_s"), ("odometry_error", "odometry", "captured_s")):
         path = figure_of_eight(trace[time_s] + run.rig.loop.period_s)
-        score[key] = _rms(_scored(trace, np.hypot(*(trace[pose] - path)[:, :2].T)))
+        score[key] = _rms_if_any(_scored(trace, np.hypot(*(trace[pose] - path)[:, :2].T)))
     return score
 
 
@@ -121,16 +121,16 @@ def _scored(trace: dict[str, Floats], values: Floats) -> Floats:
     return values[late] if late.any() else values
 
 
-def _rms(values: Floats) -> float | None:
-    return math.sqrt(np.mean(values**2)) if values.size else None
+def _rms_if_any(values: Floats) -> float | None:
+    return rms(values) if values.size else None
 
 
 def _wheel_score(run: Run, trace: dict[str, Floats], wanted: Floats) -> dict[str, Any]:
     errors = _scored(trace, trace["speed"] - wanted)
     return {
-        "rms_error": _rms(errors),
+        "rms_error": _rms_if_any(errors),
         "peak_error": float(np.abs(errors).max()) if errors.size else None,
-        "chatter_v": _rms(np.diff(_scored(trace, trace["effort"]), axis=0)),
+        "chatter_v": _rms_if_any(np.diff(_scored(trace, trace["effort"]), axis=0)),
         "fallback": bool(run.ticks["fallback"][0, Part.DRIVE]),
         "faults": run.faults(),
     }

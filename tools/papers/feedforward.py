@@ -6,6 +6,7 @@ from ...config.errors import Refusal
 from ...config.load import load_rig
 from ...rt_loop.compiler import Floats
 from ..evaluation.gaze import DURATION_S, SCORED_SHARE, stage
+from ..evaluation.rms import rms
 from ..evaluation.runner import Run
 from ..fit.scores import pooled_r2
 from ..sim.rigs import Setting, build_world
@@ -48,6 +49,4 @@ def _scores(law: str, seed: int, duration_s: float) -> tuple[float, float]:
         run.run_for(SCORED_SHARE * duration_s, note)
     if run.faults():
         raise Refusal(f"{law} stopped on seed {seed}: {run.faults()[0]['detail']}. Try `gazed eval wam`.")
-    return pooled_r2(np.array(wanted), np.array(reached)), 1e3 * float(
-        np.sqrt(np.mean(np.square(errors_rad)))
-    )
+    return pooled_r2(np.array(wanted), np.array(reached)), 1e3 * rms(errors_rad)

@@ -4,6 +4,7 @@ import numpy as np
 
 from ...config.load import load_rig
 from ...rt_loop.compiler import Floats
+from ..evaluation.rms import rms
 from ..fit.scores import pooled_r2
 from ..fit.training import BatchTrainer, EkfTrainer, Samples, predict, train_with_momentum
 from ..sim.mechanism import MechanismPlant, mj
@@ -66,7 +67,7 @@ def _torques_nm(seed: int, states: Floats) -> Floats:
 
 def _train_three_ways(seed: int, states: Floats, new_states: Floats) -> list[float]:
     torques_nm, new_torques_nm = np.split(_torques_nm(seed, np.vstack([states, new_states])), 2)
-    unit_nm = np.sqrt(np.mean(torques_nm**2))
+    unit_nm = rms(torques_nm)
     no_features = np.zeros((ROWS, torques_nm.shape[1], 0))
     seen = Samples(no_features, states, torques_nm / unit_nm)
     new = Samples(no_features, new_states, new_torques_nm / unit_nm)

@@ -15,6 +15,8 @@ from ...config.load import change, load_rig, to_toml
 from ...config.rig import Rig
 from .rigs import Setting, scenario_of
 
+# The `gazed` command of this interpreter, whatever is on the PATH or in the working directory.
+GAZED = (sys.executable, "-Pm", "gazed.tools.cli")
 EXIT_WITHIN_S = 3.0
 PATIENCE_MS = 600.0
 
@@ -54,7 +56,7 @@ def simulated(
         given, wired = Path(folder, "given.toml"), Path(folder, "wired.toml")
         given.write_text(to_toml(rig), encoding="utf-8")
         process = subprocess.Popen(
-            [sys.executable, "-Pm", "gazed.tools.cli", "sim", given, "--write-config", wired]
+            [*GAZED, "sim", given, "--write-config", wired]
             + [f"--{name}={value}" for name, value in options.items() if value is not None]
             + [f"--keepalive-fd={lifeline}"],
             stdin=subprocess.DEVNULL,

@@ -11,7 +11,7 @@ from gazed.config.errors import Refusal
 from gazed.config.load import change
 from gazed.rt_loop.goals import Look
 from gazed.rt_loop.learning.covariance import full_covariance
-from gazed.tools.search_bench import rms
+from gazed.tools.evaluation.rms import rms
 from support.head import HEAD, bare
 
 LAWS = ("predictive", "pid", "pd", "fel", "fel-momentum")

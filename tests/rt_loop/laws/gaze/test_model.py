@@ -10,7 +10,7 @@ from gazed.rt_loop.laws.gaze.model import GRIP, LAG, RIPPLE_CYCLES, ROTOR, SHAPE
 from gazed.rt_loop.laws.gaze.rigid import RIGID, RIGID_WORK, configured_parameters, newton_euler
 from gazed.rt_loop.tick import TICK
 from gazed.tools.baselines.gaze_fixed_model import set_nominal
-from gazed.tools.search_bench import rms
+from gazed.tools.evaluation.rms import rms
 from gazed.tools.sim.mechanism import MechanismPlant
 from gazed.tools.sim.mechanism_physics import Scenario
 from gazed.tools.sim.wam.physics import WAM_PHYSICS
