@@ -16,7 +16,7 @@ from gazed.config.errors import Refusal
 from gazed.rt_loop.limits import POSITION_SLACK_RAD
 from gazed.rt_loop.tick import Mode, Part, Phase, State
 from support.daemon import PAUSE_S, causes
-from support.hil import TURN_RAD_S, rms
+from support.hil import rms
 
 WORK_S = 15.0
 MAX_GAZE_ERROR_RAD, MAX_WHEEL_ERROR_SHARE = 0.03, 0.15
@@ -118,7 +118,9 @@ def stopped(trial):
         after_reset = robot.client.status()
         robot.arm()
         robot.work(0.8)
-        last_goal_s = robot.client.drive(0, TURN_RAD_S, 0.2)["captured_s"] if trial.rig.chassis else None
+        last_goal_s = (
+            robot.client.drive(0, robot.turn_rad_s, 0.2)["captured_s"] if trial.rig.chassis else None
+        )
         time.sleep(1.5)
         robot.client.disarm()
         robot.until(lambda status: not status["powered"])
@@ -249,7 +251,7 @@ def test_stop_parks(worked, trial, note):
 
 
 def test_goals_beyond_the_limits_are_not_followed(trial, note):
-    """The limits are narrowed for it, so that the robot stays far from its real ones."""
+    """A joint's limits are narrowed for it, so that it stays far from its real ones."""
     rig, mechanism, settings = trial.rig, trial.rig.mechanism, []
     if has_head := bool(mechanism and mechanism.head_axes):
         joint, poses = mechanism.head.start, np.array([*mechanism.path_rad, mechanism.ready_rad])
@@ -259,12 +261,13 @@ def test_goals_beyond_the_limits_are_not_followed(trial, note):
         settings += [f"mechanism.position_min_rad={low}", f"mechanism.position_max_rad={high}"]
     elif not rig.chassis:
         pytest.skip("this rig takes no goal")
-    if rig.chassis:
-        settings.append(f"drive.turn_limit_rad_s={TURN_RAD_S / 2}")
 
     def session(robot):
         robot.start(*settings)
         robot.arm()
+        if rig.chassis:
+            with pytest.raises(Refusal, match="turn_limit_rad_s"):
+                robot.client.drive(0, 1.01 * rig.drive.turn_limit_rad_s, 0.05)
         robot.work(4, ASIDE_RAD)
         return robot.finish()
 
@@ -275,7 +278,4 @@ def test_goals_beyond_the_limits_are_not_followed(trial, note):
         note(beyond_limit_rad=beyond_rad)
         assert -NARROW_RAD / 2 < beyond_rad < POSITION_SLACK_RAD
     if rig.chassis:
-        allowed_rad_s = TURN_RAD_S / 2 * rig.chassis.half_track_m / rig.chassis.wheel_radius_m
-        share = np.quantile(np.abs(ticks["speed_rad_s"][:, rig.wheel_axes]), 0.95) / allowed_rad_s
-        note(share_of_turn_limit=share)
-        assert 0.8 < share < 1.2
+        assert np.abs(ticks["speed_rad_s"][:, rig.wheel_axes]).max() < rig.chassis.speed_limit_rad_s

@@ -79,6 +79,7 @@ class Trial:
 class Robot:
     def __init__(self, station, source, is_real):
         self.station, self.client, self.rig = station, station.client, load_rig(source)
+        self.turn_rad_s = min(TURN_RAD_S, self.rig.drive.turn_limit_rad_s)
         self._source, self._is_real = source, is_real
         self._process = self._recording = self._loop_pid = self._told = None
 
@@ -139,7 +140,7 @@ class Robot:
                 self.client.look(turned.real, turned.imag, z, self.rig.gaze.target_is_direction)
             if self.rig.chassis:
                 self.client.drive(
-                    0, math.copysign(TURN_RAD_S, math.cos(elapsed_s * math.pi / 2)), GOAL_LASTS_S
+                    0, math.copysign(self.turn_rad_s, math.cos(elapsed_s * math.pi / 2)), GOAL_LASTS_S
                 )
             time.sleep(RENEW_S)
             status = self.client.status()
