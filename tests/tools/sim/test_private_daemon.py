@@ -4,7 +4,7 @@ import sys
 
 from gazed.config.load import load_rig
 from gazed.tools.sim import private_daemon as module
-from support.recordings import wait_for
+from support.daemon import eventually
 
 STAND_IN = """
 import json, os, signal, sys
@@ -20,7 +20,7 @@ def test_it_shares_nothing_with_the_users_daemon_and_ends_with_its_block(tmp_pat
         monkeypatch.setenv(name, str(tmp_path / "users"))
     rig = load_rig("pantilt")
     with module.private_daemon(rig, tmp_path, 5.0, "--sim") as daemon:
-        wait_for(lambda: daemon.log().endswith("\n"))
+        eventually(lambda: daemon.log().endswith("\n"))
         (command, rig_file, *options), places = json.loads(daemon.log())
     assert (command, load_rig(rig_file), options) == ("run", rig, ["--arm", "--duration=5.0", "--sim"])
     assert places == [str(daemon.client.path), str(tmp_path), None]
