@@ -82,6 +82,8 @@ def _line(detail: ErrorDetails, document: Mapping[str, Any]) -> str:
             return f"{key}: missing. Add it; the presets show an example."
         case "union_tag_not_found":
             return f"{key}.driver: missing. Add it; the presets show an example."
+        case "model_type":
+            return f"{key}: should be a table of settings, not {reprlib.repr(detail['input'])}."
         case "value_error":
             return f"{key}{': ' if key else ''}{context['error']}."
         case "literal_error" | "union_tag_invalid":

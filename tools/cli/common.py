@@ -3,8 +3,11 @@
 import argparse
 import json
 import math
+import os
 from collections.abc import Callable
 from typing import Any
+
+from ...config.errors import InputError
 
 
 def add_rig_argument(parser: argparse.ArgumentParser, *, optional: bool = False) -> None:
@@ -38,4 +41,16 @@ def bounded(kind: type[float] | type[int], low: float, high: float) -> Callable[
 
 def show(arguments: argparse.Namespace, document: Any, text: str) -> None:
     """Prints a command's result: the document with `--json`, else the text."""
-    print(json.dumps(document, allow_nan=False) if arguments.json else text)
+    print(json.dumps(document, allow_nan=False) if arguments.json else text, flush=True)
+    arguments.has_shown = True
+
+
+def refuse_to_replace(path: os.PathLike[str], beginning: str, kind: str, option: str) -> None:
+    """An output may take the place only of an empty file, or of one with that output's `beginning`."""
+    if not os.path.exists(path):
+        return
+    if os.path.isfile(path) and os.access(path, os.R_OK):
+        with open(path, "rb") as file:
+            if file.read(len(beginning)) in (b"", beginning.encode()):
+                return
+    raise InputError(f"{path} exists and is not {kind}. Choose another name with {option}.")

@@ -40,10 +40,10 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     path: Path = arguments.file
-    if not path.is_file():
+    if not os.path.isfile(path):
         raise InputError(f"{path} is not a file; give a recording, or .npz or .mat with arrays X and Y")
     plot = arguments.plot or Path(f"{path.stem}-fit.png")
-    if plot.suffix.lower() != ".png" or plot.is_dir() or not os.access(plot.parent, os.W_OK):
+    if plot.suffix.lower() != ".png" or not _is_writable(plot):
         raise InputError(
             f"cannot write the plot to {plot}; give --plot a .png in a directory you can write to"
         )
@@ -84,6 +84,12 @@ def run(arguments: argparse.Namespace) -> int:
     if refusal:
         raise refusal
     return 0
+
+
+def _is_writable(path: Path) -> bool:
+    if os.path.exists(path):
+        return os.path.isfile(path) and os.access(path, os.W_OK)
+    return os.path.isdir(path.parent) and os.access(path.parent, os.W_OK)
 
 
 def _result(outcome: Outcome, fit: Fit) -> dict[str, Any]:

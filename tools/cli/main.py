@@ -2,10 +2,12 @@
 
 import argparse
 import importlib
+import json
 import os
 import sys
+from typing import NoReturn
 
-from ...config.errors import GazedError
+from ...config.errors import GazedError, InputError
 
 # Command: its module here, and one line of help. A module defines `add_arguments(parser, command)`
 # and `run(arguments) -> int`.
@@ -42,6 +44,12 @@ COMMANDS = {
 INTERRUPTED = 130
 
 
+class _JsonParser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        _print_error_document(InputError(message))
+        super().error(message)
+
+
 def main(argv: list[str] | None = None) -> int:
     # BLAS reads this when NumPy is first imported, here and in every child process.
     for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
@@ -52,21 +60,36 @@ def main(argv: list[str] | None = None) -> int:
     command = argv[0]
     module_name, summary = COMMANDS[command]
     module = importlib.import_module(f".{module_name}", __package__)
-    parser = argparse.ArgumentParser(f"gazed {command}", description=summary)
+    parser_type = _JsonParser if "--json" in argv else argparse.ArgumentParser
+    parser = parser_type(f"gazed {command}", description=summary)
     parser.add_argument("--json", action="store_true", help="print one JSON document on stdout")
     module.add_arguments(parser, command)
-    arguments = parser.parse_intermixed_args(argv[1:], argparse.Namespace(command=command))
+    arguments = parser.parse_intermixed_args(argv[1:], argparse.Namespace(command=command, has_shown=False))
     try:
         return module.run(arguments)
     except GazedError as error:
-        print(f"gazed {command}: {error}", file=sys.stderr)
-        return error.exit_code
+        return _fail(arguments, error)
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would complain again when it flushes.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    except OSError as error:
+        if error.filename is None:
+            raise
+        return _fail(arguments, InputError(f"{error.filename}: {error.strerror}. Choose another place."))
+
+
+def _fail(arguments: argparse.Namespace, error: GazedError) -> int:
+    print(f"gazed {arguments.command}: {error}", file=sys.stderr)
+    if arguments.json and not arguments.has_shown:
+        _print_error_document(error)
+    return error.exit_code
+
+
+def _print_error_document(error: GazedError) -> None:
+    print(json.dumps({"error": str(error), "exit_code": error.exit_code}))
 
 
 def _top_parser() -> argparse.ArgumentParser:

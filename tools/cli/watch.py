@@ -46,6 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
                 print(_frame(status), end="", flush=True)
             else:
                 print(json.dumps(status) if arguments.json else "\n".join(_lines(status)) + "\n", flush=True)
+            arguments.has_shown = True
             if count == arguments.count:
                 return 0
         raise NoDaemon("The daemon has stopped, or the link to it is lost. `gazed status` says which.")
