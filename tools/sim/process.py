@@ -32,7 +32,7 @@ def run_simulator(
     rig: Rig, setting: Setting, rig_file: Path, trace_file: Path | None, keepalive_fd: int | None = None
 ) -> None:
     """Serves until a signal comes or, given `keepalive_fd`, until that pipe's last writer has gone."""
-    _refuse_to_replace(rig_file)
+    _remove_if_ours(rig_file)
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN if keepalive_fd else lambda *_: stop.set())
@@ -58,6 +58,8 @@ def run_simulator(
         gc.collect()
         gc.freeze()
         _write_atomically(rig_file, HEADER + to_toml(change(rig, changes)))
+        # Its ports and ptys will pass to other programs.
+        stack.callback(rig_file.unlink, missing_ok=True)
         _hurry(rig.loop)
         clock = _clock_for(rig, world)
 
@@ -77,10 +79,11 @@ def _clock_for(rig: Rig, world: World) -> WorldClock:
     return WorldClock(world, max(GRACE_S, GRACE_TICKS * rig.loop.period_s), rig.loop.overrun_after_ms / 1e3)
 
 
-def _refuse_to_replace(rig_file: Path) -> None:
+def _remove_if_ours(rig_file: Path) -> None:
     with contextlib.suppress(OSError), rig_file.open("rb") as file:
         if file.read(len(HEADER)) not in (b"", HEADER.encode()):
             raise InputError(f"{rig_file} exists and was not written by `gazed sim`. Choose another name.")
+        rig_file.unlink()
 
 
 def _write_atomically(path: Path, text: str) -> None:

@@ -43,7 +43,7 @@ def test_it_writes_a_rig_file_and_a_trace_and_outlives_a_rude_client(tmp_path):
         finally:
             process.send_signal(signal.SIGTERM)
     rows = [json.loads(line) for line in trace.read_text().splitlines()]
-    assert (process.returncode, rig.simulated) == (0, True)
+    assert (process.returncode, rig.simulated, rig_file.exists()) == (0, True, False)
     assert all(row["effort"] == [0] * 7 for row in rows)
     assert time.monotonic() - 60 < rows[0]["t"] < rows[-1]["t"] < time.monotonic()
 
