@@ -25,7 +25,7 @@ TRACE_PERIOD_S = 0.01
 # A rig that tolerates a stall this long is meant for a busy machine, not for a test of its deadlines.
 PATIENT_FROM_MS = 300.0
 GRACE_S, GRACE_TICKS = 0.008, 2.5
-HEADER = "# Written by `gazed sim`. Its links exist only while that simulator runs.\n"
+HEADER = "# Written by `gazed sim`. It and its links exist only while that simulator runs.\n"
 
 
 def run_simulator(
@@ -80,10 +80,15 @@ def _clock_for(rig: Rig, world: World) -> WorldClock:
 
 
 def _remove_if_ours(rig_file: Path) -> None:
-    with contextlib.suppress(OSError), rig_file.open("rb") as file:
-        if file.read(len(HEADER)) not in (b"", HEADER.encode()):
-            raise InputError(f"{rig_file} exists and was not written by `gazed sim`. Choose another name.")
-        rig_file.unlink()
+    try:
+        if rig_file.is_file():
+            with rig_file.open("rb") as file:
+                if file.read(len(HEADER)) in (b"", HEADER.encode()):
+                    rig_file.unlink()
+    except OSError as error:
+        raise InputError(f"cannot write {rig_file}: {error.strerror}. Choose another place.") from None
+    if rig_file.exists():
+        raise InputError(f"{rig_file} exists and was not written by `gazed sim`. Choose another name.")
 
 
 def _write_atomically(path: Path, text: str) -> None:

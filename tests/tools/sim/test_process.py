@@ -1,6 +1,7 @@
 """`gazed sim` as a user runs it."""
 
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -53,6 +54,12 @@ def test_it_never_replaces_a_users_file(tmp_path, capsys):
     mine.write_text("name = 'mine'")
     assert main(["sim", "wam", "--write-config", str(mine)]) == 2
     assert (mine.read_text(), "Choose another name" in capsys.readouterr().err) == ("name = 'mine'", True)
+
+
+def test_it_never_replaces_what_is_no_plain_file(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    assert main(["sim", "wam", "--write-config", str(pipe)]) == 2
+    assert pipe.is_fifo()
 
 
 @pytest.mark.parametrize(
