@@ -33,7 +33,7 @@ def bounded(kind: type[float] | type[int], low: float, high: float) -> Callable[
             value = math.nan
         if not low <= value <= high:
             noun = "whole number" if kind is int else "number"
-            raise argparse.ArgumentTypeError(f"{text!r} is not a {noun} from {low:g} to {high:g}")
+            raise argparse.ArgumentTypeError(f"{text!r} is not a {noun} from {low:.10g} to {high:.10g}")
         return value
 
     return parse

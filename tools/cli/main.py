@@ -54,7 +54,13 @@ def main(argv: list[str] | None = None) -> int:
     # BLAS reads this when NumPy is first imported, here and in every child process.
     for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[name] = "1"
-    argv = sys.argv[1:] if argv is None else argv
+    try:
+        return _run(_parse(sys.argv[1:] if argv is None else argv))
+    except KeyboardInterrupt:
+        return INTERRUPTED
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
     if not argv or argv[0] not in COMMANDS:
         _top_parser().parse_args(argv[:1] or ["--help"])
     command = argv[0]
@@ -64,13 +70,15 @@ def main(argv: list[str] | None = None) -> int:
     parser = parser_type(f"gazed {command}", description=summary)
     parser.add_argument("--json", action="store_true", help="print one JSON document on stdout")
     module.add_arguments(parser, command)
-    arguments = parser.parse_intermixed_args(argv[1:], argparse.Namespace(command=command, has_shown=False))
+    known = argparse.Namespace(command=command, run_command=module.run, has_shown=False)
+    return parser.parse_intermixed_args(argv[1:], known)
+
+
+def _run(arguments: argparse.Namespace) -> int:
     try:
-        return module.run(arguments)
+        return arguments.run_command(arguments)
     except GazedError as error:
         return _fail(arguments, error)
-    except KeyboardInterrupt:
-        return INTERRUPTED
     except BrokenPipeError:
         # The reader, such as `head`, has had enough. Python would complain again when it flushes.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

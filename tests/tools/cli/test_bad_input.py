@@ -1,5 +1,6 @@
 """Whatever the command, a mistake gives one message and one JSON document, and costs no file."""
 
+import importlib
 import json
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 
 from gazed.tools.cli import sim
-from gazed.tools.cli.main import main
+from gazed.tools.cli.main import INTERRUPTED, main
 from gazed.tools.sim.process import HEADER
 
 MINE = "name = 'mine'"
@@ -50,6 +51,16 @@ def test_a_failure_is_one_document_too(words, code, cause, capsys):
     assert returned == document["exit_code"] == code
     assert cause in document["error"] and cause in err
     assert Path("mine").read_text() == MINE
+
+
+def test_ctrl_c_while_a_command_loads_ends_it_quietly(monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(importlib, "import_module", interrupted)
+        code = main(["run", "rover", "--sim"])
+    assert code == INTERRUPTED
 
 
 def test_an_earlier_simulators_rig_file_is_gone_until_the_new_one_is_ready(monkeypatch):
