@@ -8,6 +8,7 @@ from gazed.config.load import load_rig
 from gazed.tools.bringup.operator import Operator
 from gazed.tools.bringup.pulses import JOINT_TRAVEL
 from gazed.tools.sim.rigs import Setting, build_world
+from gazed.tools.sim.wam import board
 from support.bringup import Watcher, check, failures
 
 slow, evidence = pytest.mark.slow, pytest.mark.evidence
@@ -148,8 +149,10 @@ def test_a_jammed_joint():
 def test_an_arm_away_from_rest_is_not_powered():
     world = world_of("wam")
     world.place([0.5, -2, 0, 3.13, 0, 0, 0])
-    assert list(failures(check(load_rig("wam"), world))) == ["rest pose"]
-    assert world.wam.torques_s == -math.inf
+    operator, modes = Operator(consents=True), set()
+    operator.poll = lambda: modes.add(world.pendant.mode)
+    assert list(failures(check(load_rig("wam"), world, operator))) == ["rest pose"]
+    assert modes == {board.IDLE}
 
 
 @pytest.mark.parametrize(("reversed_parts", "verdict"), [(["motor"], "fail"), (["motor", "encoder"], "warn")])
