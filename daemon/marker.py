@@ -36,7 +36,7 @@ class Marker:
             named = [(Cause[fault["cause"].upper()].name, str(fault["detail"])) for fault in faults]
         except FileNotFoundError:
             return []
-        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
             named = []
         named = [(cause, detail.removesuffix(_EARLIER) + _EARLIER) for cause, detail in named]
         return named or [(Cause.UNCLEAN_EXIT.name, "the daemon ended without a clean stop" + _EARLIER)]

@@ -9,6 +9,7 @@ from can.interfaces.slcan import slcanBus
 _BELL = b"\a"
 _FRAME_STARTS = (b"t", b"T", b"r", b"R")
 MAX_READ_BYTES = 4096
+MAX_ID, MAX_DATA_BYTES = 0x7FF, 8
 
 
 class SlcanBus(slcanBus):
@@ -39,6 +40,10 @@ class SlcanBus(slcanBus):
 
     def _recv_internal(self, timeout: float | None) -> tuple[can.Message | None, bool]:
         message, filtered = super()._recv_internal(timeout)
-        if message is not None and not message.is_remote_frame and len(message.data) != message.dlc:
+        if message is None or message.is_remote_frame or message.is_extended_id:
+            return message, filtered
+        if len(message.data) != message.dlc:
             raise ValueError("a frame is shorter than it says")
+        if not 0 <= message.arbitration_id <= MAX_ID or message.dlc > MAX_DATA_BYTES:
+            raise ValueError("a frame's id or length is impossible")
         return message, filtered

@@ -84,7 +84,7 @@ class Limits:
         """A driver that has put its joints at rest must carry on from there. Another's may jump once."""
         joints = self._limits["axis"][0, self._rig.joint_axes]
         joints["good_rad"] = joints["earlier_rad"] = self._ticks["position_rad"][0, self._rig.joint_axes]
-        joints["has_zero"] = joints["good_rad"] == joints["rest_rad"]
+        joints["has_zero"] = np.array_equal(joints["good_rad"], joints["rest_rad"])
 
     def limit(self) -> int:
         """Likewise."""

@@ -7,7 +7,11 @@ import pytest
 
 from support.fuzz_targets import TARGETS
 
-FOUND = []
+HOSTILE = [
+    ("slcan", b"t94203\r"),
+    ("slcan", b"t-120\rt0019" + b"00" * 9 + b"\r"),
+    ("marker", b"[" * 100_000),
+]
 
 
 @pytest.mark.parametrize("name", TARGETS)
@@ -17,8 +21,8 @@ def test_the_seeds_pass(name):
         check(seed)
 
 
-@pytest.mark.parametrize(("name", "data"), FOUND, ids=lambda value: repr(value)[:30])
-def test_what_fuzzing_found(name, data):
+@pytest.mark.parametrize(("name", "data"), HOSTILE, ids=lambda value: repr(value)[:30])
+def test_inputs_that_once_got_through(name, data):
     TARGETS[name][0](data)
 
 

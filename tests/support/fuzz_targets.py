@@ -20,7 +20,7 @@ from gazed.config.load import change, load_rig, preset_names, read_rig_text, to_
 from gazed.daemon import requests
 from gazed.daemon.commands import checked_settings
 from gazed.daemon.marker import Marker
-from gazed.daemon.wiring import build_device
+from gazed.drivers.camera.device import CameraDevice
 from gazed.drivers.camera.sighting import SIGHTING
 from gazed.drivers.can_port import CanPort
 from gazed.drivers.context import DriverContext
@@ -183,7 +183,7 @@ def sighting(data):
     context = context_of(
         "rover", "camera", open_camera=lambda: SimpleNamespace(poll=lambda: next(pieces, b""))
     )
-    build_device(context.rig.devices.camera, context).read(1.0)
+    CameraDevice(context.rig.devices.camera, context).read(1.0)
     assert is_finite(context.ticks)
 
 
