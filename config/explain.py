@@ -82,6 +82,11 @@ def _line(detail: ErrorDetails, document: Mapping[str, Any]) -> str:
             return f"{key}: missing. Add it; the presets show an example."
         case "union_tag_not_found":
             return f"{key}.driver: missing. Add it; the presets show an example."
+        case "string_pattern_mismatch" if key == "name":
+            return (
+                "name: it names folders, so it should be up to 64 of A-Z, a-z, 0-9, '_', '.' and '-', "
+                f"starting with a letter or digit, not {reprlib.repr(detail['input'])}."
+            )
         case "model_type":
             return f"{key}: should be a table of settings, not {reprlib.repr(detail['input'])}."
         case "value_error":

@@ -6,7 +6,7 @@ from typing import Any
 from ...config.rig import Rig
 from ..sim.rigs import Setting, scenario_of
 from .common import add_rig_argument, show
-from .simulation import add_law_arguments, add_setting_arguments, rig_from, setting_from
+from .simulation import add_law_arguments, add_setting_arguments, law_key, rig_from, setting_from
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
@@ -19,7 +19,7 @@ def run(arguments: argparse.Namespace) -> int:
     rig, setting = rig_from(arguments), setting_from(arguments)
     result = {
         "rig": rig.name,
-        "law": rig.gaze.law if rig.mechanism else rig.drive.law,
+        "law": rig.drive.law if law_key(rig, arguments.law or "") == "drive.law" else rig.gaze.law,
         "scenario": scenario_of(rig, setting),
         "seed": setting.seed,
         "delay_ms": rig.loop.inject_delay_ms,

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gazed.tools.cli import sim
+from gazed.tools.cli import evaluate, sim
 from gazed.tools.cli.main import INTERRUPTED, main
 from gazed.tools.sim.process import HEADER
 
@@ -31,6 +31,7 @@ def folder(tmp_path, monkeypatch):
         ("watch", 3, "No daemon"),
         ("look nan 0 0", 2, "not a number"),
         ("eval wam --set gaze=1", 2, "a table"),
+        ("eval wam --set name=é", 2, "a letter or digit"),
         ("sim rover --write-config wired --trace mine", 2, "not a trace"),
         ("sim rover --write-config wired --trace ./wired", 2, "its own file"),
         ("sim rover --write-config .", 2, "another name"),
@@ -61,6 +62,21 @@ def test_ctrl_c_while_a_command_loads_ends_it_quietly(monkeypatch):
         patch.setattr(importlib, "import_module", interrupted)
         code = main(["run", "rover", "--sim"])
     assert code == INTERRUPTED
+
+
+@pytest.mark.parametrize(
+    ("words", "law"),
+    [
+        ("scout --law PI", "pi"),
+        ("scout --law pid", "pid"),
+        ("scout", "predictive"),
+        ("rover", "inverse-optimal"),
+    ],
+)
+def test_a_score_is_never_labelled_with_another_law_than_the_one_asked_for(words, law, monkeypatch, capsys):
+    monkeypatch.setattr(evaluate, "evaluate", lambda *_: {"faults": []})
+    assert main(["eval", *words.split(), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["law"] == law
 
 
 def test_an_earlier_simulators_rig_file_is_gone_until_the_new_one_is_ready(monkeypatch):
