@@ -17,14 +17,14 @@ from .rigid import RIGID, RIGID_WORK, configured_parameters, newton_euler
 # Found by tools/search_gaze.py. With T the loop's whole lag and J the joint's inertia in its present pose,
 # a row holds T in ms, kp T²/J, kd T/J, ki T³/J, and the velocity feedforward over J in 1/s.
 PID_SCHEDULE = (
-    (4.0, 0.32, 0.68, 0.0458, 29.2),
+    (4.0, 0.14, 0.42, 0.014, 29.2),
     (24.0, 0.558, 0.813, 0.108, 20.8),
     (54.0, 0.838, 1.33, 0.0693, 25.1),
     (104.0, 1.42, 1.43, 0.142, 25.0),
-    (254.0, 3.1, 1.7, 0.459, 26.6),
+    (254.0, 1.55, 1.84, 0.16, 22.6),
 )
 PD_SCHEDULE = (
-    (4.0, 0.32, 0.68, 0.0, 0.0),
+    (4.0, 0.14, 0.42, 0.0, 0.0),
     (24.0, 0.6, 0.813, 0.0, 0.0),
     (104.0, 1.54, 0.794, 0.0, 0.0),
     (254.0, 1.13, 1.85, 0.0, 0.0),
@@ -32,6 +32,8 @@ PD_SCHEDULE = (
 DRIVE_LAG_S = 0.002
 FALLBACK_SHARE = 0.5
 """A learner hands over to `pid` at this share of its gains: 6 dB more margin than `pid` itself has."""
+ROLL, ROLL_SHARE = 2, 0.5
+"""A third axis only levels the horizon. It is light and the first to go unstable, so it gets less gain."""
 RATE_FILTER_SHARE = 0.1
 """The error's rate is smoothed over this share of the lag."""
 POSES_PER_TURN = 12
@@ -111,13 +113,13 @@ def plain_feedback(feedbacks: Boxed, heads: Boxed, mounts: Boxed, ticks: Boxed, 
             law.error_rate[j] = change / (law.rate_filter_s + max(head.sample_gap_s[j], head.period_s / 2))
             law.last_error[j] = e
         J = head.inertia[j] + max(law.rigid.mass_matrix[j, j] - law.least_link_inertia[j], 0.0)
-        holding = law.holding[j]
+        holding, share = law.holding[j], ROLL_SHARE if j == ROLL else 1.0
         if integral == Integral.INTEGRATES:
-            holding += J * law.ki * e * head.period_s
+            holding += share * J * law.ki * e * head.period_s
         elif integral == Integral.SHADOWS:
             holding += (
                 (ticks[0].effort[head.first + j] - gravity - holding) * head.period_s / HOLDING_MEMORY_S
             )
         law.gravity[j], law.holding[j] = gravity, clip(holding, HOLDING_LIMIT_SHARE * head.torque_limit[j])
-        law.correction[j] = J * (law.kp * e + law.kd * law.error_rate[j])
+        law.correction[j] = share * J * (law.kp * e + law.kd * law.error_rate[j])
         head.torque[j] = gravity + law.holding[j] + law.correction[j] + J * law.kv * head.reference_speed[j]
