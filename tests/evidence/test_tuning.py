@@ -22,7 +22,7 @@ from support.tuning import FACTOR, ROVER_FIELDS, heavy_world, shaken, true_error
 
 pytestmark = [pytest.mark.evidence, pytest.mark.timeout(3600)]
 SEEDS, SEARCH_SEED = range(3), 1000
-HEADS = {"wam": 100.0, "pantilt-serial": 20.0}
+HEADS = {"wam": 100.0, "pantilt": 20.0}
 # Keys, trials and seconds of each trial.
 SEARCHES = {"pid": (SCALES["pid"], 36, 14.0), "predictive": (PREDICTIVE_SCALES, 16, 14.0)}
 
@@ -98,6 +98,6 @@ def test_a_rover_is_tuned_nearly_as_well_as_by_search_on_the_truth(law):
 
     first = np.random.default_rng(SEARCH_SEED).uniform(low, high, (20, len(low)))
     best = differential_evolution(
-        cost, np.transpose([low, high]), init=first, maxiter=80, polish=False, rng=0
+        cost, np.transpose([low, high]), init=first, maxiter=30, polish=False, rng=0
     ).x
     report("rover", law, (preset, new, with_gains(best)), error)

@@ -85,6 +85,7 @@ def test_a_wam_is_calibrated():
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_the_command_calibrates_every_part_of_a_scout(tmp_path, capsys):
     truth, given, output = load_rig("scout"), tmp_path / "given.toml", tmp_path / "new.toml"
     given.write_text(to_toml(spoiled(truth, 0)))

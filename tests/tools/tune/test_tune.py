@@ -122,6 +122,7 @@ def test_a_recording_of_another_robot_or_of_idling_gives_no_gains(rover, tmp_pat
 def test_the_command_tunes_a_rover_from_a_file(rover, tmp_path, capsys):
     rig, _, ticks = rover
     path, output = write_recording(tmp_path / "drive.mcap", rig, ticks), tmp_path / "new.toml"
+    capsys.readouterr()
     assert main(["tune", "rover", path, "--output", str(output), "--json"]) == 0
     errors = [r for r in json.loads(capsys.readouterr().out)["parts"][0]["readings"] if "error" in r["name"]]
     assert [reading["measured"] < reading["stated"] for reading in errors] == [True] * 4
@@ -130,6 +131,7 @@ def test_the_command_tunes_a_rover_from_a_file(rover, tmp_path, capsys):
 
 @pytest.mark.slow
 def test_tuned_pid_does_better_through_the_real_driver():
-    rig = change(load_rig("pantilt-serial"), {"gaze.law": "pid", "loop.inject_delay_ms": 20.0})
+    rig = change(load_rig("pantilt"), {"gaze.law": "pid", "loop.inject_delay_ms": 20.0})
     (result,) = tune(rig, rig, shaken(rig, heavy_world(rig, 0, swaying=False)), print)
-    assert true_error(change(rig, result.changes), rig, 1, 12.0) < 0.7 * true_error(rig, rig, 1, 12.0)
+    before, after = (true_error(r, rig, 1, 12.0) for r in (rig, change(rig, result.changes)))
+    assert after < 0.7 * before < 0.7, (before, after)
