@@ -50,7 +50,7 @@ class Loop:
         self._limits.limit()
 
     def pursue(self, goal: Goal) -> None:
-        if not isinstance(goal, Look) and self.supervisor.state != State.ARMED:
+        if self._rig.chassis and not isinstance(goal, Look) and self.supervisor.state != State.ARMED:
             raise Refusal("The robot is not armed. Run `gazed arm` first.")
         self.pilot.pursue(goal)
 

@@ -9,10 +9,12 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from ..config.base import CanLink, SerialLink
 from ..config.explain import sections_in
 from ..config.rig import Rig
 
 MARK = "<!-- Generated from the schema by `make docs`. -->\n"
+LINK_KINDS: dict[type[BaseModel], str] = {CanLink: "on CAN", SerialLink: "on a serial port"}
 
 
 def reference() -> str:
@@ -26,6 +28,8 @@ def _tables(section: type[BaseModel], path: str, seen: dict[type[BaseModel], str
     title = f"`[{path}]`" if path else "Top level"
     if "driver" in fields:
         title += f" with driver {_choices(fields['driver'].annotation)}"
+    if section in LINK_KINDS:
+        title += f" {LINK_KINDS[section]}"
     seen[section] = title
     rows = [_row(name, field) for name, field in fields.items() if not children[name] and name != "driver"]
     rows += [
@@ -36,10 +40,13 @@ def _tables(section: type[BaseModel], path: str, seen: dict[type[BaseModel], str
     ]
     if rows:
         yield f"\n### {title}\n\n| Key | Default | Allowed | Meaning |\n|---|---|---|---|\n{''.join(rows)}"
+    seen_before = set(seen)
     for name in fields:
         for child in children[name]:
             if child not in seen:
                 yield from _tables(child, f"{path}.{name}".lstrip("."), seen)
+            elif child not in seen_before and child is next(reversed(seen)):
+                yield f"\n`[{path}.{name}]` has the same keys.\n"
 
 
 def _row(name: str, field: FieldInfo) -> str:
