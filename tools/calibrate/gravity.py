@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import approx_fprime
 from scipy.stats import qmc
 
@@ -88,7 +89,7 @@ def plan_poses(mechanism: Mechanism) -> Floats:
     return poses.clip(*inner_limits(mechanism, pass_reach_rad(mechanism)))
 
 
-def feels_gravity(mechanism: Mechanism) -> Floats:
+def feels_gravity(mechanism: Mechanism) -> NDArray[np.bool]:
     """False for the leading joints whose axes are vertical."""
     twists_deg = np.cumsum([0, *mechanism.dh_alpha_deg[:-1]])
     axes = [rpy_rotation(mechanism.base_rpy_deg) @ rpy_rotation([twist, 0, 0])[:, 2] for twist in twists_deg]
@@ -170,7 +171,7 @@ def solve_gravity(mechanism: Mechanism, visits: list[Visit]) -> Result:
     )
 
 
-def _balance(mechanism: Mechanism, visit: Visit) -> tuple[Floats, Floats, Floats, Floats]:
+def _balance(mechanism: Mechanism, visit: Visit) -> tuple[Floats, Floats, Floats, NDArray[np.bool]]:
     """For each joint: the regressor and torque of both passes, its friction, and whether it came through."""
     joints, half_rad = mechanism.joints, pass_reach_rad(mechanism) / 2
     Y, torque_nm, used = np.zeros((2, joints, 3 * joints)), np.zeros((2, joints)), np.ones(joints, bool)

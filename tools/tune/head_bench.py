@@ -132,7 +132,7 @@ def score_head(
         error_rad = rms(bench.run(scored_s))
     except _NeverTracks:
         return RUNAWAY
-    if learned == {}:
+    if learned is not None and not learned:
         learned |= bench.controller.learned()
     is_calm = bench.peak_speed_share <= FASTEST_SHARE and not bench.ticks["fallback"][0, Part.GAZE]
     return Score(error_rad, bool(is_calm)) if math.isfinite(error_rad) else RUNAWAY

@@ -142,7 +142,7 @@ def identify_head(rig: Rig, recorded: Rig, ticks: Ticks) -> tuple[HeadModel, lis
             ("viscous friction", "N m s", None, viscous[k], viscous_sd[k]),
             ("delay", "ms", 1e3 * rig.link_delays_s()[j], 1e3 * model.delay_s[k], 1e3 * found.lag_sd_s),
         )
-        readings += [Reading(f"joint {j + 1} {name}", *row) for name, *row in rows]
+        readings += [Reading(f"joint {j + 1} {row[0]}", *row[1:]) for row in rows]
     return model, readings
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d, minimum_filter1d
 
 from ...config.base import MAX_DELAY_MS
@@ -62,13 +63,13 @@ class Signals:
     def motion(self, axis: int) -> tuple[Floats, Floats, Floats]:
         return self.smoothed(self.ticks["captured_s"][:, axis], self.ticks["position_rad"][:, axis])
 
-    def sliding(self, speed_rad_s: Floats, least_rad_s: float) -> Floats:
+    def sliding(self, speed_rad_s: Floats, least_rad_s: float) -> NDArray[np.intp]:
         """Places on the grid around which an axis neither sticks nor turns round."""
         steady = minimum_filter1d(abs(speed_rad_s), round(4 * self._window)) > least_rad_s
         stride = round(self._window)
-        return stride * np.flatnonzero((steady & self._whole)[::stride])
+        return stride * np.flatnonzero(np.logical_and(steady, self._whole)[::stride])
 
-    def efforts(self, axis: int, rows: Floats) -> Floats:
+    def efforts(self, axis: int, rows: NDArray[np.intp]) -> Floats:
         """What was sent before each of those places: a column for each of `lags_s`."""
         written_s, effort = self.ticks["written_s"] - self._origin_s, self.ticks["effort"][:, axis]
         impulse = np.interp(
@@ -87,7 +88,7 @@ class Equations:
     """features · parameters = efforts[:, lag] − known"""
 
     name: str
-    rows: Floats
+    rows: NDArray[np.intp]
     features: Floats
     efforts: Floats
     known: Floats
@@ -121,7 +122,7 @@ def solve(systems: Sequence[Equations], lags_s: Floats) -> Solution:
     return Solution(float(lags_s[lag]), lag_sd_s, parameters, spread * np.std(others, axis=0))
 
 
-def _best(systems: Sequence[Equations], kept: Sequence[Floats]) -> tuple[int, Floats, Floats]:
+def _best(systems: Sequence[Equations], kept: Sequence[NDArray[np.bool]]) -> tuple[int, Floats, Floats]:
     parameters, left = [], []
     for system, rows in zip(systems, kept, strict=True):
         X, Y = system.features[rows], system.efforts[rows] - system.known[rows, None]

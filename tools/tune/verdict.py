@@ -78,8 +78,8 @@ class Contest:
                 return Result(self.part, readings, shortfall=shortfall)
             has_gained |= after.beats(before)
             for plant, old, new in zip(("", ", perturbed"), before.errors, after.errors, strict=True):
-                figures = (1e3 * float(x) for x in (old.mean(), new.mean(), new.std()))
-                readings.append(Reading(f"{law} error{plant}", self.unit, *figures))
+                stated, found, sd = (1e3 * float(x) for x in (old.mean(), new.mean(), new.std()))
+                readings.append(Reading(f"{law} error{plant}", self.unit, stated, found, sd))
         if not has_gained:
             return Result(
                 self.part, readings, shortfall="No gains were a tenth better than the rig file's. Those stay."
