@@ -144,6 +144,15 @@ class OdriveDriver(MotorsDevice):
                     self._cut()
             self._port.close()
         self._port, self._watchdog_is_proved = None, False
+        self._call_off_zeroing()
+
+    def power_off(self) -> None:
+        # Finishing it would close the loop again after a stop.
+        if self.wants_power:
+            self._call_off_zeroing()
+        super().power_off()
+
+    def _call_off_zeroing(self) -> None:
         for axis in self._axes:
             if axis.awaits_zero:
                 self.zeroed = axis.awaits_zero = False

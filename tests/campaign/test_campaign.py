@@ -30,6 +30,7 @@ def test_every_fault_on_a_rover():
         ("rover", "unfolding", "encoder jump"),
         ("pantilt-serial", "unfolding", "reordered frame"),
         ("pantilt-serial", "arming", "encoder jump"),
+        ("scout", "arming", "long stall"),
     ],
 )
 def test_what_the_campaign_found(rig, state, kind):
