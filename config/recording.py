@@ -12,11 +12,11 @@ class Recording(Section):
 
     enabled: bool = True
     """Record every tick."""
-    file_mb: float = Field(200.0, ge=0.1, le=1e5)
+    file_mb: float = Field(default=200.0, ge=0.1, le=1e5)
     """A new file starts when the present one reaches this size, or a quarter of the quota."""
-    quota_mb: float = Field(4000.0, ge=1, le=1e7)
+    quota_mb: float = Field(default=4000.0, ge=1, le=1e7)
     """The rig's oldest recordings are deleted to keep them all within this size."""
-    keep_free_mb: float = Field(100.0, ge=0, le=1e7)
+    keep_free_mb: float = Field(default=100.0, ge=0, le=1e7)
     """Recording pauses rather than leave less than this on the disk."""
 
     @property

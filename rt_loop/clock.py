@@ -11,7 +11,7 @@ class Clock(Protocol):
 
 
 class MonotonicClock:
-    """Sleeps until just before a deadline and spins the rest, since a spinning core has no wake-up latency."""
+    """Sleeps until just before a deadline and spins the rest: a spinning core has no wake-up latency."""
 
     def __init__(self, spin_s: float = 0.0) -> None:
         self._spin_s = spin_s

@@ -36,8 +36,8 @@ class Loop:
         self._overrun_s = rig.loop.overrun_after_ms / 1e3
         self._limits = Limits(rig, ticks, devices["joints"].coupling if "joints" in devices else None)
         self.supervisor.on_new_zero = self._limits.take_new_zero
-        self._field = {name: memoryview(ticks[name]) for name in _SCALARS}
-        self._alarms = memoryview(ticks["alarm"][0])
+        self._field: dict[str, Any] = {name: ticks[name].data for name in _SCALARS}
+        self._alarms = ticks["alarm"][0].data
         efforts = {role: ticks["effort"][0, rig.axes_of(role)] for role in devices}
         self._outputs = [(role, device, efforts[role]) for role, device in devices.items()]
         self._imu_stale_s = rig.devices.imu.stale_after_ms / 1e3 if rig.devices.imu else 0.0

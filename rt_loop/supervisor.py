@@ -36,7 +36,7 @@ class Supervisor:
         self._rig, self._devices, self._on_fault = rig, devices, on_fault
         self._motors = {part: devices[role] for part, role in ROLES.items() if role in devices}
         self._modes = [Mode.OFF] * len(Part)
-        self._posted_modes, self._phases = memoryview(ticks["mode"][0]), memoryview(ticks["phase"][0])
+        self._posted_modes, self._phases = ticks["mode"][0].data, ticks["phase"][0].data
         self._wanted: set[Part] = set()
         self._intent, self._since_s, self._now_s = _Intent.OFF, 0.0, 0.0
         self._arm_when_ready = False

@@ -83,7 +83,7 @@ INPUTS = [
     ("sighting_depth_m", "f8"),  # 0 if unknown.
     ("sighting_normal", "f8", (3,)),  # Of the target's plane, towards the camera; zeros if unknown.
     ("sighting_normal_sd_rad", "f8"),
-    ("sighting_nearest_m", "f8", (32,)),  # Level distance ahead to each strip's obstacle, from the left; or 0.
+    ("sighting_nearest_m", "f8", (32,)),  # Level distance to each strip's obstacle, from the left; or 0.
 ]
 # Inputs too, but filled between `control` and `learn`: in `control` they are still the last tick's.
 SENT = [

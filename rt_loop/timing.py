@@ -15,7 +15,7 @@ class Histogram:
 
     def __init__(self) -> None:
         self._counts = np.zeros(_BINS, np.int64)
-        self._bins = memoryview(self._counts)
+        self._bins = self._counts.data
         self._longest_s = self._sum_s = 0.0
 
     def add(self, duration_s: float) -> None:

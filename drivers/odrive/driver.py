@@ -25,7 +25,7 @@ from . import codec
 from .axis import Axis
 from .codec import Command
 
-WATCHDOG_MARGIN_S = 0.02
+WATCHDOG_MARGIN = 1.25
 HEARTBEAT_PERIOD_S = 0.1
 FASTEST_ESTIMATES_HZ = 1000.0
 MIN_ESTIMATES_PER_TICK = 0.4
@@ -41,7 +41,7 @@ class OdriveDriver(MotorsDevice):
     def __init__(self, section: OdriveSection, context: DriverContext) -> None:
         super().__init__(section, context)
         self._can_link, self._rate_hz = section.link, context.rig.loop.rate_hz
-        self._cut_within_s = watchdog_s(context.rig) + WATCHDOG_MARGIN_S
+        self._cut_within_s = watchdog_s(context.rig) * WATCHDOG_MARGIN
         self._answer_within_s = HEARTBEAT_PERIOD_S + self.give_up_after_s + max(self.delays_s)
         self._frame_s = codec.FRAME_BITS / section.link.bitrate_bit_s
         self._axes = [

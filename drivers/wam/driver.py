@@ -36,7 +36,7 @@ class WamDriver(SessionDevice):
         self.joints = joints = mechanism.joints
         _check_section(section, joints, context.rig.loop.rate_hz)
         self.home_rad = mechanism.rest_rad
-        self.coupling: Floats = transmission.motor_from_joint(section.gear_ratios[:joints])
+        self.coupling = self.motor_from_joint = transmission.motor_from_joint(section.gear_ratios[:joints])
         self.axes = transmission.new_axes(context.rig.link_delays_s()[:joints])
         self.position_rad, self.captured_s = context.per_axis("position_rad"), context.per_axis("captured_s")
         self._bus: PuckBus | None = None
@@ -82,7 +82,7 @@ class WamDriver(SessionDevice):
         yield
 
     def zero(self, setup: Setup, motors: list[MotorInfo]) -> Steps[None]:
-        yield from setup.zero(motors, self.coupling, self.home_rad)
+        yield from setup.zero(motors, self.motor_from_joint, self.home_rad)
 
     def sample(self, bus: PuckBus) -> None:
         if late := bus.drain():
@@ -180,7 +180,7 @@ class WamDriver(SessionDevice):
         warning = warning_level(self.section.board_torque_limit_puck_units)
         transmission.calibrate_axes(
             self.axes,
-            self.coupling,
+            self.motor_from_joint,
             [motor.counts_per_turn for motor in motors],
             [motor.units_per_nm for motor in motors],
             # One unit is left for rounding down.

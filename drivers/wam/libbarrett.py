@@ -134,7 +134,8 @@ class LibbarrettDriver(WamDriver):
 
     def _build_arm(self, board: Any) -> Any:
         """Takes a few milliseconds, with the motors idle. Only with a board does libbarrett zero the arm."""
-        settings = f"home = {_list(self.home_rad)}; j2mp = ({', '.join(map(_list, self.coupling))});"
+        rows = ", ".join(map(_list, self.motor_from_joint))
+        settings = f"home = {_list(self.home_rad)}; j2mp = ({rows});"
         settings += f"joint_encoder_counts = {_list([0] * self.joints)};"
         if angles_rad := self.section.zero_angles_rad[: self.joints]:
             settings += f"zeroangle = {_list(angles_rad)};"

@@ -23,7 +23,7 @@ class GazeController:
         self._ticks = ticks
         self._journey = new_journey(rig)
         self._journey["carrier"] = CARRIERS.index(rig.mechanism.carrier)
-        self._phase = memoryview(self._journey["phase"])
+        self._phase = self._journey["phase"].data
         self.tracker = Tracker(rig, ticks) if rig.mechanism.head_axes else None
 
     def control(self) -> None:

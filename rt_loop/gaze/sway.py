@@ -16,7 +16,7 @@ def draw_sines(rms: Sequence[float], seed: int) -> tuple[Floats, Floats, Floats]
     """Amplitude, frequency (rad/s) and phase, each with a row of sines for every entry of `rms`."""
     random = np.random.default_rng(seed)
     shape = (len(rms), SINES)
-    edges = np.linspace(*np.log(BAND_HZ), SINES + 1)
+    edges = np.linspace(np.log(BAND_HZ[0]), np.log(BAND_HZ[1]), SINES + 1)
     frequency_hz = np.exp(random.uniform(edges[:-1], edges[1:], shape))
     amplitude = 1 / np.sqrt(1 + (frequency_hz / CORNER_HZ) ** 2)
     amplitude *= np.array(rms)[:, None] / np.sqrt((amplitude**2).sum(axis=1, keepdims=True) / 2)

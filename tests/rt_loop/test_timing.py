@@ -37,7 +37,8 @@ from gazed.rt_loop.realtime import enter_realtime
 grants = enter_realtime(5, -1)
 pinned = list(os.sched_getaffinity(0)) == [grants.cpu]
 threads = {pool["num_threads"] for pool in threadpoolctl.threadpool_info()}
-print(json.dumps([grants.priority, os.sched_getparam(0).sched_priority == 5, pinned, gc.isenabled(), *threads]))
+has_priority = os.sched_getparam(0).sched_priority == 5
+print(json.dumps([grants.priority, has_priority, pinned, gc.isenabled(), *threads]))
 """
     granted, has_priority, pinned, collects, threads = json.loads(
         subprocess.check_output([sys.executable, "-Pc", script])

@@ -34,7 +34,8 @@ def scenario_of(rig: Rig, setting: Setting) -> str:
     scenario = (setting.scenario or valid[0]).lower()
     if scenario not in valid:
         raise InputError(
-            f"{rig.name} has no scenario {scenario!r}; choose from {', '.join(valid)}.{nearest(scenario, valid)}"
+            f"{rig.name} has no scenario {scenario!r}; choose from {', '.join(valid)}."
+            + nearest(scenario, valid)
         )
     return scenario
 

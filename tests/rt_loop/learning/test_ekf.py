@@ -1,5 +1,8 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
 from gazed.rt_loop.learning.covariance import (
     add_drift,
     cap_variances,
@@ -9,8 +12,6 @@ from gazed.rt_loop.learning.covariance import (
     reset_covariance,
 )
 from gazed.rt_loop.learning.ekf import NO_GATE, SKIP, ekf_update, new_workspace
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)
 seeds = st.integers(0, 2**32 - 1)

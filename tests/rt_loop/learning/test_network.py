@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from gazed.rt_loop.learning.network import Shape, forward, linearise, momentum_update
-from gazed.rt_loop.learning.score import add_to_score, mean_squared_error, new_score, r_squared
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+from gazed.rt_loop.learning.network import Shape, forward, linearise, momentum_update
+from gazed.rt_loop.learning.score import add_to_score, mean_squared_error, new_score, r_squared
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
