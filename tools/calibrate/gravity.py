@@ -74,10 +74,8 @@ class Gravity:
 
 def pass_reach_rad(mechanism: Mechanism) -> Floats:
     low, high = inner_limits(mechanism)
-    reach_rad = np.minimum(
+    reach_rad = np.minimum(np.resize(PASS_REACH_RAD, mechanism.joints), (high - low) / 2)
     return np.where(feels_gravity(mechanism), reach_rad, 0.0)
-        np.resize(PASS_REACH_RAD, mechanism.joints), (high - low) / 2
-    )
 
 
 def plan_poses(mechanism: Mechanism) -> Floats:
