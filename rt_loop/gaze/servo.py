@@ -1,6 +1,5 @@
 """Plain feedback with gravity compensation, on the freshest samples: it holds, unfolds and parks."""
 
-
 import numpy as np
 
 from ...config.base import MAX_AXES
