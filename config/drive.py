@@ -66,7 +66,7 @@ class Rhonn(Section):
 class Drive(Section):
     law: Annotated[Law, AnyCase] = live("inverse-optimal")
     """`inverse-optimal` learns the rover as it drives, and needs no gains."""
-    rate_hz: float = Field(100.0, ge=5, le=300)
+    rate_hz: float = Field(default=100.0, ge=5, le=300)
     """The wheels are read and controlled on every nth tick, as near to this rate as that allows."""
     speed_limit_m_s: float = live(0.9, gt=0, le=10)
     """A faster goal is refused."""

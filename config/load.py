@@ -17,7 +17,7 @@ from .rig import Rig
 MAX_FILE_BYTES = 256 * 1024
 MAX_SETTING_CHARACTERS = 4096
 MAX_KEY_DEPTH = 8
-_PRESETS = resources.files(__package__) / "presets"
+_PRESETS = resources.files(str(__package__)) / "presets"
 
 
 def preset_names() -> list[str]:

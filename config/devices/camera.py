@@ -17,29 +17,29 @@ class CameraSection(DeviceSection):
     driver: Annotated[Literal["kinect2", "kinect1", "simulated"], AnyCase]
     link_delay_ms: Delays = [80.0]
     """From exposure until the frame reaches the camera process."""
-    stale_after_ms: float = Field(500.0, ge=100, le=5000)
+    stale_after_ms: float = Field(default=500.0, ge=100, le=5000)
     """A docking run stops when the newest frame is this much older than the link delay."""
-    restart_after_s: float = Field(2.0, ge=0.2, le=60)
+    restart_after_s: float = Field(default=2.0, ge=0.2, le=60)
     """The camera process is killed and restarted when it has finished no frame for this long."""
     color: Annotated[ColorName, AnyCase] = "red"
     """Colour of the target circle."""
-    hue_deg: float | None = Field(None, ge=0, le=360)
+    hue_deg: float | None = Field(default=None, ge=0, le=360)
     """Replaces `color` with an exact hue, such as `gazed detect --pick` prints."""
-    target_radius_m: float = Field(0.06, ge=0, le=2)
+    target_radius_m: float = Field(default=0.06, ge=0, le=2)
     """Circles that depth shows to be of another size are ignored. 0 accepts any size."""
     position_m: Vector3 = [0.1, 0.0, 0.3]
     """The colour lens: ahead of and left of the axle's centre, and above the floor."""
-    pitch_deg: float = Field(0.0, ge=-30, le=30)
+    pitch_deg: float = Field(default=0.0, ge=-30, le=30)
     """How far the camera looks down."""
-    yaw_deg: float = Field(0.0, ge=-3, le=3)
+    yaw_deg: float = Field(default=0.0, ge=-3, le=3)
     """How far the camera looks to the left."""
-    obstacle_height_m: float = Field(0.06, ge=0.02, le=1)
+    obstacle_height_m: float = Field(default=0.06, ge=0.02, le=1)
     """Anything lower than this counts as floor."""
     floor_has_depth: bool = True
     """Missing depth where the floor should be counts as an obstacle. Set false on a black or shiny floor."""
-    headroom_m: float = Field(0.3, ge=0, le=3)
+    headroom_m: float = Field(default=0.3, ge=0, le=3)
     """The robot passes under anything this far above the camera."""
-    socket: str | None = Field(None, min_length=1, max_length=107)
+    socket: str | None = Field(default=None, min_length=1, max_length=107)
     """`simulated` only: where `gazed sim` serves frames."""
 
     @model_validator(mode="after")

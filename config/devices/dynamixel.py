@@ -20,5 +20,5 @@ class DynamixelSection(MotorsSection):
     """At each servo's horn: its stall torque over its stall current."""
     zero_counts: list[Annotated[int, Field(ge=0, le=4095)]] | None = None
     """Each servo's Present Position with its joint at angle 0. Without it the rig needs `gazed home`."""
-    rate_hz: float | None = Field(None, ge=40, le=2000)
+    rate_hz: float | None = Field(default=None, ge=40, le=2000)
     """Exchanges a second, if fewer than the loop's ticks. It must divide loop.rate_hz."""

@@ -18,5 +18,5 @@ class Vn100Section(ImuSection):
     """Samples a second. 400 needs 460800 baud or more."""
     output_port: Literal[1, 2] = 1
     """Which of the unit's two serial ports the cable is on."""
-    stale_after_ms: float = Field(50.0, ge=1, le=5000)
+    stale_after_ms: float = Field(default=50.0, ge=1, le=5000)
     """The attitude counts as lost when nothing has arrived for this long."""

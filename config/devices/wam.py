@@ -21,7 +21,7 @@ class WamSection(DeviceSection):
         [-42, 28.25, -16.8155, -18, 9.7, 9.7, -14.93], min_length=4, max_length=7
     )
     """Turns of each motor for a turn of the joint with its number: the diagonal of Barrett's `j2mp`."""
-    zero_angles_rad: list[Annotated[float, Field(ge=-10, le=10)]] = Field([], max_length=7)
+    zero_angles_rad: list[Annotated[float, Field(ge=-10, le=10)]] = Field(default=[], max_length=7)
     """`zeroangle` from the arm's zerocal.conf; mechanism.rest_rad must then be that file's `home`."""
     motor_limits_puck_units: list[PuckUnits] = Field(
         [4860, 4860, 4860, 4320, 3900, 3900, 1600], min_length=4, max_length=7
@@ -29,7 +29,7 @@ class WamSection(DeviceSection):
     """Each Puck's own torque clamp, MT; 1024 is one ampere. The defaults protect the cables."""
     board_torque_limit_puck_units: PuckUnits = 5204
     """The safety board idles the arm at this command, TL2. The driver stays below its warning level."""
-    board_speed_limit_m_s: float = Field(1.5, ge=0.1, le=4)
+    board_speed_limit_m_s: float = Field(default=1.5, ge=0.1, le=4)
     """The safety board idles the arm when elbow or forearm move this fast, VL2."""
 
     @model_validator(mode="after")
