@@ -1,7 +1,6 @@
 """The camera process: takes frames, and sends their features to the loop and a line to its supervisor."""
 
 import contextlib
-import ctypes
 import os
 import signal
 import socket
@@ -16,8 +15,7 @@ from ..drivers.camera.frame import CameraError, Source
 from ..drivers.camera.kinect1 import Kinect1
 from ..drivers.camera.kinect2 import Kinect2
 from ..drivers.camera.stream import StreamedCamera
-
-PR_SET_PDEATHSIG = 1
+from .parent_death import signal_on_parents_death
 
 
 def open_source(camera: CameraSection) -> Source:
@@ -27,8 +25,7 @@ def open_source(camera: CameraSection) -> Source:
 
 
 def die_with_parent(parent_pid: int) -> None:
-    """The kernel does it, so it works even while a library hangs."""
-    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    signal_on_parents_death(signal.SIGKILL)
     if os.getppid() != parent_pid:
         sys.exit(1)
 

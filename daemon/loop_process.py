@@ -1,7 +1,6 @@
 """The loop process. The daemon starts it as a module, with a `Briefing` on its standard input."""
 
 import contextlib
-import ctypes
 import json
 import logging
 import os
@@ -23,18 +22,17 @@ from ..rt_loop.realtime import NO_PRIORITY, enter_realtime
 from .loop_attendant import Attendant
 from .marker import Marker, leave_last_words
 from .messages import Briefing
+from .parent_death import signal_on_parents_death
 from .protocol import encode, error_reply
 from .status import FaultReport
 from .weights import load_weights
 from .wiring import build_loop
 
-_PR_SET_PDEATHSIG = 1
-
 
 def main() -> None:
     briefing = Briefing(**json.load(sys.stdin))
     # Until it can drive, the loop has no reason to outlive its daemon.
-    _on_daemons_death(signal.SIGKILL)
+    signal_on_parents_death(signal.SIGKILL)
     if os.getppid() != briefing.daemon_pid:
         return
     # Libraries must not write to a terminal or a disk from inside a tick.
@@ -61,7 +59,7 @@ def _serve(rig: Rig, loop: Loop, link: socket.socket, briefing: Briefing) -> Non
     grants = enter_realtime(rig.loop.priority, rig.loop.cpu)
     if not grants.priority and not rig.simulated:
         loop.supervisor.arming_ban = NO_PRIORITY
-    _on_daemons_death(0)
+    signal_on_parents_death(0)
     attendant.report_ready(grants=asdict(grants), weights=weights, arming_ban=loop.supervisor.arming_ban)
     loop.run(attendant.take_commands, attendant.publish)
     os.sched_setscheduler(0, os.SCHED_OTHER | os.SCHED_RESET_ON_FORK, os.sched_param(0))
@@ -78,10 +76,6 @@ def _testify(briefing: Briefing, faults: list[FaultReport]) -> None:
     with contextlib.suppress(OSError):
         if marker.exists():
             marker.write(faults)
-
-
-def _on_daemons_death(signal_number: int) -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal_number), 0, 0, 0)
 
 
 if __name__ == "__main__":

@@ -36,7 +36,6 @@ class _Channel(NamedTuple):
 
 
 class RoboclawDriver(SessionDevice):
-    lost_writes = 0
     """Duties that went unacknowledged although the board answered reads."""
 
     def __init__(self, section: RoboclawSection, context: DriverContext) -> None:
@@ -194,7 +193,6 @@ class RoboclawDriver(SessionDevice):
         self._lost_writes_in_a_row = 0
 
     def _note_lost_write(self) -> None:
-        self.lost_writes += 1
         self._lost_writes_in_a_row += 1
         if self._lost_writes_in_a_row >= MAX_LOST_WRITES:
             raise DeviceError(

@@ -7,7 +7,8 @@ import numpy as np
 from ...config.rig import Rig
 from ..compiler import Boxed, Floats, Record, kernel
 from ..faults import Cause
-from ..laws.wheel.situation import clip, remember, show_sample, shown, speed_error, take_sample
+from ..kinematics.vectors import clip
+from ..laws.wheel.situation import remember, show_sample, shown, speed_error, take_sample
 from ..learning.score import add_to_score, mean_squared_error, r_squared
 from ..tick import Part
 from .sources import fastest_wheel_m_s

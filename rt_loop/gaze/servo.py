@@ -6,6 +6,7 @@ from ...config.base import MAX_AXES
 from ...config.rig import Rig
 from ..compiler import Floats, Record, kernel
 from ..kinematics.chain import CHAIN, gravity_torque, new_chain, place_links, rpy_rotation
+from ..kinematics.vectors import clip
 
 # With a delay T, kd ≤ 0.5·I/T and kp ≤ 0.08·I/T² leave a bare inertia I about 40° of phase margin.
 DAMPING_AT_DELAY, STIFFNESS_AT_DELAY = 0.5, 0.08
@@ -76,15 +77,13 @@ def follow(servo: Record, tick: Record, j: int, step_s: float, on_a_move: bool) 
     error_rad_s = wanted_rad_s - tick.speed_rad_s[j]
     feedback_nm = servo.kp[j] * error_rad + servo.kd[j] * error_rad_s
     if servo.lag_s[j] >= KNOCKS_FROM_LAG_S and (on_a_move or abs(error_rad) > KNOCKS_FROM_RAD):
-        catch_up_rad_s = _clip(
-            error_rad / (CATCH_UP_LAGS * (servo.lag_s[j] + KNOCK_PERIOD_S)), CATCH_UP_RAD_S
-        )
+        catch_up_rad_s = clip(error_rad / (CATCH_UP_LAGS * (servo.lag_s[j] + KNOCK_PERIOD_S)), CATCH_UP_RAD_S)
         feedback_nm += _knock(servo, tick, j, step_s, wanted_rad_s + catch_up_rad_s)
     if abs(feedback_nm) < limit_nm:
-        servo.integral_nm[j] = _clip(servo.integral_nm[j] + servo.ki[j] * error_rad * step_s, limit_nm)
+        servo.integral_nm[j] = clip(servo.integral_nm[j] + servo.ki[j] * error_rad * step_s, limit_nm)
     servo.error_rad[j], servo.feedback_nm[j] = error_rad, feedback_nm
     tick.reference[j] = servo.reference_rad[j]
-    tick.command[j] = servo.gravity_nm[j] + _clip(servo.integral_nm[j] + feedback_nm, limit_nm)
+    tick.command[j] = servo.gravity_nm[j] + clip(servo.integral_nm[j] + feedback_nm, limit_nm)
 
 
 @kernel
@@ -97,9 +96,4 @@ def _knock(servo: Record, tick: Record, j: int, step_s: float, wanted_rad_s: flo
     servo.knock_nm[j] = min(max(servo.knock_nm[j] + growth_nm, 0.0), servo.feedback_limit_nm[j])
     if tick.time_s % KNOCK_PERIOD_S > KNOCK_SHARE * KNOCK_PERIOD_S:
         return 0.0
-    return servo.knock_nm[j] * _clip(wanted_rad_s / CREEP_RAD_S, 1.0)
-
-
-@kernel
-def _clip(value: float, limit: float) -> float:
-    return min(max(value, -limit), limit)
+    return servo.knock_nm[j] * clip(wanted_rad_s / CREEP_RAD_S, 1.0)

@@ -9,8 +9,9 @@ from ...config.devices.roboclaw import RoboclawSection
 from ...config.rig import Rig
 from ...drivers.roboclaw.driver import BATTERY_FILTER_GAIN
 from ...rt_loop.compiler import Boxed, Floats, kernel, new_record
+from ...rt_loop.kinematics.vectors import clip
 from ...rt_loop.laws.wheel.law import WheelLaw
-from ...rt_loop.laws.wheel.situation import clip, new_situation, remember, show_sample, take_sample
+from ...rt_loop.laws.wheel.situation import new_situation, remember, show_sample, take_sample
 from ...rt_loop.tick import TICK
 from ..sim.rover.plant import STEP_S, RoverPlant, RoverSetup
 

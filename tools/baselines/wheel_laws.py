@@ -8,9 +8,10 @@ import numpy as np
 from ...config.drive import Drive
 from ...rt_loop.compiler import Boxed, Floats, kernel, new_record
 from ...rt_loop.controller import Arrays
+from ...rt_loop.kinematics.vectors import clip
 from ...rt_loop.laws.wheel.law import WheelLaw
 from ...rt_loop.laws.wheel.pi import FRICTION_WIDTH_RAD_S
-from ...rt_loop.laws.wheel.situation import clip, shown, speed_error
+from ...rt_loop.laws.wheel.situation import shown, speed_error
 
 UNITS = 12
 INPUTS = 4

@@ -11,12 +11,12 @@ import numpy as np
 from ....config.drive import Drive
 from ...compiler import Boxed, Floats, kernel, new_record
 from ...controller import Arrays
+from ...kinematics.vectors import clip
 from ...learning.covariance import new_covariance
 from ...learning.ekf import new_workspace
 from . import model
 from .law import WheelLaw
 from .model import COUPLING, DRAG, FRICTION, LEAD, LOG_GAIN, SIZE, WEIGHTS, estimate, load_v
-from .situation import clip
 
 # Saved weights are trusted more than the prior. If the rover has changed since, the filter reopens.
 ADOPTED_VARIANCE_SHARE = 0.1

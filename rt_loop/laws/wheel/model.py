@@ -13,9 +13,10 @@ import math
 import numpy as np
 
 from ...compiler import Boxed, Floats, Record, kernel
+from ...kinematics.vectors import clip
 from ...learning.covariance import cap_variances, propagate
 from ...learning.ekf import ekf_update
-from .situation import VOLTAGE, clip, mean_over, shown
+from .situation import VOLTAGE, mean_over, shown
 
 ANGLE, SPEED, LOAD, SLOPE_X, SLOPE_Y, SWING, CORIOLIS, LOG_GAIN, DRAG, FRICTION, COUPLING, LEAD = range(12)
 # From GATED on, entries learn only under excitation. From WEIGHTS on, they describe the rover, not its place.

@@ -7,8 +7,9 @@ import numpy as np
 from ....config.drive import Drive, Pi, PiFf
 from ...compiler import Boxed, Record, kernel, new_record
 from ...controller import Arrays
+from ...kinematics.vectors import clip
 from .law import WheelLaw
-from .situation import VOLTAGE, clip, mean_over, shown, speed_error
+from .situation import VOLTAGE, mean_over, shown, speed_error
 
 FRICTION_WIDTH_RAD_S = 0.2
 # The last voltage of a law that misbehaved may be wild, so the integral starts from a mean.

@@ -12,10 +12,11 @@ import numpy as np
 from ....config.drive import Drive, Rhonn
 from ...compiler import Boxed, Floats, Record, kernel, new_record
 from ...controller import Arrays
+from ...kinematics.vectors import clip
 from ...learning.covariance import add_drift, new_covariance, reset_covariance
 from ...learning.ekf import NO_GATE, ekf_update, new_workspace
 from .law import WheelLaw
-from .situation import VOLTAGE, clip, mean_over, shown
+from .situation import VOLTAGE, mean_over, shown
 
 X, Y, HEADING, SPEED, CURRENT, ONE = 0, 1, 2, 3, 5, 7
 NEURONS, TERMS = 7, 6

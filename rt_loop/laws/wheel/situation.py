@@ -119,8 +119,3 @@ def speed_error(s: Record, j: int) -> float:
     sample = shown(s)
     wanted = mean_over(s, REFERENCE + j, sample.captured_s - sample.interval_s, sample.captured_s)
     return wanted - sample.speed_rad_s[j]
-
-
-@kernel
-def clip(value: float, limit: float) -> float:
-    return min(max(value, -limit), limit)
