@@ -109,6 +109,7 @@ class Mounting(NamedTuple):
     pitch_rad: float
     pitch_slack_rad: float
     """How far the floor in the picture may correct `pitch_rad`."""
+    roll_slack_rad: float
     obstacle_height_m: float
     headroom_m: float
     floor_has_depth: bool
@@ -123,8 +124,9 @@ def nearest_obstacles_m(frame: Frame, mounting: Mounting, strips: int) -> Any:
     z = frame.depth_m.T[columns]
     slope = ((frame.depth_step * np.arange(z.shape[2]) - centre_v) / focal_px).astype(np.float32)
 
-    pitch_rad = _floor_pitch_rad(z[::2, 0], slope, mounting)
-    cos, sin = math.cos(pitch_rad), math.sin(pitch_rad)
+    rightward = ((frame.depth_step * first[:-1] - centre_u) / focal_px).astype(np.float32)
+    pitch_rad = _floor_pitch_rad(z[:, 0], slope, rightward, mounting).astype(np.float32)[:, None, None]
+    cos, sin = np.cos(pitch_rad), np.sin(pitch_rad)
     descent = slope * cos + sin
     below_m = z * descent
     standing = (z > 0) & (below_m < mounting.height_m - mounting.obstacle_height_m)
@@ -134,24 +136,38 @@ def nearest_obstacles_m(frame: Frame, mounting: Mounting, strips: int) -> Any:
     nearest_m = np.partition(ahead_m, OBSTACLE_POINTS - 1, axis=1)[:, OBSTACLE_POINTS - 1].astype(float)
     nearest_m[np.isinf(nearest_m)] = 0
     # What is too near to measure has no depth, and takes that of the near floor behind it.
-    near_floor = (descent > mounting.height_m / NEAR_FLOOR_M[1]) & (
-        descent < mounting.height_m / NEAR_FLOOR_M[0]
-    )
+    nearest, furthest = (mounting.height_m / distance_m for distance_m in NEAR_FLOOR_M)
+    near_floor = (furthest < descent[strips // 2, 0]) & (descent[strips // 2, 0] < nearest)
     watched = z[..., near_floor] if mounting.floor_has_depth and near_floor.sum() >= OBSTACLE_POINTS else z
     nearest_m[(watched == 0).mean(axis=(1, 2)) > BLIND_SHARE] = NEAREST_DEPTH_M / 2
     return nearest_m
 
 
-def _floor_pitch_rad(z: Any, slope: Any, mounting: Mounting) -> float:
-    """Each point would be on the floor at one pitch. None lies under it, so the least of these is true."""
+def _floor_pitch_rad(z: Any, slope: Any, rightward: Any, mounting: Mounting) -> Any:
+    """For each strip, since a camera that rolls sees the floor higher on one side.
+
+    Each point would be on the floor at one pitch. None lies under it, so the least of these is true.
+    """
     distances_m = z * np.hypot(1, slope)
     seen = distances_m > mounting.height_m
     if not seen.any():
-        return mounting.pitch_rad
-    pitches = (
-        np.arcsin(mounting.height_m / distances_m[seen]) - np.broadcast_to(np.arctan(slope), z.shape)[seen]
-    )
-    low = int(FLOOR_QUANTILE * len(pitches))
-    correction = float(np.partition(pitches, low)[low]) - mounting.pitch_rad
+        return np.full(len(z), mounting.pitch_rad)
+    sines = mounting.height_m / np.maximum(distances_m, mounting.height_m)
+    pitches = np.where(seen, np.arcsin(sines) - np.arctan(slope), np.inf)
+    rolled = _roll_rad(pitches, rightward, mounting.roll_slack_rad) * rightward
+    level = (pitches - rolled[:, None])[seen]
+    low = int(FLOOR_QUANTILE * len(level))
+    correction = float(np.partition(level, low)[low]) - mounting.pitch_rad
     # Past the slack the lowest thing in view is not the floor.
-    return mounting.pitch_rad + (correction if abs(correction) <= mounting.pitch_slack_rad else 0.0)
+    return mounting.pitch_rad + (correction + rolled) * (abs(correction) <= mounting.pitch_slack_rad)
+
+
+def _roll_rad(pitches: Any, rightward: Any, slack_rad: float) -> float:
+    """The median slope between strips half a picture apart, which an obstacle in a few does not sway."""
+    low, half = int(FLOOR_QUANTILE * pitches.shape[1]), len(pitches) // 2
+    floors = np.partition(pitches, low, axis=1)[:, low]
+    both = np.isfinite(floors[:half] + floors[-half:])
+    if not both.any():
+        return 0.0
+    rise = np.median(floors[-half:][both] - floors[:half][both])
+    return float(np.clip(rise / (rightward[-half] - rightward[0]), -slack_rad, slack_rad))

@@ -12,8 +12,12 @@ from .frame import Frame
 from .sighting import SIGHTING
 
 SIZE_RATIO = 1.35
+# Having the right size is evidence too: it adds this to the log odds of a small, dim or slanted circle.
+RIGHT_SIZE_ODDS = 1.5
 # A fixed camera pitches only with the suspension; one on a head may point anywhere.
 FIXED_PITCH_SLACK_RAD, HEAD_PITCH_SLACK_RAD = math.radians(4), math.radians(30)
+# Two axes cannot level the horizon, so on rough ground it rolls.
+HEAD_ROLL_SLACK_RAD = math.radians(10)
 
 
 class Spotter:
@@ -26,6 +30,7 @@ class Spotter:
             camera.position_m[2],
             math.radians(camera.pitch_deg),
             HEAD_PITCH_SLACK_RAD if rig.mechanism else FIXED_PITCH_SLACK_RAD,
+            HEAD_ROLL_SLACK_RAD if rig.mechanism else 0.0,
             camera.obstacle_height_m,
             camera.headroom_m,
             camera.floor_has_depth,
@@ -49,11 +54,11 @@ class Spotter:
         """The likeliest circle of the right size or, failing that, one whose size depth cannot tell."""
         unmeasured = None
         wanted_m = self._camera.target_radius_m
-        for circle in find_circles(frame.color, self._hues):
+        for circle in find_circles(frame.color, self._hues, -RIGHT_SIZE_ODDS if wanted_m else 0.0):
             depth_m = circle_depth_m(frame, circle)
             radius_m = circle.radius_px * depth_m / frame.lens.focal_px
             if not depth_m:
-                unmeasured = unmeasured or (circle, 0.0)
+                unmeasured = unmeasured or ((circle, 0.0) if circle.odds > 0 else None)
             elif not wanted_m or wanted_m / SIZE_RATIO < radius_m < wanted_m * SIZE_RATIO:
                 return circle, depth_m
         return unmeasured

@@ -47,6 +47,8 @@ class Circle:
     """Maps (cos θ, sin θ, 1) to pixels."""
     radius_px: float
     """The longer semi-axis, which a slanted view leaves as it is."""
+    odds: float = 0.0
+    """The log odds that it is a circle at all."""
 
     @property
     def u(self) -> float:
@@ -60,7 +62,7 @@ class Circle:
         return math.hypot(u - self.u, v - self.v) <= self.radius_px
 
 
-def find_circles(image: Image, hues: Hues) -> list[Circle]:
+def find_circles(image: Image, hues: Hues, least_odds: float = 0.0) -> list[Circle]:
     """The likeliest first: clean, vivid, large and true in hue."""
     ellipses = candidates(image, hues)
     if not len(ellipses):
@@ -68,7 +70,7 @@ def find_circles(image: Image, hues: Hues) -> list[Circle]:
     ellipses, odds, colors = _examine(image, hues, ellipses)
     radius_px = semi_axes(ellipses)[:, 0]
     ranked: list[tuple[float, int]] = []
-    for i in np.flatnonzero(odds > 0).tolist():
+    for i in np.flatnonzero(odds > least_odds).tolist():
         beyond_deg = hues.beyond_deg(hue_and_chroma(colors[i])[0])
         if beyond_deg <= MAX_HUE_BEYOND_DEG:
             off_hue = (1 + beyond_deg / hues.reach_deg) ** 2
@@ -76,7 +78,7 @@ def find_circles(image: Image, hues: Hues) -> list[Circle]:
     circles: list[Circle] = []
     for _, i in sorted(ranked, reverse=True):
         if not any(circle.contains(*ellipses[i, :, 2]) for circle in circles):
-            circles.append(Circle(ellipses[i], float(radius_px[i])))
+            circles.append(Circle(ellipses[i], float(radius_px[i]), float(odds[i])))
     return circles
 
 
@@ -108,4 +110,4 @@ def _examine(image: Image, hues: Hues, ellipses: Any) -> tuple[Any, Any, Any]:
 def sharpened(image: Image, hues: Hues, circle: Circle) -> Circle:
     """A large circle's edge was sampled coarsely; this places it to a fraction of a pixel."""
     ellipse = trace(image, hues, circle.ellipse[None], FINE_BAND).ellipses[0]
-    return Circle(ellipse, float(semi_axes(ellipse)[0]))
+    return Circle(ellipse, float(semi_axes(ellipse)[0]), circle.odds)

@@ -81,10 +81,10 @@ def test_lost_frames(name):
     ("real_ms", "stated_ms"), [(100, 100), (100, 90), (100, 110), (20, 10), (20, 30), (240, 250)]
 )
 def test_a_real_delay_stated_wrongly(real_ms, stated_ms):
-    ours, pid = (
-        np.array([mrad(on_wam("rough", law, seed, 90, real_ms, stated_ms)) for seed in SEEDS])
-        for law in ("predictive", "pid")
-    )
+    ours = np.array([mrad(on_wam("rough", "predictive", seed, 90, real_ms, stated_ms)) for seed in SEEDS])
+    # With twice the delay that it was told, `pid` itself goes unstable and is stopped.
+    runs = [on_wam("rough", "pid", seed, 90, real_ms, stated_ms) for seed in SEEDS]
+    pid = np.array([np.inf if run["faults"] else mrad(run) for run in runs])
     print(
         f"{real_ms} ms stated as {stated_ms}: {np.median(ours):.2f} against pid's {np.median(pid):.2f} mrad"
     )

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from gazed.config.devices.camera import NEAREST_DEPTH_M
+from gazed.config.load import load_rig
 from gazed.rt_loop.kinematics.chain import rpy_rotation
 from support.pictures import Still
 
@@ -75,6 +76,19 @@ def test_a_low_box_is_an_obstacle_and_the_floor_is_not(untold_pitch_deg):
     nearest_m = still.sighting()["nearest_m"]
     assert nearest_m[5:9] == pytest.approx(1.0, abs=0.02)
     assert nearest_m[13:].min() > 2.5
+
+
+@pytest.mark.parametrize("roll_deg", [-8, -4, 4, 8])
+def test_a_head_that_rolls_takes_the_floor_for_no_obstacle_and_still_sees_a_box(roll_deg):
+    still = Still(4)
+    still.rig = load_rig("scout")
+    still.pose[2, 3] = still.rig.devices.camera.position_m[2]
+    still.pose[:, :3] = rpy_rotation((roll_deg, 0, 0)) @ still.pose[:, :3]
+    assert still.sighting()["nearest_m"].min() > 2.5
+    boxed = Still(4)
+    boxed.rig, boxed.pose = still.rig, still.pose
+    boxed.room.add_box(1.2, 0.3, width_m=0.2, height_m=0.15)
+    assert boxed.sighting()["nearest_m"].min() == pytest.approx(1.0, abs=0.03)
 
 
 def test_something_too_near_to_measure_is_an_obstacle():
