@@ -32,7 +32,6 @@ def run_simulator(
     rig: Rig, setting: Setting, rig_file: Path, trace_file: Path | None, keepalive_fd: int | None = None
 ) -> None:
     """Serves until a signal comes or, given `keepalive_fd`, until that pipe's last writer has gone."""
-    _remove_if_ours(rig_file)
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN if keepalive_fd else lambda *_: stop.set())
@@ -77,18 +76,6 @@ def _clock_for(rig: Rig, world: World) -> WorldClock:
     if rig.loop.overrun_after_ms < PATIENT_FROM_MS:
         return WorldClock(world)
     return WorldClock(world, max(GRACE_S, GRACE_TICKS * rig.loop.period_s), rig.loop.overrun_after_ms / 1e3)
-
-
-def _remove_if_ours(rig_file: Path) -> None:
-    try:
-        if rig_file.is_file():
-            with rig_file.open("rb") as file:
-                if file.read(len(HEADER)) in (b"", HEADER.encode()):
-                    rig_file.unlink()
-    except OSError as error:
-        raise InputError(f"cannot write {rig_file}: {error.strerror}. Choose another place.") from None
-    if rig_file.exists():
-        raise InputError(f"{rig_file} exists and was not written by `gazed sim`. Choose another name.")
 
 
 def _write_atomically(path: Path, text: str) -> None:
