@@ -27,6 +27,12 @@ def work(station, rig):
     eventually(lambda: client.status()["ticks"] > status["ticks"] + 100)
 
 
+def finish_file(station):
+    file = station.client.status()["recording"]["file"]
+    eventually(lambda: station.client.status()["recording"]["file"] != file)
+    return Path(file)
+
+
 @with_station
 def test_a_named_recording_of_the_rover_replays_exactly(station):
     file = station.folder / "a.mcap"
@@ -42,8 +48,9 @@ def test_a_named_recording_of_the_rover_replays_exactly(station):
 def test_each_rotated_file_of_a_wam_replays_alone(station):
     station.run(station.rig("wam"), "--sim", "--arm", "--set=recording.file_mb=0.2", *SHORT_WAY)
     work(station, "wam")
-    last = Path(station.client.status()["recording"]["file"])
-    eventually(lambda: station.client.status()["recording"]["file"] != str(last))
+    # However fast the work went, it then spans at least two whole files.
+    finish_file(station)
+    last = finish_file(station)
     station.client.estop(cut=True)
     station.gazed("stop")
     files = [file for file in sorted(last.parent.iterdir()) if file <= last]
