@@ -10,7 +10,7 @@ from ..faults import Cause
 from ..kinematics.vectors import clip
 from ..laws.wheel.situation import remember, show_sample, shown, speed_error, take_sample
 from ..learning.score import add_to_score, mean_squared_error, r_squared
-from ..tick import Part
+from ..tick import Mode, Part
 from .sources import fastest_wheel_m_s
 
 DRIVE = Part.DRIVE.value
@@ -166,4 +166,5 @@ def brake(motion: Boxed, situation: Boxed, ticks: Boxed, powered: bool) -> bool:
         tick.command[s.axis + j] = -BRAKE_V_S_RAD * tick.speed_rad_s[s.axis + j] if braking else 0.0
         tick.reference[s.axis + j] = s.reference[j] = s.slope[j] = m.handover_v[j] = 0.0
     tick.error[DRIVE] = 0.0
-    return braking
+    # Parked means at rest, and the windings need a while to bring that about.
+    return braking or (moving and tick.mode[DRIVE] == Mode.PARK.value)

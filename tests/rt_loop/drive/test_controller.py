@@ -66,10 +66,19 @@ def test_a_stop_brakes_within_two_ticks_then_cuts_and_ends_the_goal(stop, rate_h
     assert run.world.effort()[0] < before_v - 2
     run.run_for(0.1)
     assert is_undriven(run)
+    assert not record(run, 0.16 if stop == "disarm" else 0.01, "effort").any()
     assert not run.supervisor.powered
     run.supervisor.reset()
     assert run.arm()
     assert not record(run, 0.3, "effort").any()
+
+
+@pytest.mark.parametrize("rate_hz", RATES)
+def test_a_rover_counts_as_parked_only_once_it_rests(rate_hz):
+    run = cruising({"loop.rate_hz": rate_hz}, 0.3, for_s=1.5)
+    run.supervisor.disarm()
+    assert run.run_until(lambda: not run.supervisor.powered, 1.0)
+    assert abs(run.world.plant.wheel_rad_s).max() < 0.2
 
 
 @pytest.mark.parametrize(
