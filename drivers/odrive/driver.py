@@ -105,7 +105,8 @@ class OdriveDriver(MotorsDevice):
             for axis in self._axes:
                 if not axis.is_running:
                     raise axis.fault("has stopped driving")
-                if self.now_s - axis.heartbeat_s > self._answer_within_s:
+                # Not against the clock: after a stall, newer heartbeats are still in the queue.
+                if axis.estimated_s - axis.heartbeat_s > self._answer_within_s:
                     raise DeviceError(f"ODrive node {axis.node} sends no heartbeat.", Cause.FEEDBACK_LOST)
 
     def send(self, effort: Floats) -> None:

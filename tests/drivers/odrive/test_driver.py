@@ -201,6 +201,12 @@ def test_lost_replies_to_requests_are_tolerated_but_lost_heartbeats_are_not(boar
     assert "no heartbeat" in bench.failure()
 
 
+def test_after_a_long_stall_the_watchdog_is_reported_and_not_a_lost_heartbeat(boards):
+    bench = boards().arm()
+    bench.go_silent(0.5)
+    assert "watchdog" in bench.failure()
+
+
 def test_health_is_read_with_remote_requests_and_foreign_frames_are_ignored(boards):
     bench = boards("devices.joints.direction=[1,-1]").arm()
     bench.command[:] = 0.5
