@@ -15,8 +15,8 @@ import pytest
 from gazed.config.errors import Refusal
 from gazed.rt_loop.limits import POSITION_SLACK_RAD
 from gazed.rt_loop.tick import Mode, Part, Phase, State
+from gazed.tools.evaluation.rms import rms
 from support.daemon import PAUSE_S, causes
-from support.hil import rms
 
 WORK_S = 15.0
 MAX_GAZE_ERROR_RAD, MAX_WHEEL_ERROR_SHARE = 0.03, 0.15

@@ -10,7 +10,6 @@ import subprocess
 import sys
 import time
 
-import numpy as np
 import pytest
 
 from gazed.config.errors import GazedError
@@ -172,7 +171,3 @@ class Robot:
         if self._is_real and note and note != self._told:
             self._told = note
             print(f"\n{note}", file=sys.__stderr__)
-
-
-def rms(values):
-    return float(np.sqrt(np.mean(np.square(values))))

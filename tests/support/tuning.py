@@ -8,8 +8,8 @@ import numpy as np
 from gazed.tools.bringup.operator import Operator
 from gazed.tools.bringup.station import lockstep_station
 from gazed.tools.evaluation.gaze import stage, track
+from gazed.tools.evaluation.rms import rms
 from gazed.tools.evaluation.runner import Run
-from gazed.tools.search_bench import rms
 from gazed.tools.search_gaze import KNOCK_RAD_S
 from gazed.tools.sim.pantilt import head
 from gazed.tools.sim.pantilt.motion import GeneratedMotion

@@ -13,7 +13,8 @@ from ...rt_loop.compiler import Floats
 from ...rt_loop.controller import Arrays
 from ...rt_loop.tick import Part
 from ..calibrate.geometry import last_links, stated_mount
-from ..search_bench import BareHead, rms
+from ..evaluation.rms import rms
+from ..search_bench import BareHead
 from ..search_gaze import FASTEST_SHARE, KNOCK_RAD_S
 from ..sim.mechanism import MechanismPlant
 from ..sim.mechanism_model import GRAVITY_M_S2

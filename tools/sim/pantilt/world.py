@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +11,7 @@ from numpy.typing import ArrayLike
 from ....config.rig import Rig
 from ....rt_loop.compiler import Floats
 from ..mechanism_physics import Scenario
-from ..world import World
+from ..mechanism_world import MechanismWorld
 from .head import LEVEL, Head
 from .motion import BodyMotion, GeneratedMotion, RecordedMotion
 from .motion_file import read_motion
@@ -20,7 +19,7 @@ from .motion_file import read_motion
 STEPS_PER_BLOCK = 100
 
 
-class PantiltWorld(World):
+class PantiltWorld(MechanismWorld):
     """The body stands still until the motors first pull, so the head is at its rest pose for `home`.
 
     `motion` is a CSV file or a BodyMotion; by default it is generated, or none if the rig has no IMU.
@@ -41,23 +40,13 @@ class PantiltWorld(World):
         elif motion is None and rig.devices.imu:
             motion = GeneratedMotion(seed)
         self.head = Head(rig, scenario, seed, link_delay_ms=link_delay_ms, imu_noise_scale=imu_noise_scale)
-        self.plant = self.head.plant
-        super().__init__(self.plant.step_s, self.head.emulators)
+        super().__init__(self.head.plant, self.head.emulators)
         self._poses = self._follow(motion)
         self._pose = LEVEL
 
     def step(self) -> None:
         self._pose = next(self._poses)
         self.head.step(*self._pose)
-
-    def effort(self) -> list[float]:
-        return self.plant.applied_nm.tolist()
-
-    def position_rad(self) -> list[float]:
-        return self.plant.position_rad.tolist()
-
-    def truth(self) -> dict[str, Any]:
-        return self.plant.truth()
 
     def sensor_floor_rad(self, target_m: ArrayLike) -> float:
         """The error that a perfect controller would have now, had it only the IMU's attitude to go by."""

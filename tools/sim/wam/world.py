@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from ....config.rig import Rig
 from ....rt_loop.compiler import Floats, kernel
 from ..mechanism import MechanismPlant
 from ..mechanism_physics import JointPhysics, Scenario
-from ..world import World
+from ..mechanism_world import MechanismWorld
 from . import board
 from .emulator import WamEmulator
 from .physics import ARM_JOINTS, MOTOR_BRAKING_NM_S_RAD, MOTOR_FROM_JOINT, WAM4_PHYSICS, WAM_PHYSICS
@@ -78,7 +77,7 @@ class _GearedArm:
         self._plant.braking_nm_s_rad[:] = (MOTOR_BRAKING_NM_S_RAD[: len(braked)] * braked) @ self._coupling**2
 
 
-class WamWorld(World):
+class WamWorld(MechanismWorld):
     """Starts at rest, idle, awake and zeroed; `cold` starts as just switched on.
 
     Position replies tell where each joint was `link_delay_ms` earlier. That, `mechanism` and `physics`
@@ -103,8 +102,8 @@ class WamWorld(World):
             raise InputError("a WAM has 4 or 7 joints; give that many in [mechanism]")
         joints = mechanism.joints
         physics = physics or (WAM4_PHYSICS if joints == ARM_JOINTS else WAM_PHYSICS)
-        self.plant = MechanismPlant(mechanism, physics, scenario, seed, max_step_s=rig.loop.period_s)
-        self._arm = _GearedArm(self.plant, np.resize(rig.link_delays_s(), joints).tolist())
+        plant = MechanismPlant(mechanism, physics, scenario, seed, max_step_s=rig.loop.period_s)
+        self._arm = _GearedArm(plant, np.resize(rig.link_delays_s(), joints).tolist())
         if link_delay_ms is not None:
             self.set_link_delay(link_delay_ms)
         self.zero_angles_rad = np.random.default_rng(seed).uniform(0, math.tau, joints).tolist()
@@ -115,7 +114,7 @@ class WamWorld(World):
         """Clear it to work the pendant yourself."""
         self._invited_s = 0.0
         self._reaction_s = max(REACTION_S, REACTION_TICKS * rig.loop.period_s)
-        super().__init__(self.plant.step_s, {"joints": self.wam})
+        super().__init__(plant, {"joints": self.wam})
         if cold:
             self.wam.power_cycle()
         elif not zeroed:
@@ -137,15 +136,6 @@ class WamWorld(World):
         if self.operator_present:
             self._work_pendant()
         self._arm.step()
-
-    def effort(self) -> list[float]:
-        return self.plant.applied_nm.tolist()
-
-    def position_rad(self) -> list[float]:
-        return self.plant.position_rad.tolist()
-
-    def truth(self) -> dict[str, Any]:
-        return self.plant.truth()
 
     def _work_pendant(self) -> None:
         """The operator takes a stream of torque frames to an idle arm as the sign of `gazed arm`."""
