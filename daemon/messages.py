@@ -46,13 +46,15 @@ def to_goal(name: str, fields: Document) -> Goal:
 
 
 def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+    # From an iterator a tuple is made too long and shrunk, which adds one to CPython's free list each time.
+    return tuple([_frozen(each) for each in value]) if isinstance(value, list) else value
 
 
 def with_values(model: Model, values: Mapping[str, Any]) -> Model:
     """A copy with values under dotted keys. It checks nothing, and so is cheap enough for the loop."""
     for key, value in values.items():
         name, _, rest = key.partition(".")
-        inner = with_values(getattr(model, name), {rest: value}) if rest else value
+        # Not `getattr`: CPython's attribute cache would keep each new copy of the name.
+        inner = with_values(vars(model)[name], {rest: value}) if rest else value
         model = model.model_copy(update={name: inner})
     return model

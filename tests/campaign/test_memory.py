@@ -17,8 +17,6 @@ from support.daemon import Station, causes
 WARM_UP_SHARE = 0.1
 # One leaked float a tick passes this in 10 s on a WAM.
 SLACK_KB = 128
-# CPython keeps up to 2,000 freed tuples of each size, and the first 2,000 commands fill those lists.
-FREE_LISTS_KB = 140
 
 
 def private_kb(pid):
@@ -47,7 +45,7 @@ def keep_working(station, rig, duration_s):
     return faults
 
 
-def assert_flat(folder, rig, duration_s, slack_kb):
+def assert_flat(folder, rig, duration_s):
     with Station(folder) as station:
         station.simulate(rig)
         station.run("--arm", *(["--set=loop.inject_delay_ms=100"] if rig == "wam" else []))
@@ -60,16 +58,16 @@ def assert_flat(folder, rig, duration_s, slack_kb):
     print(
         f"{rig}: {before_kb} kB, then {after_kb} kB after {duration_s:g} s and {ticks} ticks; faults {faults}"
     )
-    assert after_kb - before_kb <= slack_kb
+    assert after_kb - before_kb <= SLACK_KB
 
 
 @pytest.mark.slow
 def test_memory_is_flat_for_a_while(tmp_path):
-    assert_flat(tmp_path, "wam", 12, SLACK_KB)
+    assert_flat(tmp_path, "wam", 12)
 
 
 @pytest.mark.slow
-def test_commands_take_no_more_memory_once_the_free_lists_are_full():
+def test_commands_leave_nothing_behind_not_even_in_the_interpreters_caches():
     def blocks_after(count):
         for index in range(count):
             loop.pilot.configure(with_values(loop.pilot.rig, {"daemon.telemetry_rate_hz": 10.0 + index % 2}))
@@ -81,13 +79,14 @@ def test_commands_take_no_more_memory_once_the_free_lists_are_full():
     with Robot("wam", 1000) as robot:
         loop = robot.loop
         assert robot.start_tracking()
+        # This empties the free lists, as it does before a real loop starts.
         gc.collect()
-        before, after = in_a_copy(lambda: (blocks_after(2500), blocks_after(1000)))
-    assert after - before < 100
+        before, after = in_a_copy(lambda: (blocks_after(100), blocks_after(2000)))
+    assert after - before < 30
 
 
 @pytest.mark.evidence
 @pytest.mark.timeout(0)
 @pytest.mark.parametrize("rig", ["wam", "rover"])
 def test_memory_is_flat_for_half_an_hour(tmp_path, rig):
-    assert_flat(tmp_path, rig, float(os.environ.get("GAZED_SOAK_S", "1800")), SLACK_KB + FREE_LISTS_KB)
+    assert_flat(tmp_path, rig, float(os.environ.get("GAZED_SOAK_S", "1800")))
