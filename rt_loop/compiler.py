@@ -17,9 +17,11 @@ Record: TypeAlias = Any
 # An array of one record. Python passes this to a kernel, which takes `[0]`: a bare record costs 4 µs a call.
 Boxed: TypeAlias = NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
+T = TypeVar("T")
 
 # Lets sums vectorise, without assuming that there is no NaN or infinity.
 _REORDER_SUMS = {"reassoc", "contract", "nsz", "arcp"}
+_TYPES = {float: numba.float64, int: numba.int64, bool: numba.boolean, Floats: numba.float64[:]}
 
 
 def new_record(dtype: np.dtype) -> Boxed:
@@ -39,6 +41,19 @@ def kernel(function: F) -> F:
 def vector_kernel(function: F) -> F:
     """For long sums, which it may reorder. That defeats `math.isfinite`: test `abs(x) < math.inf`."""
     return _compile(function, fastmath=_REORDER_SUMS)
+
+
+def bind(function: Callable[..., T], *arguments: Any) -> Callable[..., T]:
+    """A kernel with its first arguments fixed; any others are `float`, `int`, `bool` or 1-D `Floats`.
+
+    It is compiled now, and called without Numba's search for the types, which costs more than most kernels.
+    """
+    compiled: Any = function
+    if hasattr(compiled, "py_func"):
+        later = list(inspect.signature(compiled.py_func).parameters.values())[len(arguments) :]
+        types = (*map(numba.typeof, arguments), *(_TYPES[parameter.annotation] for parameter in later))
+        function = compiled.compile(types)
+    return functools.partial(function, *arguments)
 
 
 def _compile(function: F, fastmath: bool | set[str]) -> F:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..config.base import MAX_AXES
 from ..config.rig import Rig
-from .compiler import Boxed, Floats, Record, kernel, new_record
+from .compiler import Boxed, Floats, Record, bind, kernel, new_record
 from .faults import Cause
 from .tick import Mode, Part
 
@@ -49,6 +49,10 @@ class Limits:
     def __init__(self, rig: Rig, ticks: Boxed, coupling: Floats | None = None) -> None:
         self._rig, self._ticks = rig, ticks
         self._limits = new_record(_LIMITS)
+        self.inspect = bind(_inspect, self._limits, ticks)
+        """Returns the `Cause` of a violation, or 0. Told that the joints have a zero, it lets none jump."""
+        self.limit = bind(_limit, self._limits, ticks)
+        """Returns the `Cause` of a violation, or 0."""
         self._limits["axes"] = rig.axes
         axis, period_s = self._limits["axis"][0], rig.loop.period_s
         axis["delay_s"][: rig.axes] = rig.link_delays_s()
@@ -76,19 +80,11 @@ class Limits:
         """The axis of the violation that was just returned."""
         return int(self._limits["culprit"][0])
 
-    def inspect(self, has_zero: bool = False) -> int:
-        """Returns the `Cause` of a violation, or 0. Joints with a zero may not jump even while undriven."""
-        return _inspect(self._limits, self._ticks, has_zero)
-
     def take_new_zero(self) -> None:
         """A driver that has put its joints at rest must carry on from there. Another's may jump once."""
         joints = self._limits["axis"][0, self._rig.joint_axes]
         joints["good_rad"] = joints["earlier_rad"] = self._ticks["position_rad"][0, self._rig.joint_axes]
         joints["has_zero"] = np.array_equal(joints["good_rad"], joints["rest_rad"])
-
-    def limit(self) -> int:
-        """Likewise."""
-        return _limit(self._limits, self._ticks)
 
     def describe(self, cause: Cause) -> str:
         """The violation that was just returned, for the operator."""

@@ -46,7 +46,7 @@ class Loop:
     def warm(self) -> None:
         """Compiles every kernel, or loads it from the cache."""
         self.pilot.warm()
-        self._limits.inspect()
+        self._limits.inspect(False)
         self._limits.limit()
 
     def pursue(self, goal: Goal) -> None:

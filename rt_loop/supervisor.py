@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from enum import Enum, auto
+from enum import IntEnum, auto
 
 from ..config.errors import Refusal
 from ..config.rig import Rig
@@ -19,7 +19,7 @@ ORPHAN_WHEEL_BRAKING_S = 0.1
 STOP_TICKS = 5
 
 
-class _Intent(Enum):
+class _Intent(IntEnum):
     OFF = auto()
     ARM = auto()
     RUN = auto()

@@ -2,11 +2,11 @@
 
 import itertools
 import math
-from array import array
 from enum import IntEnum
 
 import can
 import numpy as np
+from numpy.typing import NDArray
 
 from ...config.devices.wam import WamSection
 from ..can_port import CanPort, data_frame
@@ -33,14 +33,14 @@ class PuckBus:
     overtake the positions, tells which, and the next request waits for it.
     """
 
-    def __init__(self, section: WamSection, context: DriverContext, motors: int) -> None:
+    def __init__(self, section: WamSection, context: DriverContext, words: NDArray[np.int64]) -> None:
+        motors = len(words)
         self._port = CanPort(context.ports, section.link)
         self._now = context.clock.now
         self._reply_wait_s = REPLY_SHARE_OF_TICK * context.rig.loop.period_s
         self.values: dict[tuple[int, int], int] = {}
         """The newest unread property replies, by node and number."""
-        self._words = array("q", [0] * motors)
-        self.words = np.frombuffer(self._words, np.int64)
+        self._words, self.words = words.data, words
         """The first three bytes of each motor's last position reply."""
         self.requested_s = -math.inf
         self.all_motors = (1 << motors) - 1

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...config.devices.wam import WamSection
 from ...config.errors import InputError, Refusal
-from ...rt_loop.compiler import Floats
+from ...rt_loop.compiler import Floats, bind
 from ...rt_loop.device import Link
 from ...rt_loop.faults import Cause, DeviceError
 from ..can_port import data_frame
@@ -47,14 +47,21 @@ class WamDriver(SessionDevice):
         self._identity = ""
         self._no_torque = np.zeros(joints)
         payloads = [bytearray([codec.SET | codec.Motor.T]).ljust(8, b"\0") for _ in codec.TORQUE_GROUPS]
-        self._lower, self._upper = (np.frombuffer(payload, np.uint8) for payload in payloads)
         frames = math.ceil(joints / codec.MOTORS_PER_FRAME)
         self._torque_frames = list(map(data_frame, codec.TORQUE_GROUPS[:frames], payloads))
-        self._compile_kernels()
+        lower, upper = (np.frombuffer(payload, np.uint8) for payload in payloads)
+        self._encode = bind(transmission.encode_torques, self.axes, lower, upper)
+        self.constrain = bind(transmission.constrain_torques, self.axes)
+        self._words = np.zeros(joints, np.int64)
+        self._decode = bind(
+            transmission.decode_positions, self.axes, self._words, self.position_rad, self.captured_s
+        )
+        # Compiled now, so that zeroing does not have to.
+        transmission.signed_counts(self._words[0])
 
     def session(self) -> Steps[None]:
         self.note, self.zeroed, self._homing = "looking for the WAM", False, False
-        self._bus = bus = PuckBus(self.section, self.context, self.joints)
+        self._bus = bus = PuckBus(self.section, self.context, self._words)
         setup = Setup(self, bus, self.section, self.joints)
         board_version = yield from setup.find_board()
         # An arm left active by an earlier program is falling freely.
@@ -86,12 +93,13 @@ class WamDriver(SessionDevice):
 
     def sample(self, bus: PuckBus) -> None:
         if late := bus.drain():
-            self._decode(bus, late)
+            self.heard_s = self._decode(late, bus.requested_s)
         if bus.may_request():
-            self._decode(bus, bus.request_positions(bus.position_request))
+            fresh = bus.request_positions(bus.position_request)
+            self.heard_s = self._decode(fresh, bus.requested_s)
 
     def send_torques(self, bus: PuckBus, torque_nm: Floats) -> None:
-        transmission.encode_torques(self.axes, torque_nm, self._lower, self._upper)
+        self._encode(torque_nm)
         for frame in self._torque_frames:
             bus.send(frame)
 
@@ -101,9 +109,6 @@ class WamDriver(SessionDevice):
         if self._stop is not None:
             error, self._stop = self._stop, None
             raise error
-
-    def constrain(self, effort: Floats) -> None:
-        transmission.constrain_torques(self.axes, effort)
 
     def send(self, effort: Floats) -> None:
         bus, supervisor = self._bus, self._supervisor
@@ -168,11 +173,6 @@ class WamDriver(SessionDevice):
                     shown, self.note = state, self._describe(supervisor)
             yield
 
-    def _decode(self, bus: PuckBus, fresh: int) -> None:
-        self.heard_s = transmission.decode_positions(
-            self.axes, bus.words, fresh, bus.requested_s, self.position_rad, self.captured_s
-        )
-
     def _adopt(self, motors: list[MotorInfo], board_version: int) -> None:
         joint_encoders = sum(bool(motor.role & codec.JOINT_ENCODER) for motor in motors)
         if problem := _wire_problem(self.joints, joint_encoders, self.context.rig.loop.rate_hz):
@@ -204,13 +204,6 @@ class WamDriver(SessionDevice):
         nodes = ", ".join(str(i + 1) for i in range(self.joints) if bus.missing >> i & 1)
         which = f"WAM motor {nodes}" if nodes else "the WAM"
         return DeviceError(f"no position from {which}. Check its power and cable.", Cause.FEEDBACK_LOST)
-
-    def _compile_kernels(self) -> None:
-        words = np.zeros(self.joints, np.int64)
-        transmission.decode_positions(self.axes, words, 0, 0.0, self.position_rad, self.captured_s)
-        transmission.signed_counts(words[0])
-        self.constrain(self._no_torque)
-        transmission.encode_torques(self.axes, self._no_torque, self._lower, self._upper)
 
 
 def _check_section(section: WamSection, joints: int, rate_hz: float) -> None:

@@ -110,7 +110,7 @@ def stamp_fresh(axes: Boxed, fresh: int, requested_s: float, captured_s: Floats)
 
 @kernel
 def decode_positions(
-    axes: Boxed, words: Any, fresh: int, requested_s: float, position_rad: Floats, captured_s: Floats
+    axes: Boxed, words: Any, position_rad: Floats, captured_s: Floats, fresh: int, requested_s: float
 ) -> float:
     """`stamp_fresh`, and the angles of the joints that it stamps."""
     for i in range(len(axes)):
@@ -141,7 +141,7 @@ def constrain_torques(axes: Boxed, torque_nm: Floats) -> None:
 
 
 @kernel
-def encode_torques(axes: Boxed, torque_nm: Any, lower: NDArray[Any], upper: NDArray[Any]) -> None:
+def encode_torques(axes: Boxed, lower: NDArray[Any], upper: NDArray[Any], torque_nm: Floats) -> None:
     """Fills bytes 1-7 of the two torque frames."""
     for first, frame in ((0, lower), (SLOTS, upper)):
         bits = 0

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ...config.errors import Refusal
 from ...config.rig import Rig
-from ..compiler import Boxed
+from ..compiler import Boxed, bind
 from ..controller import Arrays, prefixed
 from ..goals import Goal, Look
 from ..tick import Phase
@@ -20,15 +20,15 @@ _TRACKING = Phase.TRACKING.value
 class GazeController:
     def __init__(self, rig: Rig, ticks: Boxed) -> None:
         assert rig.mechanism
-        self._ticks = ticks
         self._journey = new_journey(rig)
         self._journey["carrier"] = CARRIERS.index(rig.mechanism.carrier)
+        self._travel = bind(travel, self._journey, ticks)
         self._phase = self._journey["phase"].data
         self.tracker = Tracker(rig, ticks) if rig.mechanism.head_axes else None
 
     def control(self) -> None:
         was_tracking = self._phase[0] == _TRACKING
-        is_tracking = travel(self._journey, self._ticks) == _TRACKING
+        is_tracking = self._travel() == _TRACKING
         if tracker := self.tracker:
             tracker.observe()
             if is_tracking:
@@ -52,7 +52,7 @@ class GazeController:
             self.tracker.configure(rig)
 
     def warm(self) -> None:
-        travel(self._journey, self._ticks)
+        self._travel()
         if self.tracker:
             self.tracker.warm()
 

@@ -11,7 +11,7 @@ from ..faults import Cause
 from ..tick import Mode, Part, Phase
 from .route import ROUTE, advance, join, set_up_route, smooth_step
 from .servo import SERVO, follow, set_up_servo, weigh
-from .sway import FADE_IN_S, SINES, draw_sines
+from .sway import FADE_IN_S, SINE, SINES, advance_sines, new_sines
 
 GAZE = Part.GAZE.value
 CARRIERS = ("hold", "sway", "float")
@@ -34,10 +34,10 @@ _PER_JOINT = ("low_rad", "high_rad", "speed_limit", "centre_rad", "braking_rad_s
 JOURNEY = np.dtype(
     [("servo", SERVO), ("route", ROUTE)]
     + [(name, "i8") for name in ("carried", "carrier", "mode", "phase", "index", "floated")]
-    + [(name, "f8") for name in ("period_s", "park_after_s", "timer_s", "sway_s", "sway_fade")]
+    + [(name, "f8") for name in ("period_s", "park_after_s", "timer_s", "sway_fade")]
     + [(name, "f8", (MAX_AXES,)) for name in _PER_JOINT]
     + [("yields", "i8", (MAX_AXES,))]
-    + [(name, "f8", (MAX_AXES, SINES)) for name in ("sway_rad", "sway_rad_s", "sway_phase_rad")]
+    + [("sines", SINE, (MAX_AXES, SINES))]
 )
 
 
@@ -52,9 +52,8 @@ def new_journey(rig: Rig) -> Boxed:
     journey["low_rad"][joints] = mechanism.position_min_rad
     journey["high_rad"][joints] = mechanism.position_max_rad
     journey["speed_limit"][joints] = mechanism.speed_limit_rad_s
-    sines = draw_sines(mechanism.sway.rms_rad[:carried], mechanism.sway.seed)
-    for name, values in zip(("sway_rad", "sway_rad_s", "sway_phase_rad"), sines, strict=True):
-        journey[name][: len(values)] = values
+    sines = new_sines(mechanism.sway.rms_rad[:carried], mechanism.sway.seed, rig.loop.period_s)
+    journey["sines"][: len(sines)] = sines
     return boxed
 
 
@@ -151,7 +150,7 @@ def _follow_route(journey: Record, step_s: float) -> None:
         journey.timer_s = 0.0
     elif worst_rad < ARRIVED_RAD or journey.timer_s > SETTLING_S + SETTLING_LAGS * lag_s:
         _enter(journey, Phase.TRACKING if journey.phase == Phase.UNFOLDING else Phase.RESTING)
-        journey.sway_s = journey.sway_fade = 0.0
+        journey.sway_fade = 0.0
         for j in range(journey.route.joints):
             journey.centre_rad[j] = servo.reference_rad[j]
 
@@ -161,15 +160,11 @@ def _carry(journey: Record, tick: Record, step_s: float) -> None:
     servo = journey.servo
     fade_rate = (1.0 if journey.carrier == SWAY else -1.0) / FADE_IN_S
     journey.sway_fade = min(max(journey.sway_fade + fade_rate * step_s, 0.0), 1.0)
-    journey.sway_s += step_s
     size, size_slope = smooth_step(journey.sway_fade)
     for j in range(journey.carried):
         offset_rad = offset_rad_s = 0.0
         if size > 0:
-            for k in range(SINES):
-                angle = journey.sway_rad_s[j, k] * journey.sway_s + journey.sway_phase_rad[j, k]
-                offset_rad += journey.sway_rad[j, k] * math.sin(angle)
-                offset_rad_s += journey.sway_rad[j, k] * journey.sway_rad_s[j, k] * math.cos(angle)
+            offset_rad, offset_rad_s = advance_sines(journey.sines[j], round(step_s / journey.period_s))
         speed = size * offset_rad_s + size_slope * fade_rate * offset_rad
         if journey.carrier == FLOAT and size == 0:
             free_rad_s = FLOAT_FREE_SPEED * journey.speed_limit[j]

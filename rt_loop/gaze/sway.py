@@ -4,12 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..compiler import Floats
+from ..compiler import Floats, Record, kernel
 
 SINES = 40
 BAND_HZ = (0.1, 2.0)
 CORNER_HZ = 0.3
 FADE_IN_S = 2.0
+
+# A sine is the imaginary part of a phasor that turns a little each tick, which is far cheaper than sin().
+SINE = np.dtype([("phasor_rad", "c16"), ("turn", "c16"), ("frequency_rad_s", "f8")])
 
 
 def draw_sines(rms: Sequence[float], seed: int) -> tuple[Floats, Floats, Floats]:
@@ -21,3 +24,24 @@ def draw_sines(rms: Sequence[float], seed: int) -> tuple[Floats, Floats, Floats]
     amplitude = 1 / np.sqrt(1 + (frequency_hz / CORNER_HZ) ** 2)
     amplitude *= np.array(rms)[:, None] / np.sqrt((amplitude**2).sum(axis=1, keepdims=True) / 2)
     return amplitude, 2 * np.pi * frequency_hz, random.uniform(0, 2 * np.pi, shape)
+
+
+def new_sines(rms_rad: Sequence[float], seed: int, period_s: float) -> Record:
+    amplitude_rad, frequency_rad_s, phase_rad = draw_sines(rms_rad, seed)
+    sines = np.zeros(amplitude_rad.shape, SINE)
+    sines["phasor_rad"] = amplitude_rad * np.exp(1j * phase_rad)
+    sines["turn"], sines["frequency_rad_s"] = np.exp(1j * frequency_rad_s * period_s), frequency_rad_s
+    return sines
+
+
+@kernel
+def advance_sines(sines: Record, ticks: int) -> tuple[float, float]:
+    """Returns their sum, and its rate of change."""
+    sum_rad = sum_rad_s = 0.0
+    for k in range(SINES):
+        sine = sines[k]
+        for _ in range(ticks):
+            sine.phasor_rad *= sine.turn
+        sum_rad += sine.phasor_rad.imag
+        sum_rad_s += sine.phasor_rad.real * sine.frequency_rad_s
+    return sum_rad, sum_rad_s

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ...config.errors import Refusal
 from ...config.gaze import FARTHEST_TARGET_M
 from ...config.rig import Rig
-from ..compiler import Boxed, new_record
+from ..compiler import Boxed, bind, new_record
 from ..controller import Arrays, prefixed, under
 from ..goals import Look
 from ..laws.gaze.feedback import FALLBACK_SHARE, Integral, new_feedback, plain_feedback, set_gains
@@ -37,13 +37,23 @@ class Tracker:
         self._mount = new_mount(rig)
         self._head, self._slots = head, slots = new_head(rig)
         self._feedback, self._handover = new_feedback(rig.mechanism, head), new_record(HANDOVER)
-        self._progress = np.zeros(3, np.int64)
-        self._now = head["now"]
+        self._now, self._progress = head["now"].data, np.zeros(3, np.int64).data
         self._count = rig.mechanism.head_axes
         self.learners: dict[str, Learner] = {
             "predictive": Predictive(rig.mechanism, head, slots),
             "fel": Fel(head, slots, self._feedback, by_momentum=False),
             "fel-momentum": Fel(head, slots, self._feedback, by_momentum=True),
+        }
+        self._grid_time = bind(grid_time, head, ticks)
+        self._locate_mount = bind(locate_mount, self._mount, ticks)
+        self._remember = bind(remember, head, slots, self._mount, ticks)
+        self._aim, self._follow = bind(aim, head, self._mount), bind(follow, head, slots)
+        self._plain_feedback = bind(plain_feedback, self._feedback, head, self._mount, ticks)
+        self._misbehaves = bind(misbehaves, self._handover, head)
+        self._deliver = bind(deliver, self._handover, head, ticks)
+        self._report_health = {
+            law: bind(report_health, ticks, law.score[: self._count], law.covariance, law.ceiling)
+            for law in self.learners.values()
         }
         self.aim_rad = head["aim"][0, : self._count]
         """The look-at angles: unwrapped, within the limits and continuous."""
@@ -52,9 +62,9 @@ class Tracker:
         self.configure(rig)
 
     def observe(self) -> None:
-        locate_mount(self._mount, self._ticks, grid_time(self._head, self._ticks))
-        remember(self._head, self._slots, self._mount, self._ticks)
-        aim(self._head, self._mount)
+        self._locate_mount(self._grid_time())
+        self._remember()
+        self._aim()
 
     def start(self) -> None:
         """Begins from rest, at the present angles and effort."""
@@ -63,31 +73,30 @@ class Tracker:
         for name in ("reference_speed", "reference_acceleration", "catching_up", "error"):
             head[name] = 0.0
         feedback["last_error"] = feedback["error_rate"] = 0.0
-        plain_feedback(self._feedback, self._head, self._mount, self._ticks, int(Integral.FIXED))
+        self._plain_feedback(Integral.FIXED)
         feedback["holding"][:count] = self._ticks["effort"][0, self._axes] - feedback["gravity"][:count]
-        self._progress[_FOLLOWED_TO] = head["now"] - 1
+        self._progress[_FOLLOWED_TO] = self._now[0] - 1
         self._restart_law()
 
     def control(self) -> None:
-        head, progress = self._head, self._progress
-        error_rad = follow(head, self._slots, progress[_FOLLOWED_TO])
+        progress = self._progress
+        error_rad = self._follow(progress[_FOLLOWED_TO])
         progress[_FOLLOWED_TO] = self._now[0]
-        fallen_back = bool(progress[_FALLEN_BACK])
-        integral = int(Integral.INTEGRATES) if fallen_back else self._integral
-        plain_feedback(self._feedback, head, self._mount, self._ticks, integral)
+        fallen_back = progress[_FALLEN_BACK]
+        self._plain_feedback(Integral.INTEGRATES if fallen_back else self._integral)
         if self._learner and not fallen_back:
             if progress[_RESTART]:
                 progress[_RESTART] = 0
                 self._learner.start()
             self._learner.control()
-            if fallen_back := misbehaves(self._handover, head):
+            if fallen_back := self._misbehaves():
                 self._fall_back(self._learner)
-        deliver(self._handover, head, self._ticks, error_rad, fallen_back)
+        self._deliver(error_rad, fallen_back)
 
     def learn(self) -> None:
         learner = self._learner
         if learner and self._gaze.learning and not self._progress[_FALLEN_BACK] and learner.learn():
-            report_health(self._ticks, learner.score[: self._count], learner.covariance, learner.ceiling)
+            self._report_health[learner]()
 
     def look(self, goal: Look) -> None:
         if not all(abs(x) <= FARTHEST_TARGET_M for x in goal.target_m):
@@ -117,12 +126,10 @@ class Tracker:
             learner.start()
             learner.control()
             learner.warm()
-            misbehaves(self._handover, self._head)
-            report_health(self._ticks, learner.score[: self._count], learner.covariance, learner.ceiling)
 
     def arrays(self) -> Arrays:
-        arrays = {"mount": self._mount, "head": self._head, "slots": self._slots, "progress": self._progress}
-        arrays |= {"feedback": self._feedback, "handover": self._handover}
+        arrays = {"mount": self._mount, "head": self._head, "slots": self._slots, "feedback": self._feedback}
+        arrays |= {"handover": self._handover, "progress": np.asarray(self._progress)}
         for name, learner in self.learners.items():
             arrays |= prefixed(name, learner.arrays())
         return arrays
@@ -163,4 +170,4 @@ class Tracker:
         learner.forget()
         self._progress[_FALLEN_BACK] = 1
         self._set_gains()
-        plain_feedback(self._feedback, self._head, self._mount, self._ticks, int(Integral.INTEGRATES))
+        self._plain_feedback(Integral.INTEGRATES)

@@ -88,7 +88,7 @@ def frames(*texts):
 @target(frames("0423800010", "0546 88000200", "0546 AB0049926F0E", "0426 95003000"))
 def wam(data):
     context = can_context("wam", data)
-    bus = PuckBus(context.rig.devices.joints, context, 7)
+    bus = PuckBus(context.rig.devices.joints, context, np.zeros(7, np.int64))
     supervisor = Supervisor(bus, context.rig.devices.joints, context, 197)
     bus.missing = bus.all_motors
     bus.drain()

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from ....config.gaze import Gaze
-from ...compiler import Boxed, Floats, Record, kernel, new_record
+from ...compiler import Boxed, Floats, Record, bind, kernel, new_record
 from ...controller import Arrays
 from ...gaze.head import per_axis, scalars, slot_at
 from ...gaze.mount import FORCE, RATE, SPIN_UP
@@ -92,12 +92,14 @@ class Fel(Learner):
     """Trained by the extended Kalman filter, or else by backpropagation with momentum."""
 
     def __init__(self, head: Boxed, slots: Boxed, feedback: Boxed, by_momentum: bool) -> None:
-        self._head, self._slots, self._feedback, self._by_momentum = head, slots, feedback, by_momentum
+        self._head, self._by_momentum = head, by_momentum
         self._law = new_record(FEL)
         law, axes = self._law[0], head["axes"][0]
         deviations = np.full(WEIGHTS, PRIOR_DEVIATION)
         super().__init__(SHAPE.initial_weights(seed=0), deviations, law["score"], law["ceiling"])
-        self._no_features = np.zeros((3, 0))
+        no_features = np.zeros((3, 0))
+        self._add_feedforward = bind(_add_feedforward, self._law, head, slots, self.weights, no_features)
+        self._prepare = bind(_prepare_lesson, self._law, head, slots, feedback, self.weights, no_features)
         self._jacobian, self._errors, self._step = law["jacobian"], law["errors"], law["step"]
         self._variances, self._surprise, self._drift = law["variances"], law["surprise"], law["drift"]
         law["stride"] = max(1, round(1 / (TRAINING_HZ * head["period_s"][0])))
@@ -113,12 +115,7 @@ class Fel(Learner):
         self._step[:] = 0.0
 
     def control(self) -> None:
-        _add_feedforward(self._law, self._head, self._slots, self.weights, self._no_features)
-
-    def _prepare(self) -> bool:
-        return _prepare_lesson(
-            self._law, self._head, self._slots, self._feedback, self.weights, self._no_features
-        )
+        self._add_feedforward()
 
     def _update(self) -> None:
         w, P, B = self.weights, self.covariance, self._jacobian

@@ -1,7 +1,7 @@
 """What the gaze laws that learn have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,9 @@ ROUNDING = 1e-6
 class Learner(ABC):
     """Its `control` writes the head's `torque`, after plain feedback has written its own there."""
 
+    _prepare: Callable[[], bool]
+    """Gathers a lesson, if one is due."""
+
     def __init__(self, weights: Floats, deviations: Floats, score: Floats, ceiling: Floats) -> None:
         """`score` and `ceiling`, the bound on each weight's variance, are views of the law's own record."""
         self._prior, self._prior_variances = weights, deviations**2
@@ -35,10 +38,6 @@ class Learner(ABC):
 
     @abstractmethod
     def control(self) -> None: ...
-
-    @abstractmethod
-    def _prepare(self) -> bool:
-        """Gathers a lesson, if one is due."""
 
     @abstractmethod
     def _update(self) -> None: ...

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ....config.gaze import Gaze
 from ....config.mechanism import Mechanism
-from ...compiler import Boxed, Floats, kernel, new_record
+from ...compiler import Boxed, Floats, bind, kernel, new_record
 from ...controller import Arrays
 from ...gaze.head import slot_at
 from ...kinematics.vectors import ZERO, clip, vector
@@ -64,11 +64,11 @@ def _start(predictors: Boxed, heads: Boxed, slots: Boxed, w: Floats) -> None:
 
 @kernel
 def _apply_lesson(
-    predictors: Boxed, trainings: Boxed, heads: Boxed, w: Floats, P: Floats, started_at: int
+    predictors: Boxed, trainings: Boxed, heads: Boxed, w: Floats, P: Floats, started_at: Boxed
 ) -> None:
     law, training, head = predictors[0], trainings[0], heads[0]
     interval_s = training.stride * head.period_s
-    may_excite = (head.now - started_at) * head.period_s < GIVE_UP_AFTER_S
+    may_excite = (head.now - started_at[0]) * head.period_s < GIVE_UP_AFTER_S
     for j in range(head.axes):
         # The observer had already made up for what the model has just learned.
         absorbed = law.disturbance[j]
@@ -103,6 +103,12 @@ class Predictive(Learner):
         reopening, _, second = SHAPE.split(training["reopening"])
         reopening[:RIGID] = second[:, HIDDEN] = REOPENING_SHARE
         training["reopening"] *= deviations**2
+        w, P = self.weights, self.covariance
+        self._predict = bind(predict, self._law, head, slots, w)
+        self._steer = bind(steer, self._law, head, slots, w)
+        self._prepare = bind(prepare_lesson, self._training, head, slots, w)
+        self._take_lesson = bind(take_lesson, self._training, head, w, P, self._work)
+        self._apply_lesson = bind(_apply_lesson, self._law, self._training, head, w, P, self._started_at)
         self.forget()
 
     def forget(self) -> None:
@@ -130,17 +136,12 @@ class Predictive(Learner):
         _start(self._law, self._head, self._slots, self.weights)
 
     def control(self) -> None:
-        predict(self._law, self._head, self._slots, self.weights)
-        steer(self._law, self._head, self._slots, self.weights)
-
-    def _prepare(self) -> bool:
-        return prepare_lesson(self._training, self._head, self._slots, self.weights)
+        self._predict()
+        self._steer()
 
     def _update(self) -> None:
-        take_lesson(self._training, self._head, self.weights, self.covariance, self._work)
-        _apply_lesson(
-            self._law, self._training, self._head, self.weights, self.covariance, self._started_at[0]
-        )
+        self._take_lesson()
+        self._apply_lesson()
 
     def check(self, learned: Mapping[str, NDArray[Any]]) -> None:
         super().check(learned)

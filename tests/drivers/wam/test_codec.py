@@ -26,7 +26,7 @@ def axes_for(arm, limits=(8191,) * 7, coupling=J):
 
 def torque_frames(axes, torque_nm):
     frames = [np.array([0xAA] + [0] * 7, np.uint8) for _ in range(2)]
-    transmission.encode_torques(axes, np.array(torque_nm, float), *frames)
+    transmission.encode_torques(axes, *frames, np.array(torque_nm, float))
     return [data.tobytes() for data in frames]
 
 
@@ -98,7 +98,7 @@ def test_coupling(arm):
     for vector in arm["frames_to_joint_position"]:
         words = np.array([int.from_bytes(frame(f).data[:3]) for f in sorted(vector["frames"])])
         position_rad = np.zeros(7)
-        transmission.decode_positions(axes_for(arm), words, 0x7F, 1.0, position_rad, np.zeros(7))
+        transmission.decode_positions(axes_for(arm), words, position_rad, np.zeros(7), 0x7F, 1.0)
         assert position_rad == pytest.approx(vector["joint_position"], abs=1e-9)
     for vector in arm["define_position"]:
         counts = transmission.home_counts(J, vector["joint_position"], arm["cts"], [None] * 7)
@@ -119,7 +119,7 @@ def test_zero_compensation():
 def test_a_joint_of_a_differential_needs_both_motors():
     captured_s = np.zeros(7)
     heard_s = transmission.decode_positions(
-        axes_for(STOCK), np.ones(7, int), 0b1101101, 1.0, np.zeros(7), captured_s
+        axes_for(STOCK), np.ones(7, int), np.zeros(7), captured_s, 0b1101101, 1.0
     )
     assert captured_s.tolist() == [1, 0, 0, 1, 0, 0, 1]
     assert heard_s == -math.inf
