@@ -104,8 +104,6 @@ class WamWorld(MechanismWorld):
         physics = physics or (WAM4_PHYSICS if joints == ARM_JOINTS else WAM_PHYSICS)
         plant = MechanismPlant(mechanism, physics, scenario, seed, max_step_s=rig.loop.period_s)
         self._arm = _GearedArm(plant, np.resize(rig.link_delays_s(), joints).tolist())
-        if link_delay_ms is not None:
-            self.set_link_delay(link_delay_ms)
         self.zero_angles_rad = np.random.default_rng(seed).uniform(0, math.tau, joints).tolist()
         """What a calibration of this arm would find."""
         self.wam = WamEmulator(self._arm, self.zero_angles_rad, options or _options_for(rig))
@@ -115,6 +113,8 @@ class WamWorld(MechanismWorld):
         self._invited_s = 0.0
         self._reaction_s = max(REACTION_S, REACTION_TICKS * rig.loop.period_s)
         super().__init__(plant, {"joints": self.wam})
+        if link_delay_ms is not None:
+            self.set_link_delay(link_delay_ms)
         if cold:
             self.wam.power_cycle()
         elif not zeroed:
