@@ -23,6 +23,8 @@ MIN_ASPECT = 0.4
 # A ball that touches something of its colour is the widest part of a ragged patch.
 MERGED_PER_LEVEL, MERGED_MIN_PX, MERGED_RASTER_PX = 3, 16, 64
 CLEAN_PROMISE, MERGED_PROMISE = 1.9, 1.7
+COARSE_SIDE_PX, COARSE_LEVELS = 60, (40, 110)
+_SEAM = np.ones((5, 5), np.uint8)
 
 
 class _Patch(NamedTuple):
@@ -34,27 +36,49 @@ class _Patch(NamedTuple):
     uv: float
     vv: float
 
+    def enlarged(self, step: int) -> "_Patch":
+        u, v, uu, uv, vv = (step * length for length in self[1:])
+        return _Patch(self.promise, u + (step - 1) / 2, v + (step - 1) / 2, uu, uv, vv)
+
 
 def candidates(image: Image, hues: Hues) -> Any:
     """Ellipses, as `outline` takes them."""
     height, width = image.shape[:2]
     step = min(math.ceil(math.sqrt(height * width / WORKING_PIXELS)), MAX_REDUCTION, height, width)
-    reduced: Any = image[: height - height % step, : width - width % step]
-    if step > 1:
-        reduced = cv2.resize(reduced, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+    strengths = strength(_reduced(image, step), hues)
     kept: list[_Patch] = []
-    for patch in sorted(_patches(strength(reduced, hues)), reverse=True):
-        if not any(math.dist(patch[1:4], other[1:4]) < 0.12 * patch.uu + 0.5 for other in kept):
+    for patch in sorted([*_patches(_masks(strengths)), *_joined_patches(strengths)], key=_rank, reverse=True):
+        place, same_px = patch[1:4], 0.12 * patch.uu + 0.5
+        if not any(math.dist(place, other[1:4]) < same_px for other in kept):
             kept.append(patch)
             if len(kept) == MAX_CANDIDATES:
                 break
-    ellipses = np.array([[[p.uu, p.uv, p.u], [p.uv, p.vv, p.v]] for p in kept]).reshape(-1, 2, 3) * step
-    ellipses[:, :, 2] += (step - 1) / 2
-    return ellipses
+    enlarged = (patch.enlarged(step) for patch in kept)
+    return np.array([[[p.uu, p.uv, p.u], [p.uv, p.vv, p.v]] for p in enlarged]).reshape(-1, 2, 3)
 
 
-def _patches(strengths: Any) -> Iterator[_Patch]:
-    for level, mask in _masks(strengths):
+def _reduced(image: Any, step: int) -> Any:
+    if step == 1:
+        return image
+    whole = image[: len(image) // step * step, : image.shape[1] // step * step]
+    return cv2.resize(whole, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+
+
+def _rank(patch: _Patch) -> float:
+    return patch.promise + 0.12 * math.log(patch.uu)
+
+
+def _joined_patches(strengths: Any) -> Iterator[_Patch]:
+    """Seams and lettering cut a ball into pieces, which join up in a coarse copy."""
+    step = max(min(strengths.shape) // COARSE_SIDE_PX, 1)
+    closed = cv2.morphologyEx(_reduced(strengths, step), cv2.MORPH_CLOSE, _SEAM)
+    for patch in _patches((level, (closed > level).view(np.uint8)) for level in COARSE_LEVELS):
+        if patch.uu > len(_SEAM):
+            yield patch.enlarged(step)
+
+
+def _patches(masks: Iterator[tuple[int, Any]]) -> Iterator[_Patch]:
+    for level, mask in masks:
         contours = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
         merged = 0
         for contour in sorted(contours, key=len, reverse=True)[:MAX_PATCHES_PER_LEVEL]:
@@ -68,12 +92,12 @@ def _patches(strengths: Any) -> Iterator[_Patch]:
                 merged += 1
                 found.append(_widest_part(contour))
             for patch in filter(None, found):
-                yield patch._replace(promise=patch.promise + 0.12 * math.log(patch.uu) + level / 1e3)
+                yield patch._replace(promise=patch.promise + level / 1e3)
 
 
 def _masks(strengths: Any) -> Iterator[tuple[int, Any]]:
-    smoothed = {1: strengths}
-    for level in LEVELS:
+    smoothed, strongest = {1: strengths}, strengths.max()
+    for level in (level for level in LEVELS if level < strongest):
         for size in (1, *SMOOTHING_PX):
             if size not in smoothed:
                 smoothed[size] = cv2.blur(strengths, (size, size))

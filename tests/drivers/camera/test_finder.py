@@ -78,12 +78,30 @@ def test_a_disc_inside_a_frame_of_its_colour():
     assert_found(image, 160, 120, 30)
 
 
+def test_a_striped_ball():
+    image = paint(backdrop(), 160, 120, 40, (235, 245, 250))
+    image[98:142] = paint(backdrop(), 160, 120, 40)[98:142]
+    assert_found(image, 160, 120, 40, within_px=1.5)
+
+
+def test_a_ball_that_seams_cut_into_pieces():
+    image = paint(backdrop(), 160, 120, 70)
+    image[116:124, 90:231] = image[50:191, 156:164] = 20
+    assert_found(image, 160, 120, 70, within_px=1.5)
+
+
+def test_a_ball_that_two_others_half_hide():
+    image = paint(paint(paint(backdrop(), 160, 110, 40), 130, 155, 40, BLUE), 200, 150, 40, BLUE)
+    assert_found(image, 160, 110, 40, within_px=1.5)
+
+
 @pytest.mark.parametrize(
     "image",
     [
         backdrop(),
         paint(backdrop(), 160, 120, 40, BLUE),
         paint(paint(backdrop(), 160, 120, 40), 160, 120, 32, (255, 255, 255)),
+        cv2.rectangle(paint(backdrop(), 160, 90, 40), (120, 90), (199, 170), RED, cv2.FILLED),
         *(paint(backdrop(), 160, 120, 50, corners=corners) for corners in (3, 4, 5, 6)),
         np.random.default_rng(0).integers(0, 256, (480, 640, 3), np.uint8),
         *(np.full((*shape, 3), RED, np.uint8) for shape in ((1, 1), (2, 900), (240, 320))),
