@@ -53,7 +53,7 @@ HEAD = np.dtype(
 )
 SLOT = np.dtype(
     [
-        *per_axis("arrived arrived_s effort position speed feedforward"),
+        *per_axis("arrived arrived_s effort position speed fel_torque"),
         *per_axis("reference reference_speed reference_acceleration"),
         ("mount", "f8", (FORCE + 1, 3)),
         # The learned model here: the torque it needs before inertia and friction, and friction's scale.
@@ -148,7 +148,7 @@ def remember(heads: Boxed, slots: Boxed, mounts: Boxed, ticks: Boxed) -> None:
             slot.arrived[j] = tick.position_rad[axis] if is_new else last.arrived[j]
             slot.arrived_s[j] = tick.captured_s[axis] if is_new else last.arrived_s[j]
             slot.reference[j] = tick.position_rad[axis]
-            slot.reference_speed[j] = slot.reference_acceleration[j] = slot.feedforward[j] = 0.0
+            slot.reference_speed[j] = slot.reference_acceleration[j] = slot.fel_torque[j] = 0.0
             head.resolution[j] = tick.resolution_rad[axis]
         for row in range(FORCE + 1):
             store(slot.mount[row], vector(motion[row]))

@@ -13,7 +13,7 @@ from ...config.rig import Rig
 from ..compiler import Boxed, bind, new_record
 from ..controller import Arrays, prefixed, under
 from ..goals import Look
-from ..laws.gaze.feedback import FALLBACK_SHARE, Integral, new_feedback, plain_feedback, set_gains
+from ..laws.gaze.feedback import Integral, new_feedback, plain_feedback, set_gains
 from ..laws.gaze.fel import Fel
 from ..laws.gaze.learner import Learner
 from ..laws.gaze.predictive import Predictive
@@ -159,8 +159,7 @@ class Tracker:
 
     def _set_gains(self) -> None:
         gaze, head, fallen_back = self._gaze, self._head, bool(self._progress[_FALLEN_BACK])
-        integral = fallen_back or gaze.law == "pid"
-        set_gains(self._feedback, head, gaze, integral, FALLBACK_SHARE if fallen_back else 1.0)
+        set_gains(self._feedback, head, gaze, fallen_back)
         blind_s = 0.0 if gaze.law == "predictive" and not fallen_back else float(head["delay_s"][0])
         head["slew_speed"] = min(gaze.slew_speed_rad_s, BLIND_SLEW_RAD / blind_s if blind_s else math.inf)
         self._handover["blend_now"] = 1

@@ -7,7 +7,7 @@ import numpy as np
 
 from ....config.gaze import Gaze
 from ....config.mechanism import Mechanism
-from ...compiler import Boxed, Floats, kernel, new_record
+from ...compiler import Boxed, Floats, Record, kernel, new_record
 from ...gaze.head import per_axis, scalars
 from ...gaze.mount import UP
 from ...kinematics.chain import GRAVITY_M_S2
@@ -29,9 +29,19 @@ PD_SCHEDULE = (
     (104.0, 1.54, 0.794, 0.0, 0.0),
     (254.0, 1.13, 1.85, 0.0, 0.0),
 )
-DRIVE_LAG_S = 0.002
 FALLBACK_SHARE = 0.5
 """A learner hands over to `pid` at this share of its gains: 6 dB more margin than `pid` itself has."""
+FEL_SHARE = 0.75
+"""`pd` leans on dry friction for damping. `fel` cancels that friction, so it takes this much of `pid`."""
+FALLBACK_SCHEDULE = tuple(
+    (lag_ms, FALLBACK_SHARE * kp, FALLBACK_SHARE * kd, FALLBACK_SHARE * ki, kv)
+    for lag_ms, kp, kd, ki, kv in PID_SCHEDULE
+)
+FEL_SCHEDULE = tuple(
+    (lag_ms, FEL_SHARE * kp, FEL_SHARE * kd, 0.0, 0.0) for lag_ms, kp, kd, *_ in PID_SCHEDULE
+)
+SCHEDULES = {"pid": PID_SCHEDULE, "fel": FEL_SCHEDULE, "fel-momentum": FEL_SCHEDULE}
+DRIVE_LAG_S = 0.002
 ROLL, ROLL_SHARE = 2, 0.5
 """A third axis only levels the horizon. It is light and the first to go unstable, so it gets less gain."""
 RATE_FILTER_SHARE = 0.1
@@ -87,15 +97,21 @@ def scheduled(lag_s: float, schedule: tuple[tuple[float, ...], ...]) -> Floats:
     return np.array([np.interp(math.log(1e3 * lag_s), np.log(lags_ms), column) for column in columns])
 
 
-def set_gains(feedback: Boxed, head: Boxed, gaze: Gaze, integral: bool, share: float) -> None:
+def set_gains(feedback: Boxed, head: Boxed, gaze: Gaze, fallen_back: bool) -> None:
     """The gains are kept per unit of inertia."""
     T = loop_lag_s(head)
-    kp, kd, ki, kv = scheduled(T, PID_SCHEDULE if integral else PD_SCHEDULE)
-    feedback["kp"] = share * gaze.kp_scale * kp / T**2
-    feedback["kd"] = share * gaze.kd_scale * kd / T
-    feedback["ki"] = share * gaze.ki_scale * ki / T**3
+    kp, kd, ki, kv = scheduled(T, FALLBACK_SCHEDULE if fallen_back else SCHEDULES.get(gaze.law, PD_SCHEDULE))
+    feedback["kp"] = gaze.kp_scale * kp / T**2
+    feedback["kd"] = gaze.kd_scale * kd / T
+    feedback["ki"] = gaze.ki_scale * ki / T**3
     feedback["kv"] = gaze.feedforward_scale * kv
     feedback["rate_filter_s"] = RATE_FILTER_SHARE * T
+
+
+@kernel
+def joint_inertia(law: Record, head: Record, j: int) -> float:
+    """In the pose that `plain_feedback` last saw."""
+    return head.inertia[j] + max(law.rigid.mass_matrix[j, j] - law.least_link_inertia[j], 0.0)
 
 
 @kernel
@@ -112,7 +128,7 @@ def plain_feedback(feedbacks: Boxed, heads: Boxed, mounts: Boxed, ticks: Boxed, 
             change = e - law.last_error[j] + law.rate_filter_s * law.error_rate[j]
             law.error_rate[j] = change / (law.rate_filter_s + max(head.sample_gap_s[j], head.period_s / 2))
             law.last_error[j] = e
-        J = head.inertia[j] + max(law.rigid.mass_matrix[j, j] - law.least_link_inertia[j], 0.0)
+        J = joint_inertia(law, head, j)
         holding, share = law.holding[j], ROLL_SHARE if j == ROLL else 1.0
         if integral == Integral.INTEGRATES:
             holding += share * J * law.ki * e * head.period_s

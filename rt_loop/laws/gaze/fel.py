@@ -1,6 +1,8 @@
-"""Feedback-error learning: a network adds feedforward to `pd`, and takes `pd`'s torque as its error.
+"""Feedback-error learning: a network adds feedforward to PD feedback, and takes the feedback as its error.
 
-That torque answers what the network did one delay ago, so it is paired with the inputs of that time.
+Above the loop's bandwidth the feedback's torque lags a missing feedforward by over 90°, and alone it would
+teach the opposite of what is needed. So the teaching signal has the lead that undoes the loop:
+τ_feedback + J (ë + λ ė), all of the instant that the newest samples show.
 """
 
 import math
@@ -11,23 +13,27 @@ from ....config.gaze import Gaze
 from ...compiler import Boxed, Floats, Record, bind, kernel, new_record
 from ...controller import Arrays
 from ...gaze.head import per_axis, scalars, slot_at
-from ...gaze.mount import FORCE, RATE, SPIN_UP
+from ...gaze.mount import FORCE, SPIN_UP
 from ...kinematics.chain import GRAVITY_M_S2
 from ...kinematics.vectors import clip
 from ...learning.covariance import add_drift
 from ...learning.ekf import SKIP, ekf_update
 from ...learning.network import Shape, forward, linearise, momentum_update
 from ...learning.score import add_to_score
+from .feedback import joint_inertia
 from .learner import Learner
 
 SHAPE = Shape(features=0, inputs=18, hidden=10, outputs=3)
 WEIGHTS = SHAPE.size
 TRAINING_HZ = 100.0
 # Typical sizes, which scale the inputs and outputs to about 1.
-ANGLE_RAD, SPEED_RAD_S, ACCELERATION_RAD_S2, TORQUE_SHARE = 1.0, 0.15, 5.0, 0.1
+ANGLE_RAD, SPEED_RAD_S, ACCELERATION_RAD_S2, TORQUE_SHARE = 1.0, 0.5, 5.0, 0.1
+# One input is the direction of motion, for dry friction. It is this large, and turns over within this speed.
+DIRECTION, TURNING_RAD_S = 2.0, 0.02
+TEACHING_DAMPING_PER_S = 25.0
 LARGEST_INPUT = 5.0
-PRIOR_DEVIATION, NOISE_VARIANCE, DRIFT_VARIANCE = 0.1, 10.0, 1e-7
-RATE_OF_LEARNING, MOMENTUM = 1e-4, 0.5
+PRIOR_DEVIATION, NOISE_VARIANCE, DRIFT_VARIANCE = 0.1, 0.2, 1e-8
+RATE_OF_LEARNING, MOMENTUM = 1e-3, 0.5
 GATE_SIGMAS = 3.0
 SCORE_WINDOW = 1000.0
 
@@ -51,7 +57,7 @@ def _gather_inputs(law: Record, head: Record, slot: Record) -> None:
             (slot.reference[j] - head.ready[j]) / ANGLE_RAD,
             slot.reference_speed[j] / SPEED_RAD_S,
             slot.reference_acceleration[j] / ACCELERATION_RAD_S2,
-            slot.mount[RATE, j],
+            DIRECTION * math.tanh(slot.reference_speed[j] / TURNING_RAD_S),
             slot.mount[SPIN_UP, j] / ACCELERATION_RAD_S2,
             slot.mount[FORCE, j] / GRAVITY_M_S2,
         )
@@ -60,14 +66,17 @@ def _gather_inputs(law: Record, head: Record, slot: Record) -> None:
 
 
 @kernel
-def _add_feedforward(laws: Boxed, heads: Boxed, slots: Boxed, w: Floats, no_features: Floats) -> None:
+def _add_feedforward(
+    laws: Boxed, heads: Boxed, slots: Boxed, feedbacks: Boxed, w: Floats, no_features: Floats
+) -> None:
     law, head = laws[0], heads[0]
     slot = slot_at(slots, head.now)
     _gather_inputs(law, head, slot)
     forward(w, no_features, law.inputs[:], law.units[:], law.output[:])
     for j in range(head.axes):
-        slot.feedforward[j] = law.output[j]
-        head.torque[j] += TORQUE_SHARE * head.torque_unit[j] * law.output[j]
+        feedforward = TORQUE_SHARE * head.torque_unit[j] * law.output[j]
+        slot.fel_torque[j] = feedforward + feedbacks[0].correction[j]
+        head.torque[j] += feedforward
 
 
 @kernel
@@ -78,12 +87,22 @@ def _prepare_lesson(
     if min(head.sample_at[0], head.now) < law.taught_at + law.stride:
         return False
     law.taught_at = math.floor(min(head.sample_at[0], head.now))
-    then = slot_at(slots, law.taught_at)
+    centre, dt = law.taught_at - law.stride, law.stride * head.period_s
+    before, then = slot_at(slots, centre - law.stride), slot_at(slots, centre)
+    after = slot_at(slots, law.taught_at)
+    # A tick that was missed has no torque of this law's.
+    if centre - law.stride < head.trusted_from or then.fel_torque[0] == 0.0:
+        return False
     _gather_inputs(law, head, then)
     linearise(w, no_features, law.inputs[:], law.units[:], law.output[:], law.jacobian[:])
     for j in range(head.axes):
-        law.errors[j] = feedbacks[0].correction[j] / (TORQUE_SHARE * head.torque_unit[j])
-        target = then.feedforward[j] + law.errors[j]
+        e_before, e_after = before.reference[j] - before.position[j], after.reference[j] - after.position[j]
+        e_rate = (e_after - e_before) / (2 * dt)
+        e_acceleration = (e_after - 2 * (then.reference[j] - then.position[j]) + e_before) / dt**2
+        lead = joint_inertia(feedbacks[0], head, j) * (e_acceleration + TEACHING_DAMPING_PER_S * e_rate)
+        target = (then.fel_torque[j] + lead) / (TORQUE_SHARE * head.torque_unit[j])
+        # Less the output of the present weights, so that a lesson learned during the delay is not repeated.
+        law.errors[j] = target - law.output[j]
         add_to_score(law.score[:], j, target, law.errors[j], SCORE_WINDOW)
     return True
 
@@ -98,7 +117,9 @@ class Fel(Learner):
         deviations = np.full(WEIGHTS, PRIOR_DEVIATION)
         super().__init__(SHAPE.initial_weights(seed=0), deviations, law["score"], law["ceiling"])
         no_features = np.zeros((3, 0))
-        self._add_feedforward = bind(_add_feedforward, self._law, head, slots, self.weights, no_features)
+        self._add_feedforward = bind(
+            _add_feedforward, self._law, head, slots, feedback, self.weights, no_features
+        )
         self._prepare = bind(_prepare_lesson, self._law, head, slots, feedback, self.weights, no_features)
         self._jacobian, self._errors, self._step = law["jacobian"], law["errors"], law["step"]
         self._variances, self._surprise, self._drift = law["variances"], law["surprise"], law["drift"]
@@ -108,10 +129,10 @@ class Fel(Learner):
         self.forget()
 
     def configure(self, gaze: Gaze) -> None:
-        """Its gains are `pd`'s."""
+        """Its only gains are the feedback's."""
 
     def start(self) -> None:
-        self._law["taught_at"] = self._head["now"]
+        self._law["taught_at"] = self._head["trusted_from"] = self._head["now"]
         self._step[:] = 0.0
 
     def control(self) -> None:
