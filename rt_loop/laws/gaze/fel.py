@@ -34,6 +34,8 @@ TEACHING_DAMPING_PER_S = 25.0
 LARGEST_INPUT = 5.0
 PRIOR_DEVIATION, NOISE_VARIANCE, DRIFT_VARIANCE = 0.1, 0.2, 1e-8
 RATE_OF_LEARNING, MOMENTUM = 1e-3, 0.5
+FARTHEST_WEIGHT = 50 * PRIOR_DEVIATION
+"""From its prior. Weights creep for as long as the law runs, and must stay fit to be saved."""
 GATE_SIGMAS = 3.0
 SCORE_WINDOW = 1000.0
 
@@ -107,6 +109,12 @@ def _prepare_lesson(
     return True
 
 
+@kernel
+def _project(w: Floats, prior: Floats) -> None:
+    for i in range(len(w)):
+        w[i] = min(max(w[i], prior[i] - FARTHEST_WEIGHT), prior[i] + FARTHEST_WEIGHT)
+
+
 class Fel(Learner):
     """Trained by the extended Kalman filter, or else by backpropagation with momentum."""
 
@@ -145,6 +153,7 @@ class Fel(Learner):
         else:
             ekf_update(w, P, B, self._errors, self._variances, GATE_SIGMAS, self._surprise, self._work)
             add_drift(P, self._drift, self.ceiling)
+        _project(w, self._prior)
 
     def arrays(self) -> Arrays:
         return super().arrays() | {"state": self._law}

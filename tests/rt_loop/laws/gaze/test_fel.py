@@ -1,0 +1,25 @@
+import pytest
+
+from gazed.tools.evaluation.rms import rms
+from support.head import bare
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("law", ["fel", "fel-momentum"])
+def test_learning_does_not_set_the_head_oscillating(law):
+    bench = bare(law, seed=1000)
+    first_rad = rms(bench.run(15))
+    bench.run(30)
+    assert rms(bench.run(15)) < first_rad
+    assert bench.peak_speed_share < 0.5
+    assert not bench.ticks["fallback"].any()
+
+
+def test_weights_that_have_crept_far_are_brought_back_and_can_be_saved():
+    bench = bare("fel-momentum", delay_ms=0)
+    learner = bench.tracker.learners["fel-momentum"]
+    learner.weights[0] = 20.0
+    with pytest.raises(ValueError, match="far outside"):
+        learner.check(learner.learned())
+    bench.run(0.1)
+    learner.check(learner.learned())
