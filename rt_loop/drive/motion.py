@@ -23,7 +23,7 @@ SCORE_WINDOW_S = 10.0
 # A learner misbehaves when either, as an RMS over the window, is above its bound.
 WATCH_WINDOW_S = 0.5
 MAX_CHATTER_SHARE = 0.125  # Of the voltage limit, from one period to the next.
-CHATTER_CLIP = 8.0
+WATCH_CLIP = 8.0
 MAX_ERROR_RAD_S = 2.0
 STALL_SPEED_RAD_S = 0.1
 
@@ -108,10 +108,10 @@ def misbehaves(motion: Boxed, situation: Boxed, ticks: Boxed) -> bool:
             add_to_score(
                 m.score, j, shown(s).speed_rad_s[j], s.surprise_rad_s[j], SCORE_WINDOW_S / s.period_s
             )
-    # Clipped, so that one hard correction is no chatter.
+    # Clipped, so that one hard correction is no chatter, and one mistimed sample no error.
     bound_v2 = (MAX_CHATTER_SHARE * s.voltage_limit_v) ** 2
-    m.chatter_v2 += gain * (min(chatter, CHATTER_CLIP * bound_v2) - m.chatter_v2)
-    m.error_rad2_s2 += gain * (error - m.error_rad2_s2)
+    m.chatter_v2 += gain * (min(chatter, WATCH_CLIP * bound_v2) - m.chatter_v2)
+    m.error_rad2_s2 += gain * (min(error, WATCH_CLIP * MAX_ERROR_RAD_S**2) - m.error_rad2_s2)
     tick.learner_r2[DRIVE], tick.learner_mse[DRIVE] = r_squared(m.score), mean_squared_error(m.score)
     tick.learner_variance[DRIVE] = s.variance
     if math.isfinite(chatter) and m.chatter_v2 < bound_v2 and m.error_rad2_s2 < MAX_ERROR_RAD_S**2:

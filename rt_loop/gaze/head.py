@@ -40,7 +40,7 @@ def scalars(names: str, kind: str = "f8") -> list[tuple[str, str]]:
 HEAD = np.dtype(
     [
         ("optics", OPTICS),
-        *scalars("axes first now seen_before", "i8"),
+        *scalars("axes first now seen_before off_grid", "i8"),
         *scalars("period_s delay_s mount_lag_s origin_s trusted_from slew_speed"),
         # `torque_unit` is the size of the torques that the laws expect friction and imbalance to have.
         *per_axis("inertia torque_limit torque_unit top_speed ready held_back resolution"),
@@ -102,9 +102,21 @@ def grid_time(heads: Boxed, ticks: Boxed) -> float:
     """When this tick would have read its devices, without the jitter."""
     head, tick = heads[0], ticks[0]
     late_s = tick.time_s - (head.origin_s + tick.index * head.period_s)
-    on_grid = head.seen_before and abs(late_s) < 2 * head.period_s
-    head.origin_s += late_s * (GRID_GAIN if on_grid else 1.0)
+    if head.seen_before and abs(late_s) < 2 * head.period_s:
+        head.origin_s += GRID_GAIN * late_s
+        head.off_grid = 0
+    elif head.off_grid or not head.seen_before:
+        head.origin_s += late_s
+    else:
+        # One such tick was only held up while it read.
+        head.off_grid = 1
     return head.origin_s + tick.index * head.period_s
+
+
+@kernel
+def is_pause(head: Record, gap_s: float) -> bool:
+    """Whether two samples lie too far apart to tell what happened between them."""
+    return gap_s > LONGEST_BRIDGED_GAP_S + 2 * head.period_s
 
 
 @kernel
@@ -124,7 +136,7 @@ def _release(head: Record, slots: Boxed, j: int) -> None:
     speed = (position - head.sample[j]) / max(gap_s, head.period_s / 2)
     for k in range(math.floor(max(head.sample_at[j], at - len(slots))) + 1, math.floor(at) + 1):
         slot_at(slots, k).position[j] = position - speed * (at - k) * head.period_s
-    if gap_s > LONGEST_BRIDGED_GAP_S + 2 * head.period_s:
+    if is_pause(head, gap_s):
         head.trusted_from = at
     head.sample[j], head.sample_s[j], head.sample_at[j] = position, slot.arrived_s[j], at
     head.sample_speed[j], head.sample_gap_s[j], head.is_fresh[j] = speed, gap_s, 1.0

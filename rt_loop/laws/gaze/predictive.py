@@ -59,7 +59,7 @@ def _start(predictors: Boxed, heads: Boxed, slots: Boxed, w: Floats) -> None:
         state.friction[j] = clip(excess, dry_friction(law.model, w, j, slot.wear[j], 0.0, slot.effort[j]))
         state.applied[j], law.hop[j] = slot.effort[j], 0.0
         law.disturbance[j] = excess - state.friction[j]
-        law.wiggle_speed[j] = law.sense_q[j] = law.sense_v[j] = 0.0
+        law.wiggle_speed[j] = law.sense_q[j] = law.sense_v[j] = law.resuming[j] = 0.0
 
 
 @kernel

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from ...compiler import Boxed, Floats, Record, kernel
-from ...gaze.head import per_axis, scalars, slot_at
+from ...gaze.head import is_pause, per_axis, scalars, slot_at
 from ...kinematics.vectors import Vector, add, clip, vector
 from .model import GRIP, MODEL, VISCOUS, dry_friction, evaluate, mount_at, own, stiction_shape
 from .training import bounded_lag_s
@@ -32,7 +32,7 @@ PREDICTOR = np.dtype(
         ("predicted", STATE),
         *scalars("index evaluated_to refresh_stride learns", "i8"),
         *scalars("speed_rad_s position_rad_s observer_rad_s disturbance_rad_s hop_scale shift_s smear_s"),
-        *per_axis("disturbance next_speed wiggle_speed stuck_s hop acceleration"),
+        *per_axis("disturbance next_speed wiggle_speed stuck_s hop acceleration resuming"),
         # How the observed state would change with the stiction, and how much that has taught so far.
         *per_axis("sense_q sense_v evidence"),
     ]
@@ -92,6 +92,15 @@ def _correct(law: Record, head: Record, j: int, e: float) -> None:
 
 
 @kernel
+def _resume(law: Record, head: Record, j: int, slot: Record, ahead_s: float) -> None:
+    """The error that a pause leaves says nothing of the load. Its next two samples give the state afresh."""
+    law.resuming[j] = is_pause(head, head.sample_gap_s[j])
+    law.observed.v[j] = slot.reference_speed[j] if law.resuming[j] else head.sample_speed[j]
+    law.observed.q[j] = head.sample[j] - law.observed.v[j] * ahead_s
+    law.sense_q[j] = law.sense_v[j] = 0.0
+
+
+@kernel
 def predict(predictors: Boxed, heads: Boxed, slots: Boxed, w: Floats) -> None:
     law, head = predictors[0], heads[0]
     observed, predicted, dt = law.observed, law.predicted, head.period_s
@@ -112,7 +121,10 @@ def predict(predictors: Boxed, heads: Boxed, slots: Boxed, w: Floats) -> None:
     for j in range(head.axes):
         if head.is_fresh[j]:
             ahead_s = (head.sample_at[j] - shift - law.index) * dt
-            _correct(law, head, j, head.sample[j] - observed.q[j] - observed.v[j] * ahead_s)
+            if law.resuming[j] or is_pause(head, head.sample_gap_s[j]):
+                _resume(law, head, j, slot_at(slots, law.index), ahead_s)
+            else:
+                _correct(law, head, j, head.sample[j] - observed.q[j] - observed.v[j] * ahead_s)
 
     for j in range(3):
         predicted.q[j], predicted.v[j] = observed.q[j], observed.v[j]

@@ -49,7 +49,7 @@ FEATURE_SPEED_RAD_S = 10.0
 # How uncertain the instant of a sample is taken to be: at first, at least and at most.
 JITTER_S, LEAST_JITTER_S, MOST_JITTER_S = 1e-4, 5e-5, 1e-2
 JITTER_GAIN = 0.02
-LONGEST_GAP_S = 1.0
+LEAST_PAUSE_PERIODS, LONGEST_GAP_S = 0.5, 1.0
 
 # Per wheel: the last step's voltage and its change, S and n; the filtered slope; the last innovation in
 # standard deviations and its running mean; the speed and voltage as predicted for the present.
@@ -65,7 +65,8 @@ _PAIRS = (
     "voltage_now",
 )
 MODEL = np.dtype(
-    [("time_s", "f8"), ("jitter_s", "f8"), ("x", "f8", (2, SIZE)), ("prior", "f8", (SIZE,))]
+    [(name, "f8") for name in ("time_s", "stepped_s", "jitter_s")]
+    + [("x", "f8", (2, SIZE)), ("prior", "f8", (SIZE,))]
     + [(name, "f8", (2,)) for name in _PAIRS]
     + [("features", "f8", (FEATURES,)), ("sensitivity", "f8", (2, SIZE))]
     + [("F", "f8", (SIZE, SIZE)), ("FP", "f8", (SIZE, SIZE)), ("B", "f8", (1, SIZE))]
@@ -78,7 +79,7 @@ def engage(model: Boxed, P: Floats, situation: Boxed) -> None:
     """Starts the state from the shown sample, with the load that explains the voltage now acting."""
     m, s = model[0], situation[0]
     sample = shown(s)
-    m.time_s = sample.captured_s
+    m.time_s, m.stepped_s = sample.captured_s, s.now_s
     for j in range(2):
         x, u = m.x[j], s.effort_v[j]
         x[ANGLE], x[SPEED] = sample.angle_rad[j], sample.speed_rad_s[j]
@@ -109,14 +110,18 @@ def estimate(m: Record, P: Floats, work: Floats, s: Record) -> None:
     )
     gap_s = shown(s).captured_s - m.time_s
     if gap_s > 0:
-        steps = _steps(s, gap_s)
+        steps, speeds = _steps(s, gap_s), (m.x[0, SPEED], m.x[1, SPEED])
         for step in range(steps):
             _time_update(m, P, s, m.time_s + step * gap_s / steps, gap_s / steps)
+        pause_s = max(gap_s, s.now_s - m.stepped_s) - s.period_s
+        if pause_s > LEAST_PAUSE_PERIODS * s.period_s:
+            _doubt_timing(m, P, pause_s, speeds)
         m.time_s = shown(s).captured_s
         s.variance = 0.0
         for j in range(2):
             _measurement_update(m, P[j], work, s, j)
             s.surprise_rad_s[j] = m.error[0] / gap_s
+    m.stepped_s = s.now_s
     _predict(m, s)
 
 
@@ -189,6 +194,18 @@ def _time_update(m: Record, P: Floats, s: Record, start_s: float, dt: float) -> 
             P[j, k, k] += dt * DRIFT[k] ** 2 * (learning if k >= GATED else 1.0)
             m.sensitivity[j, k] = F[SPEED, k]
         cap_variances(P[j], m.prior)
+
+
+@kernel
+def _doubt_timing(m: Record, P: Floats, pause_s: float, speeds_before: tuple[float, float]) -> None:
+    """A sample may have been taken, and a voltage have begun to act, at either end of a pause.
+
+    What that does to angle and speed is put down to them, so that it teaches the weights nothing.
+    """
+    for j in range(2):
+        speed, before = m.x[j, SPEED], speeds_before[j]
+        P[j, ANGLE, ANGLE] += (pause_s * max(abs(speed), abs(before))) ** 2
+        P[j, SPEED, SPEED] += (speed - before) ** 2
 
 
 @kernel
