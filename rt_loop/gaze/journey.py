@@ -24,6 +24,8 @@ FLOAT_FREE_SPEED, CUSHION_RAD = 0.5, 0.05
 HOLDING_TORQUE_MEMORY_S = 2.0
 # A move waits for a joint that lags this far.
 WAIT_AT_RAD = 0.25
+# It slows for a stiff joint, over this last share of the servo's torque. Not to a halt: a jam must show.
+SLOWING_SHARE, SLOWEST_PACE = 0.25, 0.4
 ARRIVED_RAD, SETTLING_S = 0.03, 0.5
 HELD_RAD = 0.01
 STRAINED_RAD, STRAINED_S, SLIPPED_RAD = 0.2, 0.15, 0.6
@@ -142,10 +144,12 @@ def _brake(journey: Record, step_s: float) -> None:
 
 @kernel
 def _follow_route(journey: Record, step_s: float) -> None:
-    servo, worst_rad, lag_s = journey.servo, 0.0, 0.0
+    servo, worst_rad, lag_s, spare = journey.servo, 0.0, 0.0, 1.0
     for j in range(journey.route.joints):
         worst_rad, lag_s = max(worst_rad, abs(servo.error_rad[j])), max(lag_s, servo.lag_s[j])
-    pace = max(1 - (worst_rad / WAIT_AT_RAD) ** 4, 0.0)
+        pushed_nm = abs(servo.kp[j] * servo.error_rad[j] + servo.integral_nm[j])
+        spare = min(spare, 1 - pushed_nm / servo.feedback_limit_nm[j])
+    pace = min(max(1 - (worst_rad / WAIT_AT_RAD) ** 4, 0.0), max(spare / SLOWING_SHARE, SLOWEST_PACE))
     if not advance(journey.route, step_s, pace, servo.reference_rad, servo.reference_rad_s):
         journey.timer_s = 0.0
     elif worst_rad < ARRIVED_RAD or journey.timer_s > SETTLING_S + SETTLING_LAGS * lag_s:
