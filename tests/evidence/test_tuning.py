@@ -22,7 +22,7 @@ from support.tuning import FACTOR, ROVER_FIELDS, heavy_world, shaken, true_error
 
 pytestmark = [pytest.mark.evidence, pytest.mark.timeout(3600)]
 SEEDS, SEARCH_SEED = range(3), 1000
-HEADS = {"wam": 100.0, "pantilt": 20.0}
+HEADS = {"wam": 100.0, "pantilt": 20.0, "pantilt-serial": 20.0}
 # Keys, trials and seconds of each trial.
 SEARCHES = {"pid": (SCALES["pid"], 36, 14.0), "predictive": (PREDICTIVE_SCALES, 16, 14.0)}
 

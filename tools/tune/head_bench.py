@@ -135,5 +135,6 @@ def score_head(
         return RUNAWAY
     if learned is not None and not learned:
         learned |= bench.controller.learned()
-    is_calm = bench.peak_speed_share <= FASTEST_SHARE and not bench.ticks["fallback"][0, Part.GAZE]
-    return Score(error_rad, bool(is_calm)) if math.isfinite(error_rad) else RUNAWAY
+    fell_back = bool(bench.ticks["fallback"][0, Part.GAZE])
+    is_calm = bench.peak_speed_share <= FASTEST_SHARE and not fell_back
+    return Score(error_rad, bool(is_calm), fell_back) if math.isfinite(error_rad) else RUNAWAY

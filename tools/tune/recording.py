@@ -19,7 +19,9 @@ RECORDED_S, LONGEST_READ_S = 12.0, 30.0
 BAND_HZ, SWEEP_S = (3.0, 9.0), 7.0
 SHAKE_RAD_S, SPEED_LIMIT_SHARE, SPEED_MEMORY_S = 0.5, 0.1, 0.15
 FIRST_SHARE, GROWTH_S, FASTEST_SHRINK = 0.04, 0.7, 4.0
-TORQUE_LIMIT_SHARE, PEAK_OVER_SUSTAINED = 0.6, 1.2
+TORQUE_LIMIT_SHARE = 0.8
+# A stiff joint needs more torque than it can sustain, so it is shaken in bursts and cools between them.
+HEAT_MEMORY_S, REST_FROM_HEAT, REST_S, LONGEST_SHAKE_S = 4.0, 0.9, 3.0, 40.0
 # The wheels: speed and turn rate, each of which reverses this often.
 TWIST, REVERSES_S = (0.25, 0.8), (0.8, 0.53)
 _WORKING = {
@@ -62,7 +64,10 @@ def record_ticks(station: Station) -> dict[Part, Ticks]:
     """Asks for consent, and leaves the robot parked."""
     parts, motions = parts_of(station.rig), []
     if Part.GAZE in parts:
-        motions.append(f"The joints unfold, and the head shakes by up to 0.15 rad for {RECORDED_S:g} s.")
+        motions.append(
+            f"The joints unfold, and the head shakes by up to 0.15 rad for {RECORDED_S:g} s, "
+            "with pauses if its motors must cool."
+        )
     if Part.DRIVE in parts:
         motions.append(
             f"The rover shuffles to and fro within 0.5 m for {RECORDED_S:g} s. Stand it on the floor."
@@ -85,23 +90,33 @@ def _shake_head(station: Station, guide: Guide) -> list[bytes]:
     assert station.rig.mechanism
     mechanism, period_s, tape = station.rig.mechanism, station.rig.loop.period_s, []
     head, (low_hz, high_hz) = mechanism.head, BAND_HZ
-    largest_nm = np.minimum(
-        TORQUE_LIMIT_SHARE * np.array(mechanism.torque_limit_nm),
-        PEAK_OVER_SUSTAINED * np.array(mechanism.sustained_torque_nm),
-    )[head]
+    largest_nm = TORQUE_LIMIT_SHARE * np.array(mechanism.torque_limit_nm[head])
     wanted_rad_s = np.minimum(SHAKE_RAD_S, SPEED_LIMIT_SHARE * np.array(mechanism.speed_limit_rad_s[head]))
     # No two joints are at one frequency for long, so that their effects can be told apart.
     sweeps = np.arange(0, RECORDED_S, period_s)[:, None] / SWEEP_S + np.arange(mechanism.head_axes) / 3
     frequencies_hz = low_hz + (high_hz - low_hz) * abs(2 * (sweeps % 1) - 1)
     speed_rad_s, share = station.ticks["speed_rad_s"][0, head], np.full(mechanism.head_axes, FIRST_SHARE)
-    mean_rad_s = np.zeros(mechanism.head_axes)
+    mean_rad_s, heat = np.zeros((2, mechanism.head_axes))
+    effort_nm, sustained_nm = station.ticks["effort"][0, head], np.array(mechanism.sustained_torque_nm[head])
+    heat_gain = period_s / (min(HEAT_MEMORY_S, station.rig.daemon.sustained_for_s) + period_s)
+    end_s = station.now_s + LONGEST_SHAKE_S
+
+    def note_tick() -> None:
+        tape.append(station.ticks.tobytes())
+        heat[:] += ((effort_nm / sustained_nm) ** 2 - heat) * heat_gain
+
     for wave in np.sin(math.tau * period_s * np.cumsum(frequencies_hz, axis=0)):
         mean_rad_s += (abs(speed_rad_s) - mean_rad_s) * period_s / (SPEED_MEMORY_S + period_s)
         growth = np.maximum(1 - mean_rad_s / wanted_rad_s, -FASTEST_SHRINK)
         share = np.minimum(share * np.exp(growth * period_s / GROWTH_S), 1.0)
         guide.push_nm[head] = share * largest_nm * wave
         station.step()
-        tape.append(station.ticks.tobytes())
+        note_tick()
+        if heat.max() > REST_FROM_HEAT:
+            guide.push_nm[:] = 0
+            station.run_for(REST_S, note_tick)
+        if station.now_s >= end_s:
+            break
     guide.push_nm[:] = 0
     return tape
 

@@ -23,6 +23,8 @@ UNSTABLE_FACTOR = 10.0
 class Score(NamedTuple):
     error: float
     is_stable: bool
+    fell_back: bool = False
+    """A learner handed over to plain feedback."""
 
     @property
     def cost(self) -> float:
@@ -45,6 +47,10 @@ class Trial:
     def costs(self) -> Any:
         return np.reshape([score.cost for score in self.scores], (2, -1)).mean(axis=1)
 
+    @property
+    def falls_back(self) -> bool:
+        return any(score.fell_back for score in self.scores)
+
     def matches(self, other: "Trial") -> bool:
         is_stable = all(score.is_stable for score in self.scores)
         return is_stable and bool(self.costs.sum() <= NO_WORSE * other.costs.sum())
@@ -65,17 +71,25 @@ class Contest:
 
     def judge(self, rig: Rig, readings: list[Reading], gains: Mapping[str, Sequence[Changes]]) -> Result:
         """`gains` has each law's candidates, boldest first. No law may suffer, and one must gain."""
-        changes, readings, has_gained = dict(self.facts), list(readings), False
+        changes, readings, has_gained, shortfall = dict(self.facts), list(readings), False, ""
         for law, candidates in gains.items():
             before = after = self._trial(rig, law, {})
             for candidate in [*candidates, {}]:
-                after = self._trial(rig, law, self.facts | candidate) if self.facts | candidate else before
+                after = self._trial(rig, law, changes | candidate) if changes | candidate else before
                 if after.beats(before) if candidate else after.matches(before):
                     changes |= candidate
                     break
             else:
-                shortfall = f"No gains for {law} were both stable and as good as the rig file's. Those stay."
-                return Result(self.part, readings, shortfall=shortfall)
+                if not (has_gained and before.falls_back and after.falls_back):
+                    refusal = (
+                        f"No gains for {law} were both stable and as good as the rig file's. Those stay."
+                    )
+                    return Result(self.part, readings, shortfall=refusal)
+                shortfall = (
+                    f"With old gains or new, {law} hands over to plain feedback, as when a motor runs "
+                    "out of torque. Only plain feedback is tuned. Raise the torque limits if the motors "
+                    f'allow, or set {self.law_key} = "pid".'
+                )
             has_gained |= after.beats(before)
             for plant, old, new in zip(("", ", perturbed"), before.errors, after.errors, strict=True):
                 stated, found, sd = (1e3 * float(x) for x in (old.mean(), new.mean(), new.std()))
@@ -84,7 +98,7 @@ class Contest:
             return Result(
                 self.part, readings, shortfall="No gains were a tenth better than the rig file's. Those stay."
             )
-        return Result(self.part, readings, changes)
+        return Result(self.part, readings, changes, shortfall)
 
     def _trial(self, rig: Rig, law: str, changes: Changes) -> Trial:
         tried = change(rig, changes | {self.law_key: law})

@@ -68,6 +68,15 @@ def test_a_head_is_identified_on_a_swaying_body_with_a_wrong_delay():
     assert model.delay_s == pytest.approx(0.008, abs=0.002)
 
 
+@pytest.mark.slow
+def test_a_stiff_head_is_moved_and_identified_within_the_torque_that_it_can_sustain():
+    rig = load_rig("pantilt-serial")
+    ticks = shaken(rig, heavy_world(rig, 0, swaying=False))[Part.GAZE]
+    model, _ = identify_head(rig, rig, ticks)
+    assert model.inertia_kg_m2 == pytest.approx(3 * np.array(rig.mechanism.inertia_kg_m2), rel=0.2)
+    assert (np.sqrt(np.mean(ticks["effort"][:, :2] ** 2, axis=0)) < rig.mechanism.sustained_torque_nm).all()
+
+
 def judged(score, *scales):
     contest = Contest(
         "head", "gaze.law", "mrad", lambda rig, _, factors: score(rig.gaze.kp_scale, factors[0]), {}
@@ -94,6 +103,17 @@ def test_other_gains_are_refused(score):
     result = judged(score, 2.0)
     assert not result.changes
     assert "Those stay" in result.shortfall
+
+
+def test_a_learner_that_always_falls_back_does_not_cost_its_fallback_the_gains():
+    def score(rig, *_):
+        learns = rig.gaze.law == "predictive"
+        return Score(1 / rig.gaze.kp_scale, is_stable=not learns, fell_back=learns)
+
+    gains = {"pid": [{"gaze.kp_scale": 2.0}], "predictive": [{"gaze.control_scale": 2.0}]}
+    result = Contest("head", "gaze.law", "mrad", score, {}).judge(load_rig("pantilt"), [], gains)
+    assert result.changes == {"gaze.kp_scale": 2.0}
+    assert "out of torque" in result.shortfall
 
 
 def write_recording(path, rig, ticks):
