@@ -12,10 +12,11 @@ from ...config.errors import Refusal
 from ...config.rig import Rig
 from ..compiler import Boxed, Floats, kernel, new_record
 from ..controller import Arrays
+from ..kinematics.look_at import wrapped
 from ..tick import Part, Phase
 from .ending import ENDINGS, Ending, Stage
 from .run import FRESH_S, LOOK_FRAMES, RUN, end, enter, first_move, keep_account, step_run
-from .scene import FAR_M, SCENE, fixed_mount, in_body_frame, update_scene, wrapped
+from .scene import FAR_M, SCENE, fixed_mount, in_body_frame, update_scene
 from .steering import VIEW, update_view
 
 DEPTH_MARGIN_M = 0.05

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from ..compiler import Floats, Record, kernel
+from ..kinematics.look_at import wrapped
 from .ending import Ending, Stage
-from .scene import forget_target, in_body_frame, wrapped
+from .scene import forget_target, in_body_frame
 from .steering import (
     BRAKING_M_S2,
     CONE_SHARE,

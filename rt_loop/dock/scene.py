@@ -10,6 +10,7 @@ import numpy as np
 from ...config.devices.camera import STRIP_SPAN, CameraSection
 from ..compiler import Floats, Record, kernel
 from ..kinematics.chain import rpy_rotation
+from ..kinematics.look_at import wrapped
 
 HISTORY, HISTORY_STEP_S = 128, 0.008
 FAR_M = 1e3
@@ -53,11 +54,6 @@ def fixed_mount(camera: CameraSection) -> Floats:
     optical_axes = np.array([[0.0, 0.0, 1.0], [-1.0, 0.0, 0.0], [0.0, -1.0, 0.0]])
     rotation = rpy_rotation((0.0, camera.pitch_deg, camera.yaw_deg)) @ optical_axes
     return np.column_stack([rotation, camera.position_m])
-
-
-@kernel
-def wrapped(angle_rad: float) -> float:
-    return (angle_rad + math.pi) % (2 * math.pi) - math.pi
 
 
 @kernel

@@ -10,7 +10,8 @@ import math
 import numpy as np
 
 from ..compiler import Record, kernel
-from .scene import in_body_frame, wrapped
+from ..kinematics.look_at import wrapped
+from .scene import in_body_frame
 
 # The plan uses this share of the cone, and leaves the last of the approach (in ln D) to straighten out.
 CONE_SHARE, STRAIGHT_END = 0.7, 0.05

@@ -63,13 +63,14 @@ def sight_angle(optics: Record, a: Vector, b: Vector) -> float:
 
 
 @kernel
-def _wrapped(angle_rad: float, near_rad: float) -> float:
+def wrapped(angle_rad: float, near_rad: float = 0.0) -> float:
+    """The same angle, within half a turn of `near_rad`."""
     return angle_rad - math.tau * np.rint((angle_rad - near_rad) / math.tau)
 
 
 @kernel
 def _limited(optics: Record, j: int, angle_rad: float, near_rad: float) -> float:
-    return min(max(_wrapped(angle_rad, near_rad), optics.low_rad[j]), optics.high_rad[j])
+    return min(max(wrapped(angle_rad, near_rad), optics.low_rad[j]), optics.high_rad[j])
 
 
 @kernel
@@ -91,7 +92,7 @@ def _point(optics: Record, sight: Vector, ahead: Vector, guess: Vector, free: bo
     if off_axis > KEYHOLE_RAD:
         azimuth = math.atan2(sight[1], sight[0])
         lead = math.asin(clip((ahead[2] - link.cos_twist * sight[2]) / (link.sin_twist * off_axis), 1.0))
-        first, second = _wrapped(azimuth + lead, guess[0]), _wrapped(azimuth + math.pi - lead, guess[0])
+        first, second = wrapped(azimuth + lead, guess[0]), wrapped(azimuth + math.pi - lead, guess[0])
         if abs(second - guess[0]) < abs(first - guess[0]):
             first, second = second, first
     best, to_beat = (guess[0], guess[1]), math.inf
@@ -117,7 +118,7 @@ def _level(optics: Record, pan: float, tilt: float, up: Vector, guess_rad: float
     down = _past_joint(optics, 1, tilt, _past_joint(optics, 0, pan, add(ZERO, up, -1.0)))
     if math.hypot(down[0], down[1]) < ZENITH_RAD:
         return guess_rad
-    level = _wrapped(_turn(to_parent(optics.links[2], 0.0, vector(optics.down), 0.0), down), guess_rad)
+    level = wrapped(_turn(to_parent(optics.links[2], 0.0, vector(optics.down), 0.0), down), guess_rad)
     roll = _limited(optics, 2, level, guess_rad)
     if free and abs(level - roll) > ROLL_ROUND_RAD:
         return _limited(optics, 2, level, (optics.low_rad[2] + optics.high_rad[2]) / 2)
