@@ -73,23 +73,19 @@ class Contest:
         """`gains` has each law's candidates, boldest first. No law may suffer, and one must gain."""
         changes, readings, has_gained, shortfall = dict(self.facts), list(readings), False, ""
         for law, candidates in gains.items():
-            before = after = self._trial(rig, law, {})
-            for candidate in [*candidates, {}]:
-                after = self._trial(rig, law, changes | candidate) if changes | candidate else before
-                if after.beats(before) if candidate else after.matches(before):
-                    changes |= candidate
-                    break
-            else:
-                if not (has_gained and before.falls_back and after.falls_back):
-                    refusal = (
-                        f"No gains for {law} were both stable and as good as the rig file's. Those stay."
-                    )
-                    return Result(self.part, readings, shortfall=refusal)
+            before = self._trial(rig, law, {})
+            chosen, after = self._choose(rig, law, changes, candidates, before)
+            if chosen is not None:
+                changes |= chosen
+            elif has_gained and before.falls_back and after.falls_back:
                 shortfall = (
                     f"With old gains or new, {law} hands over to plain feedback, as when a motor runs "
                     "out of torque. Only plain feedback is tuned. Raise the torque limits if the motors "
                     f'allow, or set {self.law_key} = "pid".'
                 )
+            else:
+                refusal = f"No gains for {law} were both stable and as good as the rig file's. Those stay."
+                return Result(self.part, readings, shortfall=refusal)
             has_gained |= after.beats(before)
             for plant, old, new in zip(("", ", perturbed"), before.errors, after.errors, strict=True):
                 stated, found, sd = (1e3 * float(x) for x in (old.mean(), new.mean(), new.std()))
@@ -99,6 +95,18 @@ class Contest:
                 self.part, readings, shortfall="No gains were a tenth better than the rig file's. Those stay."
             )
         return Result(self.part, readings, changes, shortfall)
+
+    def _choose(
+        self, rig: Rig, law: str, settled: Changes, candidates: Sequence[Changes], before: Trial
+    ) -> tuple[Changes | None, Trial]:
+        """Gains that are better; else the old ones, if they bear what is `settled`; else any that do."""
+        tried = []
+        for candidate in candidates:
+            tried.append((candidate, after := self._trial(rig, law, settled | candidate)))
+            if after.beats(before):
+                return candidate, after
+        kept = self._trial(rig, law, settled) if settled else before
+        return next((pair for pair in [({}, kept), *tried] if pair[1].matches(before)), (None, kept))
 
     def _trial(self, rig: Rig, law: str, changes: Changes) -> Trial:
         tried = change(rig, changes | {self.law_key: law})

@@ -116,6 +116,18 @@ def test_a_learner_that_always_falls_back_does_not_cost_its_fallback_the_gains()
     assert "out of torque" in result.shortfall
 
 
+def test_gains_that_are_only_as_good_serve_where_the_old_ones_cannot_bear_the_facts():
+    def score(rig, *_):
+        if rig.gaze.law == "pid":
+            return Score(1 / rig.gaze.kp_scale, True)
+        return Score(1.0, is_stable=rig.mechanism.inertia_kg_m2[0] < 0.01 or rig.gaze.control_scale > 1)
+
+    facts = {"mechanism.inertia_kg_m2": [0.02, 0.02]}
+    gains = {"pid": [{"gaze.kp_scale": 2.0}], "predictive": [{"gaze.control_scale": 2.0}]}
+    result = Contest("head", "gaze.law", "mrad", score, facts).judge(load_rig("pantilt"), [], gains)
+    assert result.changes == facts | {"gaze.kp_scale": 2.0, "gaze.control_scale": 2.0}
+
+
 def write_recording(path, rig, ticks):
     recorder = Recorder(rig, path.parent, path)
     recorder.add_checkpoint({"tick": ticks[:1]})
