@@ -60,7 +60,10 @@ def check_moves(station: Station) -> list[Finding]:
     finally:
         pulser.cut()
         station.finish()
-    return findings + [check_delay(rig, test.axis, test.timed) for test in tests if test.timed]
+    # An axis whose test was cut short may have been moved by something other than the pulses.
+    finished = {finding.check for finding in findings}
+    timed = [test for test in tests if test.timed and test.check in finished]
+    return findings + [check_delay(rig, test.axis, test.timed) for test in timed]
 
 
 def _try_axes(pulser: Pulser, tests: list[AxisTest]) -> Iterator[Finding]:

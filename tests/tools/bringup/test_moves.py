@@ -56,7 +56,7 @@ def test_a_sound_rig_passes(preset):
 @pytest.mark.parametrize(
     ("preset", "scenario"),
     [(preset, s) for preset in ("wam", "pantilt", "pantilt-serial") for s in ("rough", "ideal", "stiff")]
-    + [("rover", s) for s in ("nominal", "family", "backlash", "jitter")],
+    + [("rover", s) for s in ("nominal", "family", "backlash", "jitter", "paper")],
 )
 def test_every_sound_plant_passes(preset, scenario, seed):
     assert_sound(preset, scenario, seed)
@@ -144,6 +144,13 @@ def test_a_jammed_joint():
     world = world_of("pantilt-serial")
     world.plant.coulomb_nm[0] = 100
     assert failures(watched("pantilt-serial", world))["joint 1 wiring"] == "it does not move"
+
+
+def test_a_wheel_that_rolls_away_is_given_no_delay():
+    """The floor tilts while the left wheel is tried."""
+    findings = watched("rover", world_of("rover", scenario="faults", seed=1000))
+    assert list(failures(findings)) == ["motion"]
+    assert "left wheel delay" not in findings
 
 
 def test_an_arm_away_from_rest_is_not_powered():
