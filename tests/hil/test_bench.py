@@ -205,7 +205,11 @@ def test_tracking(worked, trial, note):
     rig, errors = trial.rig, worked.ticks["error"][worked.late]
     # An emulated plant stands still while its host stalls, which looks like a burst of error.
     typical = rms if trial.is_real else np.median
-    if rig.mechanism:
+    if rig.mechanism and not rig.mechanism.head_axes:
+        off_rad = (worked.ticks["reference"] - worked.ticks["position_rad"])[worked.late, rig.joint_axes]
+        note(joint_rms_mrad=1e3 * rms(off_rad))
+        assert typical(np.abs(off_rad).max(axis=1)) < MAX_GAZE_ERROR_RAD
+    elif rig.mechanism:
         note(gaze_rms_mrad=1e3 * rms(errors[:, Part.GAZE]), median_mrad=1e3 * np.median(errors[:, Part.GAZE]))
         assert (worked.ticks["phase"][worked.late, Part.GAZE] == Phase.TRACKING).all()
         assert typical(errors[:, Part.GAZE]) < MAX_GAZE_ERROR_RAD

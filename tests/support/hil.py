@@ -33,7 +33,7 @@ class Trial:
     def __init__(self, source, emulate, allow_motion, operators_socket, folder, uncaptured):
         self.source, self.emulate, self.rig = source, emulate, load_rig(source)
         self.is_real = not (emulate or self.rig.simulated)
-        self.motion_ban = "moves real hardware: needs --allow-motion" * (self.is_real and not allow_motion)
+        self.motion_ban = "moves the robot: needs --allow-motion" * (not (emulate or allow_motion))
         self._operators_socket, self._folder, self._numbers = operators_socket, folder, itertools.count(1)
         # The person at a real robot must see what it waits for.
         self._uncaptured = uncaptured if self.is_real else contextlib.nullcontext
