@@ -17,6 +17,8 @@ from ..calibrate.estimate import Undetermined
 GRID_S, LAG_STEP_S, SPARE_LAG_S = 0.001, 0.0005, 0.01
 # The window's standard deviation: at least this long, and this many samples.
 SHORTEST_WINDOW_S, WINDOW_SAMPLES = 0.005, 2.0
+# It also keeps the encoder's noise in an acceleration below this, or the fit would make the inertia too small.
+ACCELERATION_NOISE_RAD_S2 = 2.0
 GAP_SAMPLES, LONGEST_GAP_S = 10, 1.0
 SHORTEST_S, LEAST_ROWS, BLOCKS = 3.0, 60, 6
 LEAST_EXPLAINED = 0.8
@@ -29,7 +31,7 @@ class Signals:
     def __init__(self, rig: Rig, ticks: Ticks, axes: slice) -> None:
         if len(ticks) * rig.loop.period_s < SHORTEST_S:
             raise Undetermined(f"It works for under {SHORTEST_S:g} s of the recording. {REMEDY}")
-        fields = ("time_s", "written_s", "captured_s", "position_rad", "effort")
+        fields = ("time_s", "written_s", "captured_s", "position_rad", "resolution_rad", "effort")
         steps_s = np.diff(ticks["time_s"], prepend=ticks["time_s"][0])
         if not (all(np.isfinite(ticks[name]).all() for name in fields) and steps_s.min() >= 0):
             raise Undetermined(f"The recording holds impossible values. {REMEDY}")
@@ -48,7 +50,8 @@ class Signals:
         self.sample_period_s = float(np.median(np.diff(sampled_s))) if len(sampled_s) > 1 else math.inf
         if self.sample_period_s > SHORTEST_S / LEAST_ROWS:
             raise Undetermined(f"The recording holds too few samples. {REMEDY}")
-        self._window = max(SHORTEST_WINDOW_S, WINDOW_SAMPLES * self.sample_period_s) / GRID_S
+        quiet_s = _quiet_window_s(float(ticks["resolution_rad"][-1, axes].max()), self.sample_period_s)
+        self._window = max(SHORTEST_WINDOW_S, WINDOW_SAMPLES * self.sample_period_s, quiet_s) / GRID_S
         gaps_s = np.diff(sampled_s, prepend=-np.inf, append=np.inf)[np.searchsorted(sampled_s, self.times_s)]
         reach = round(2 * abs(self.lags_s).max() / GRID_S + 8 * self._window)
         self._whole = minimum_filter1d(gaps_s < GAP_SAMPLES * self.sample_period_s, reach, mode="constant")
@@ -80,7 +83,13 @@ class Signals:
 
     def delays_s(self, lag_s: float) -> Floats:
         """Each axis's real link delay, if its effort acts `lag_s` later than stated."""
-        return (self._stated_s + lag_s).clip(0, MAX_DELAY_MS / 1e3)
+        return (self._stated_s + lag_s).round(6).clip(0, MAX_DELAY_MS / 1e3) + 0.0
+
+
+def _quiet_window_s(count_rad: float, sample_period_s: float) -> float:
+    """White noise of density N leaves a Gaussian's second derivative a variance of 3N / (8√π σ⁵)."""
+    density = min(abs(count_rad), math.tau) ** 2 / 12 * sample_period_s
+    return (3 * density / (8 * math.sqrt(math.pi) * ACCELERATION_NOISE_RAD_S2**2)) ** (1 / 5)
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ def test_a_stiff_head_is_moved_and_identified_within_the_torque_that_it_can_sust
     rig = load_rig("pantilt-serial")
     ticks = shaken(rig, heavy_world(rig, 0, swaying=False))[Part.GAZE]
     model, _ = identify_head(rig, rig, ticks)
-    assert model.inertia_kg_m2 == pytest.approx(3 * np.array(rig.mechanism.inertia_kg_m2), rel=0.2)
+    assert model.inertia_kg_m2 == pytest.approx(3 * np.array(rig.mechanism.inertia_kg_m2), rel=0.07)
     assert (np.sqrt(np.mean(ticks["effort"][:, :2] ** 2, axis=0)) < rig.mechanism.sustained_torque_nm).all()
 
 
