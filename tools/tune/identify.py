@@ -17,7 +17,7 @@ from ..calibrate.estimate import Undetermined
 GRID_S, LAG_STEP_S, SPARE_LAG_S = 0.001, 0.0005, 0.01
 # The window's standard deviation: at least this long, and this many samples.
 SHORTEST_WINDOW_S, WINDOW_SAMPLES = 0.005, 2.0
-# It also keeps the encoder's noise in an acceleration below this, or the fit would make the inertia too small.
+# It also keeps the encoder's noise in an acceleration below this: more makes the inertia seem smaller.
 ACCELERATION_NOISE_RAD_S2 = 2.0
 GAP_SAMPLES, LONGEST_GAP_S = 10, 1.0
 SHORTEST_S, LEAST_ROWS, BLOCKS = 3.0, 60, 6
