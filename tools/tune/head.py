@@ -22,6 +22,7 @@ PLAIN_TRIALS, PREDICTIVE_TRIALS = 36, 16
 LEARNING_S, SETTLING_S, SCORED_S, CHECKED_S = 8.0, 2.0, 6.0, 10.0
 BACKED_OFF = (1.0, 0.8, 0.6)
 DELAY_TOLERANCE_S = 0.003
+WANTED_LOAD, OVERLOAD_POWER = 0.9, 8
 
 
 def tune_head(rig: Rig, recorded: Rig, ticks: Ticks, say: Callable[[str], None]) -> Result:
@@ -50,6 +51,11 @@ def tune_head(rig: Rig, recorded: Rig, ticks: Ticks, say: Callable[[str], None])
     return Contest("head", "gaze.law", "mrad", score, facts).judge(rig, readings, gains)
 
 
+def overload_penalty(load: float) -> float:
+    """Steep, since the daemon stops a joint that stays above its sustained torque."""
+    return max(1.0, load / WANTED_LOAD) ** OVERLOAD_POWER
+
+
 def search_scales(rig: Rig, model: HeadModel) -> Floats:
     """From the schedule, whatever scales the rig file has: those went with its old inertia."""
     law, learned = rig.gaze.law, None
@@ -60,7 +66,8 @@ def search_scales(rig: Rig, model: HeadModel) -> Floats:
 
     def cost(scales: Floats) -> float:
         tried = change(rig, _as_changes(law, scales))
-        return score_head(tried, model, SEARCH_SEED, SETTLING_S, SCORED_S, learned).cost
+        score = score_head(tried, model, SEARCH_SEED, SETTLING_S, SCORED_S, learned)
+        return score.cost * overload_penalty(score.load)
 
     return best_scales(cost, len(ones), PREDICTIVE_TRIALS if learned else PLAIN_TRIALS)[0]
 

@@ -78,6 +78,7 @@ class HeadBench(BareHead):
         self._late, self._joints = late.astype(int), np.arange(mechanism.joints)
         self._past = np.zeros((round(LONGEST_RUN_S / period_s), 2, mechanism.joints))
         self._past[:, 0] = mechanism.ready_rad
+        self.efforts_nm: list[list[float]] = []
         super().__init__(rig, plant, np.diag(1 / model.resolution_rad))
 
     def read(self) -> None:
@@ -89,6 +90,7 @@ class HeadBench(BareHead):
         # Before the start, this wraps round to rows that still hold the ready pose.
         self.position_rad[:], self._speed_rad_s[:] = self._past[now - self._late, :, self._joints].T
         self.captured_s -= self._stamped_s
+        self.efforts_nm.append(self.plant.applied_nm.tolist())
         if self._on_body:
             tick, step = self.ticks[0], (now - 1) * self._steps
             tick["imu_captured_s"] = self.plant.time_s
@@ -117,6 +119,13 @@ def _staged(rig: Rig, seed: int) -> Rig:
     return rig.model_copy(update={"devices": devices, "chassis": None})
 
 
+def load_of(rig: Rig, efforts_nm: list[list[float]]) -> float:
+    """The RMS torque of the head's busiest joint, over what that can sustain."""
+    assert rig.mechanism
+    shares = np.divide(efforts_nm, rig.mechanism.sustained_torque_nm).T[rig.mechanism.head]
+    return max(map(rms, shares))
+
+
 def score_head(
     rig: Rig, model: HeadModel, seed: int, settling_s: float, scored_s: float, learned: Arrays | None = None
 ) -> Score:
@@ -130,6 +139,7 @@ def score_head(
             limits_rad_s = np.array(rig.mechanism.speed_limit_rad_s[head])
             bench.plant.speed_rad_s[head] = np.minimum(KNOCK_RAD_S, KNOCK_SHARE * limits_rad_s)
         bench.run(settling_s)
+        bench.efforts_nm.clear()
         error_rad = rms(bench.run(scored_s))
     except _NeverTracks:
         return RUNAWAY
@@ -137,4 +147,5 @@ def score_head(
         learned |= bench.controller.learned()
     fell_back = bool(bench.ticks["fallback"][0, Part.GAZE])
     is_calm = bench.peak_speed_share <= FASTEST_SHARE and not fell_back
-    return Score(error_rad, bool(is_calm), fell_back) if math.isfinite(error_rad) else RUNAWAY
+    load = load_of(rig, bench.efforts_nm)
+    return Score(error_rad, bool(is_calm), fell_back, load) if math.isfinite(error_rad) else RUNAWAY

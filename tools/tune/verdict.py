@@ -25,6 +25,8 @@ class Score(NamedTuple):
     is_stable: bool
     fell_back: bool = False
     """A learner handed over to plain feedback."""
+    load: float = 0.0
+    """The busiest joint's RMS torque, over what it can sustain."""
 
     @property
     def cost(self) -> float:
@@ -46,6 +48,10 @@ class Trial:
     @property
     def costs(self) -> Any:
         return np.reshape([score.cost for score in self.scores], (2, -1)).mean(axis=1)
+
+    @property
+    def load(self) -> float:
+        return float(np.mean([score.load for score in self.scores[: len(AS_FOUND)]]))
 
     @property
     def falls_back(self) -> bool:
@@ -86,6 +92,11 @@ class Contest:
             else:
                 refusal = f"No gains for {law} were both stable and as good as the rig file's. Those stay."
                 return Result(self.part, readings, shortfall=refusal)
+            if not shortfall and after.load > 1:
+                shortfall = (
+                    f"On the test's motion {law} needs {after.load:.2f} times mechanism.sustained_torque_nm, "
+                    "and the daemon would stop that. Lower the friction or the load, or fit stronger motors."
+                )
             has_gained |= after.beats(before)
             for plant, old, new in zip(("", ", perturbed"), before.errors, after.errors, strict=True):
                 stated, found, sd = (1e3 * float(x) for x in (old.mean(), new.mean(), new.std()))

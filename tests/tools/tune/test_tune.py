@@ -128,6 +128,11 @@ def test_gains_that_are_only_as_good_serve_where_the_old_ones_cannot_bear_the_fa
     assert result.changes == facts | {"gaze.kp_scale": 2.0, "gaze.control_scale": 2.0}
 
 
+def test_gains_that_the_motors_cannot_sustain_are_not_passed_over_in_silence():
+    result = judged(lambda kp, inertia: Score(1 / kp, True, load=1.2), 2.0)
+    assert "1.20 times mechanism.sustained_torque_nm" in result.shortfall
+
+
 def write_recording(path, rig, ticks):
     recorder = Recorder(rig, path.parent, path)
     recorder.add_checkpoint({"tick": ticks[:1]})
