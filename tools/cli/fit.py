@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...config.errors import InputError, Refusal
-from ..fit.arrays import read_arrays
+from ..fit.arrays import MOST_COLUMNS, read_arrays
 from ..fit.outcome import Fit, Outcome, rows_to_train
 from ..fit.plot import draw_regression
 from ..fit.regression import default_hidden, fit_arrays
@@ -17,6 +17,7 @@ from .common import bounded, show
 from .table import table
 
 ARRAY_SUFFIXES = (".npz", ".mat")
+OTHER_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".npy", ".h5", ".pkl")
 MOST_HIDDEN = 256
 MOST_SIZES = 16
 
@@ -33,7 +34,15 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
     parser.add_argument(
         "--hidden", type=_sizes, metavar="N[,N...]", help="tanh units; a list such as 0,4,8 is a sweep"
     )
-    parser.add_argument("--method", type=str.lower, choices=list(TRAINERS), help="default: both")
+    parser.add_argument(
+        "--outputs",
+        type=bounded(int, 1, MOST_COLUMNS),
+        metavar="N",
+        help="the file has one table in place of X and Y, and its last N columns are the targets",
+    )
+    parser.add_argument(
+        "--method", type=str.lower, choices=list(TRAINERS), help="default: both, and their mean"
+    )
     parser.add_argument("--plot", type=Path, metavar="PNG", help="default: NAME-fit.png, in this directory")
     parser.add_argument("--dry-run", action="store_true", help="score a recording, and write no weights")
 
@@ -50,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
     methods = [arguments.method] if arguments.method else list(TRAINERS)
     weights = refusal = None
     if path.suffix.lower() in ARRAY_SUFFIXES:
-        X, Y = read_arrays(path)
+        X, Y = read_arrays(path, arguments.outputs)
         sizes, training_rows = (
             arguments.hidden or [default_hidden(X.shape[1])],
             rows_to_train(len(Y), arguments.holdout),
@@ -58,6 +67,10 @@ def run(arguments: argparse.Namespace) -> int:
         outcomes = [
             fit_arrays(X, Y, training_rows, methods, sizes, lambda text: print(text, file=sys.stderr))
         ]
+    elif arguments.outputs or path.suffix.lower() in OTHER_TABLE_SUFFIXES:
+        raise InputError(
+            f"{path}: fit reads arrays from .npz or .mat; save them with numpy.savez(FILE, X=X, Y=Y)"
+        )
     else:
         from ..fit.recording import fit_recording, save_weights
 

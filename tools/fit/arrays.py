@@ -2,7 +2,6 @@
 
 import zipfile
 import zlib
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +18,10 @@ LARGEST_VALUE = 1e100  # squares and their sums stay finite
 _WIDEST_NUMBER_BYTES = 8
 
 
-def read_arrays(path: Path) -> tuple[Floats, Floats]:
-    """X and Y as matrices with one row per sample."""
+def read_arrays(path: Path, outputs: int | None = None) -> tuple[Floats, Floats]:
+    """X and Y as matrices with one row per sample. With `outputs`, Y is the last columns of one table."""
     try:
-        raw = _read_mat(path) if path.suffix.lower() == ".mat" else _read_npz(path)
+        raw = (_read_mat if path.suffix.lower() == ".mat" else _read_npz)(path, bool(outputs))
     except NotImplementedError:
         raise InputError(f"{path} is in a format that cannot be read; in MATLAB, save with -v7") from None
     except (
@@ -37,7 +36,13 @@ def read_arrays(path: Path) -> tuple[Floats, Floats]:
         zlib.error,
     ) as error:
         raise InputError(f"cannot read {path}: {error}; save X and Y again as plain numeric arrays") from None
-    X, Y = (_matrix(path, name, array) for name, array in zip("XY", raw, strict=True))
+    matrices = [_matrix(path, name, array) for name, array in raw.items()]
+    if outputs and outputs >= matrices[0].shape[1]:
+        raise InputError(f"{path}: --outputs {outputs} leaves no input among {matrices[0].shape[1]} columns")
+    X, Y = np.hsplit(matrices[0], [-outputs]) if outputs else matrices
+    if len(X) != len(Y) and X.shape[1] in (Y.shape[1], Y.size) and X.shape[1] > len(X):
+        # The samples are columns, as MATLAB's network tools have them.
+        X, Y = X.T, Y.reshape(-1, X.shape[1]).T
     if len(X) != len(Y):
         raise InputError(f"{path}: X is {X.shape} and Y is {Y.shape}; both need one row per sample")
     for name, array in (("X", X), ("Y", Y)):
@@ -46,39 +51,44 @@ def read_arrays(path: Path) -> tuple[Floats, Floats]:
                 f"{path}: {name} has {array.shape[1]} columns, and the limit is {MOST_COLUMNS}; "
                 "transpose it if its samples are columns"
             )
-    return X, Y
+    return np.ascontiguousarray(X), np.ascontiguousarray(Y)
 
 
-def _read_npz(path: Path) -> list[Any]:
+def _read_npz(path: Path, is_table: bool) -> dict[str, Any]:
     with zipfile.ZipFile(path) as archive:
         members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
-        arrays = []
-        for name in _find_names(path, members):
-            _check_size(path, name, members[name].file_size / _WIDEST_NUMBER_BYTES)
+        sizes = {name: member.file_size / _WIDEST_NUMBER_BYTES for name, member in members.items()}
+        arrays = {}
+        for name in _choose(path, sizes, is_table):
             with archive.open(members[name]) as stream:
-                arrays.append(np.lib.format.read_array(stream, allow_pickle=False))
+                arrays[name] = np.lib.format.read_array(stream, allow_pickle=False)
         return arrays
 
 
-def _read_mat(path: Path) -> list[Any]:
+def _read_mat(path: Path, is_table: bool) -> dict[str, Any]:
     with path.open("rb") as stream:
-        shapes = {name: shape for name, shape, _ in scipy.io.whosmat(stream)}
-        names = _find_names(path, shapes)
-        for name in names:
-            _check_size(path, name, np.prod(shapes[name], dtype=float))
+        sizes = {name: float(np.prod(shape, dtype=float)) for name, shape, _ in scipy.io.whosmat(stream)}
+        names = _choose(path, sizes, is_table)
         contents = scipy.io.loadmat(stream, variable_names=names)
-    return [contents[name] for name in names]
+    return {name: contents[name] for name in names}
 
 
-def _find_names(path: Path, present: Iterable[str]) -> list[str]:
-    names = list(present)
-    found = [wanted if wanted in names else wanted.lower() for wanted in "XY"]
-    if not set(found) <= set(names):
+def _choose(path: Path, sizes: dict[str, float], is_table: bool) -> list[str]:
+    """The names of the arrays to read."""
+    pair = [name if name in sizes else name.lower() for name in "XY"]
+    has_pair = set(pair) <= set(sizes)
+    if is_table and has_pair:
+        raise InputError(f"{path} has X and Y; leave out --outputs, which is for one table")
+    if not (has_pair or (is_table and sizes)):
         raise InputError(
             f"{path} needs arrays named X (inputs) and Y (targets), with rows in time order; "
-            f"it has {', '.join(map(repr, names[:12])) or 'none'}"
+            f"it has {', '.join(map(repr, list(sizes)[:12])) or 'none'}. "
+            "If the largest holds both, give the number of its last columns that are targets with --outputs"
         )
-    return found
+    names = pair if has_pair else [max(sizes, key=sizes.__getitem__)]
+    for name in names:
+        _check_size(path, name, sizes[name])
+    return names
 
 
 def _check_size(path: Path, name: str, numbers: float) -> None:

@@ -98,7 +98,7 @@ def relevant_features(features: Floats, targets: Floats) -> list[LinearModel]:
             residual = target - target.mean() - centred @ weights
             freedom = max(len(target) - determined.sum(), 1.0)
             noise = max(float(residual @ residual / freedom), LEAST_NOISE_VARIANCE)
-            inflated = noise * _rows_per_independent_row(residual)
+            inflated = noise * rows_per_independent_row(residual)
             weights[variances < _NEGLIGIBLE_VARIANCE] = 0.0
             kept = np.flatnonzero(variances >= _NEGLIGIBLE_VARIANCE)
         bias = float(target.mean() - mean @ weights)
@@ -106,7 +106,7 @@ def relevant_features(features: Floats, targets: Floats) -> list[LinearModel]:
     return models
 
 
-def _rows_per_independent_row(residual: Floats) -> float:
+def rows_per_independent_row(residual: Floats) -> float:
     """Neighbouring rows of a run repeat each other's errors, so they count for less."""
     power = residual @ residual
     correlation = np.clip(residual[1:] @ residual[:-1] / power, 0.0, _MOST_CORRELATION) if power else 0.0

@@ -15,6 +15,7 @@ _CHUNK_ROWS = 512  # bounds the memory of a batch's Jacobian
 _FIRST_DAMPING = 1e-3
 _DAMPING_FACTOR = 5.0
 _DAMPING_TRIES = 10
+_LEAST_VARIANCE = 1e-6
 # Features, inputs and targets, then room for the units and the Jacobian of one row.
 _Rows: TypeAlias = tuple[Floats, Floats, Floats, Floats, Floats]
 
@@ -62,6 +63,20 @@ class BatchTrainer:
         self.shape, self.weights = shape, weights.copy()
         self._prior, self._deviations = weights.copy(), np.sqrt(variances)
         self._iterations, self._damping = iterations, _FIRST_DAMPING
+        self._curvature = np.zeros((shape.size, shape.size))
+
+    def revise_prior(self, groups: NDArray[np.intp]) -> None:
+        """Centres the prior on zero, with the variance that the evidence gives each group (MacKay).
+
+        Weights that the data have no use for then shrink away. Those in group -1 keep their variance.
+        """
+        left = np.diag(np.linalg.inv(self._curvature + np.eye(self.shape.size)))
+        revised, determined = groups >= 0, np.maximum(1.0 - left, _LEAST_VARIANCE)
+        squares, counts = (
+            np.bincount(groups + 1, each)[groups + 1] for each in (self.weights**2, determined)
+        )
+        self._deviations[revised] = np.sqrt(np.clip(squares / counts, _LEAST_VARIANCE, 1.0))[revised]
+        self._prior[:] = 0.0
 
     def train(self, samples: Samples, noise_variance: float | Floats) -> None:
         trust = np.full(samples.targets.shape, noise_variance) ** -0.5
@@ -78,6 +93,7 @@ class BatchTrainer:
         best = cost(self.weights)
         for _ in range(self._iterations):
             curvature, descent = self._normal_equations(samples, trust)
+            self._curvature = curvature
             descent -= distance(self.weights)
             for _ in range(_DAMPING_TRIES):
                 damped = curvature + identity * (1.0 + self._damping * curvature.diagonal().max())

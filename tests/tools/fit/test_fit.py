@@ -1,25 +1,16 @@
 import json
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.io
 
 from gazed.tools.cli.main import main
+from gazed.tools.fit.arrays import read_arrays
 from gazed.tools.fit.regression import fit_arrays
-
-
-def two_link_arm(rows):
-    """Angles, speeds and accelerations at 50 Hz, and the torques with friction and noise."""
-    rng, time_s = np.random.default_rng(0), np.arange(rows)[:, None, None] / 50
-    rate, phase = rng.uniform(0.5, 4, (2, 4)), rng.uniform(0, 6, (2, 4))
-    q, v, a = ((0.6 * rate**n * np.sin(rate * time_s + phase + n * np.pi / 2)).sum(2) for n in range(3))
-    c, s, weight = np.cos(q[:, 1]), np.sin(q[:, 1]), 3 * np.cos(q.sum(1))
-    shoulder = (0.6 + 0.2 * c) * a[:, 0] + 0.1 * c * a[:, 1] - 0.1 * s * v[:, 1] * (2 * v[:, 0] + v[:, 1])
-    elbow = 0.1 * c * a[:, 0] + 0.2 * a[:, 1] + 0.1 * s * v[:, 0] ** 2
-    torques = np.stack([shoulder + 6 * np.cos(q[:, 0]) + weight, elbow + weight], 1)
-    return np.hstack([q, v, a]), torques + 0.5 * np.sign(v) + rng.normal(0, 0.05, v.shape)
-
+from gazed.tools.fit.scores import score
+from support.arms import two_link_arm
 
 X, Y = two_link_arm(100)
 QUICK = ("--hidden", "1", "--method", "ekf")
@@ -44,7 +35,7 @@ def test_both_methods_learn_an_arm_and_a_sweep_picks_the_network(fit, tmp_path):
     result = fit("--hidden", "0,24", X=X, Y=Y)
     nmse = {(each["method"], each["hidden"]): each["nmse"] for each in result["fits"]}
     assert max(nmse["ekf", 24], nmse["batch", 24]) < min(0.03, nmse["ekf", 0] / 5)
-    assert (result["hidden"], result["held_out_rows"]) == (24, 600)
+    assert (result["method"], result["hidden"], result["held_out_rows"]) == ("both", 24, 600)
     assert result["nmse"] == pytest.approx(result["mse"] / Y[2400:].var(0).mean())
     assert (tmp_path / "data-fit.png").read_bytes().startswith(b"\x89PNG")
 
@@ -62,6 +53,10 @@ def test_files_as_people_save_them_give_the_same_result(fit):
     expected = fit(*QUICK, X=X, Y=Y[:, :1])["nmse"]
     assert fit(*QUICK, name="a.MAT", X=X, Y=Y[:, 0], note="run 3")["nmse"] == expected
     assert fit(*QUICK, x=np.asfortranarray(X).astype(">f8"), y=Y[:, 0])["nmse"] == expected
+    assert fit(*QUICK, X=X.T, Y=Y[:, 0])["nmse"] == fit(*QUICK, X=X.T, Y=Y.T[:1])["nmse"] == expected
+    table = np.hstack([X, Y[:, :1]])
+    for name in ("b.mat", "b.npz"):
+        assert fit(*QUICK, "--outputs", "1", name=name, part=table[:9], run=table)["nmse"] == expected
     assert fit(*QUICK, X=X * 1e3, Y=Y[:, 0] * 1e-6)["nmse"] == pytest.approx(expected, rel=1e-3)
 
 
@@ -77,6 +72,20 @@ def test_a_few_glitches_in_the_training_rows_do_not_spoil_the_fit(fit):
     targets = inputs.sum(1)
     inputs[300, 1], targets[[100, 900]] = -1e6, 1e6
     assert fit(*QUICK, X=inputs, Y=targets)["nmse"] < 0.01
+
+
+def test_inputs_that_do_not_matter_are_dropped_from_the_tanh_layer(fit):
+    inputs = np.random.default_rng(0).normal(size=(400, 20))
+    targets = inputs[:, 0] + np.cos(inputs[:, 1]) + np.random.default_rng(1).normal(0, 0.05, 400)
+    assert fit("--method", "batch", X=inputs, Y=targets)["nmse"] < 0.003
+
+
+@pytest.mark.parametrize(
+    "arrays, cause", [({"X": X, "Y": Y}, "leave out --outputs"), ({"run": Y}, "leaves no input")]
+)
+def test_outputs_must_split_one_table(fit, arrays, cause):
+    code, message = fit("--outputs", "2", **arrays)
+    assert code == 2 and cause in message
 
 
 def test_without_a_holdout_the_training_rows_are_scored(fit):
@@ -126,3 +135,19 @@ def test_defaults_on_the_real_wam_recording(fit):
     result = fit(**{name: np.insert(data[f"{name}_train"], places, data[f"{name}_test"], 0) for name in "XY"})
     print({each["method"]: each["nmse"] for each in result["fits"]})
     assert result["nmse"] <= 0.05
+
+
+@pytest.mark.evidence
+@pytest.mark.timeout(1800)
+def test_defaults_beat_linear_regression_on_other_arms(fit):
+    """GAZED_ARM_DATA is a folder of .npz files with X and Y."""
+    if not (folder := os.environ.get("GAZED_ARM_DATA")):
+        pytest.skip("GAZED_ARM_DATA is not set")
+    nmse = {}
+    for path in sorted(Path(folder).glob("*.npz")):
+        result, (X, Y) = fit(name=str(path)), read_arrays(path)
+        rows, affine = result["training_rows"], np.hstack([X, np.ones((len(X), 1))])
+        linear = affine[rows:] @ np.linalg.lstsq(affine[:rows], Y[:rows])[0]
+        nmse[path.stem] = score(Y[rows:], linear)["nmse"], *(each["nmse"] for each in result["fits"])
+    print("linear, ekf, batch and both:", *nmse.items(), sep="\n")
+    assert nmse and all(both < linear for linear, *_, both in nmse.values())
