@@ -15,9 +15,11 @@ STRAYED_RAD, STRAYED_FOR_S = 0.3, 3.0
 SATURATED_FOR_S, ABSURD_LIMITS = 0.04, 5.0
 RACING_SHARE, RACING_FOR_S = 0.7, 0.05
 RECOVERY_S = 10.0
+# Until it has learned their friction, it may ask too much of stiff joints. That is harmless while they creep.
+NOVICE_S, CREEPING_SHARE = 1.0, 0.25
 GAZE = int(Part.GAZE)
 
-HANDOVER = np.dtype([*scalars("blend_now", "i8"), *scalars("strain saturated_s"), *per_axis("offset")])
+HANDOVER = np.dtype([*scalars("blend_now", "i8"), *scalars("strain saturated_s age_s"), *per_axis("offset")])
 
 
 @kernel
@@ -26,13 +28,17 @@ def misbehaves(handovers: Boxed, heads: Boxed) -> bool:
     handover, head = handovers[0], heads[0]
     rate, is_saturated = -1 / RECOVERY_S, False
     for j in range(head.axes):
-        if not abs(head.torque[j]) < ABSURD_LIMITS * head.torque_limit[j]:
+        speed_share = abs(head.sample_speed[j]) * SPEED_LIMIT_SHARE / head.top_speed[j]
+        is_excused = handover.age_s < NOVICE_S and speed_share < CREEPING_SHARE
+        limit_nm = math.inf if is_excused else head.torque_limit[j]
+        if not abs(head.torque[j]) < ABSURD_LIMITS * limit_nm:
             return True
         if abs(head.error[j]) > STRAYED_RAD:
             rate = max(rate, 1 / STRAYED_FOR_S)
-        is_saturated = is_saturated or abs(head.torque[j]) > head.torque_limit[j]
-        if abs(head.sample_speed[j]) * SPEED_LIMIT_SHARE > RACING_SHARE * head.top_speed[j]:
+        is_saturated = is_saturated or abs(head.torque[j]) > limit_nm
+        if speed_share > RACING_SHARE:
             rate = max(rate, 1 / RACING_FOR_S)
+    handover.age_s += head.period_s
     handover.strain = max(handover.strain + rate * head.period_s, 0.0)
     handover.saturated_s = handover.saturated_s + head.period_s if is_saturated else 0.0
     return handover.strain >= 1.0 or handover.saturated_s > SATURATED_FOR_S

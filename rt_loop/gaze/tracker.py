@@ -152,7 +152,7 @@ class Tracker:
 
     def _restart_law(self) -> None:
         self._progress[_FALLEN_BACK], self._progress[_RESTART] = 0, 1
-        self._handover["strain"] = self._handover["saturated_s"] = 0.0
+        self._handover["strain"] = self._handover["saturated_s"] = self._handover["age_s"] = 0.0
         for name in ("learner_r2", "learner_mse", "learner_variance"):
             self._ticks[name][0, Part.GAZE] = 0.0
         self._set_gains()

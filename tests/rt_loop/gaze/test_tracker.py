@@ -8,11 +8,14 @@ import numpy as np
 import pytest
 
 from gazed.config.errors import Refusal
-from gazed.config.load import change
+from gazed.config.load import change, load_rig
 from gazed.rt_loop.goals import Look
 from gazed.rt_loop.learning.covariance import full_covariance
+from gazed.tools.evaluation.gaze import stage
 from gazed.tools.evaluation.rms import rms
+from gazed.tools.evaluation.runner import Run
 from support.head import HEAD, bare
+from support.tuning import heavy_world
 
 LAWS = ("predictive", "pid", "pd", "fel", "fel-momentum")
 LEARNERS = ("predictive", "fel", "fel-momentum")
@@ -144,6 +147,14 @@ def test_the_fallback_stays_stable_at_twice_its_gains(delay_ms):
     bench = bare("pid", delay_ms, "ideal")
     assert bench.run(10).max() < 0.7
     assert bench.peak_speed_share < 0.5
+
+
+def test_a_learner_may_ask_too_much_of_a_stiff_head_while_it_is_new():
+    preset = change(load_rig("pantilt-serial"), {"loop.inject_delay_ms": 20.0})
+    with Run(stage(preset, 1001), heavy_world(preset, 1001)) as run:
+        assert run.start_tracking()
+        run.run_for(1.5)
+        assert not fallback(run)
 
 
 def test_saved_weights_track_at_once(settled):
