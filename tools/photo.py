@@ -59,7 +59,9 @@ def _as_bgr(photo: Pillow.Image) -> Any:
         return cv2.cvtColor((np.asarray(photo) >> 8).astype(np.uint8), cv2.COLOR_GRAY2BGR)
     if photo.has_transparency_data:
         photo = Pillow.alpha_composite(Pillow.new("RGBA", photo.size, "white"), photo.convert("RGBA"))
-    return cv2.cvtColor(np.asarray(photo.convert("RGB")), cv2.COLOR_RGB2BGR)
+    # Each conversion is a copy, of up to half a gigabyte.
+    pixels = (photo if photo.mode == "RGB" else photo.convert("RGB")).tobytes("raw", "BGR")
+    return np.frombuffer(pixels, np.uint8).reshape(photo.height, photo.width, 3)
 
 
 def picked_hue_deg(image: Image, u: int, v: int) -> float:

@@ -110,19 +110,24 @@ class Recording:
             raise InputError(f"{self.path}: it is damaged ({error!r:.80}). {remedy}") from None
 
 
-def read_columns(path: Path, names: Sequence[str]) -> tuple[Rig, dict[str, NDArray[Any]]]:
-    """Whole fields of `TICK`, with one row for each tick."""
-    recording = Recording(path)
-    pieces = {name: [np.zeros(0, TICK)[name]] for name in names}
-    size = 0
+def read_fields(path: Path, names: Sequence[str]) -> tuple[Rig, NDArray[Any]]:
+    """A record with the named fields of `TICK` for each tick."""
+    recording, names = Recording(path), list(names)
+    dtype = TICK if tuple(names) == TICK.names else np.dtype([(name, TICK[name]) for name in names])
+    # It grows in place, where joining pieces would take twice the memory.
+    records = bytearray()
     for item in recording:
         if isinstance(item, np.ndarray):
-            for name, column in pieces.items():
-                column.append(item[name].copy())
-                size += column[-1].nbytes
-            if size > MAX_COLUMN_BYTES:
+            records += item[names].astype(dtype).tobytes()
+            if len(records) > MAX_COLUMN_BYTES:
                 raise InputError(f"{path}: over {MAX_COLUMN_BYTES / 1e9:g} GB of ticks. Use a shorter one.")
-    return recording.rig, {name: np.concatenate(column) for name, column in pieces.items()}
+    return recording.rig, np.frombuffer(records, dtype)
+
+
+def read_columns(path: Path, names: Sequence[str]) -> tuple[Rig, dict[str, NDArray[Any]]]:
+    """Whole fields of `TICK`, with one row for each tick."""
+    rig, records = read_fields(path, list(dict.fromkeys(names)))
+    return rig, {name: np.ascontiguousarray(records[name]) for name in names}
 
 
 def _rig(document: Any) -> Rig:

@@ -85,7 +85,7 @@ def folder(tmp_path_factory):
         ("replay {}", recording, 20, "s"),
         ("tune pantilt {}", recording, 20, "s"),
         ("detect {}", photo, 5, "megapixels"),
-        ("eval pantilt-serial --motion {}", motion, 100_000, "rows"),
+        ("eval pantilt-serial --motion {}", motion, 90_000, "rows"),
         ("service install {} --dry-run", rig_file, 24, "kB"),
         ("run rover --sim --duration {}", lambda _, seconds: seconds, 4, "s"),
         ("run {} --sim --duration 4", old_recordings, 1000, "old recordings"),

@@ -12,8 +12,7 @@ from ...config.errors import InputError, Refusal
 from ...config.rig import Rig
 from ...daemon.claims import Claims
 from ...daemon.places import rig_directory, state_directory
-from ...daemon.recording.layout import Ticks
-from ...daemon.recording.reader import read_columns
+from ...daemon.recording.reader import read_fields
 from ...daemon.weights import weights_path, write_weights
 from ...rt_loop.compiler import Floats, new_record
 from ...rt_loop.controller import Arrays
@@ -41,7 +40,9 @@ class Trained:
 
 
 def fit_recording(path: Path, holdout: float, methods: Sequence[str], sizes: Sequence[int] | None) -> Trained:
-    rig, recorded = _read_ticks(path)
+    rig, recorded = read_fields(path, TICK.names or ())
+    if not len(recorded):
+        raise InputError(f"{path} holds no ticks; record again")
     if sizes and not rig.mechanism:
         raise InputError(f"{rig.name}'s wheel model has no tanh units; leave out --hidden")
     pilot = Pilot(rig, new_record(TICK))
@@ -89,16 +90,6 @@ def save_weights(trained: Trained) -> Path:
         except OSError as error:
             raise Refusal(f"Cannot write {path}: {error.strerror}. Set GAZED_STATE_DIR elsewhere.") from None
     return path
-
-
-def _read_ticks(path: Path) -> tuple[Rig, Ticks]:
-    rig, columns = read_columns(path, list(TICK.names or ()))
-    recorded = np.zeros(len(columns["index"]), TICK)
-    if not len(recorded):
-        raise InputError(f"{path} holds no ticks; record again")
-    for name in list(columns):
-        recorded[name] = columns.pop(name)
-    return rig, recorded
 
 
 class _Teacher:
