@@ -60,9 +60,8 @@ TRAINING = np.dtype(
         ("periodograms", PERIODOGRAM, (3,)),
         *scalars("centre stride half_window half_slope", "i8"),
         *scalars("reopened_at"),
-        *per_axis(
-            "q v a torque target resting unsure errors variances surprise mean_surprise noise lessons shift"
-        ),
+        *per_axis("q v a torque load target resting unsure"),
+        *per_axis("errors variances surprise mean_surprise noise lessons shift"),
         ("jacobian", "f8", (3, WEIGHTS)),
         *[(name, "f8", (WEIGHTS,)) for name in ("ceiling", "drift", "reopening", "before")],
         ("score", "f8", (3, 4)),
@@ -145,6 +144,7 @@ def _smooth_joint(training: Record, head: Record, slots: Boxed, w: Floats, j: in
     training.q[j], training.v[j], training.a[j], training.resting[j] = q, v, a, resting
     training.unsure[j] = resting + turning * TURN_DOUBT_S / dt
     training.torque[j], training.target[j] = torque, torque + linearised
+    training.load[j] = slot_at(slots, training.centre).load[j]
 
 
 @kernel
@@ -208,6 +208,9 @@ def take_lesson(trainings: Boxed, heads: Boxed, w: Floats, P: Floats, work: Floa
     linearise(w, model.features[:], model.inputs[:], model.units[:], model.output[:], B)
     for j in range(3):
         training.errors[j] = training.target[j] - model.output[j]
+        # Where the torque is mostly friction, this feature is the target itself and would explain any error.
+        if abs(training.load[j]) < w[own(j) + GRIP]:
+            B[j, own(j) + LOAD] = 0.0
         # A joint at rest feels any friction between plus and minus its grip.
         unknown = training.unsure[j] * max(w[own(j) + GRIP], LEAST_GRIP_SHARE * head.torque_unit[j])
         doubt = MOST_DOUBT if training.lessons[j] >= ENOUGH_LESSONS else MOST_EARLY_DOUBT
