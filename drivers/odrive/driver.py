@@ -55,7 +55,7 @@ class OdriveDriver(MotorsDevice):
         ]
         self._by_node = {axis.node: axis for axis in self._axes}
         self._polls = itertools.cycle(list(itertools.product(_POLLS, self._axes)))
-        self._poll_s = self._fed_s = -math.inf
+        self._poll_s = self._fed_s = self._drained_s = -math.inf
         self._port: CanPort | None = None
         self._is_silent = self._watchdog_is_proved = False
 
@@ -66,7 +66,7 @@ class OdriveDriver(MotorsDevice):
         self.zeroed = True
 
     def connect(self) -> Steps[None]:
-        self._port = CanPort(self.ports, self._can_link)
+        self._port, self._drained_s = CanPort(self.ports, self._can_link), self.now_s
         for axis in self._axes:
             axis.forget_session()
         for _ in range(REPEATS):
@@ -131,6 +131,7 @@ class OdriveDriver(MotorsDevice):
         for _ in range(MAX_FRAMES_PER_TICK):
             message = self._port.receive()
             if message is None:
+                self._drained_s = self.now_s
                 break
             node, command = codec.split_id(message.arbitration_id)
             if axis := self._by_node.get(node):
@@ -258,9 +259,11 @@ class OdriveDriver(MotorsDevice):
     def _captured_s_of(self, axis: Axis, message: can.Message) -> float:
         """Estimates come on the board's clock, anywhere in a tick; the link's timestamp says where."""
         age_s = self.now_s - message.timestamp
-        if abs(age_s) > MAX_FRAME_AGE_S:
+        # A frame that waited through a stall really is old. Beyond that, the stamp is on another clock.
+        oldest_s = MAX_FRAME_AGE_S + self.now_s - self._drained_s
+        if not -MAX_FRAME_AGE_S <= age_s <= oldest_s:
             age_s += time.time() - time.monotonic()
-        if abs(age_s) > MAX_FRAME_AGE_S:
+        if not -MAX_FRAME_AGE_S <= age_s <= oldest_s:
             age_s = 0.5 / self._rate_hz
         return self.now_s - max(age_s, 0.0) - self._frame_s - self.delays_s[axis.joint]
 

@@ -201,9 +201,12 @@ def test_lost_replies_to_requests_are_tolerated_but_lost_heartbeats_are_not(boar
     assert "no heartbeat" in bench.failure()
 
 
-def test_after_a_long_stall_the_watchdog_is_reported_and_not_a_lost_heartbeat(boards):
+@pytest.mark.parametrize("stall_s", [0.5, 1.5])
+def test_after_a_long_stall_the_watchdog_is_reported_and_not_a_lost_heartbeat(boards, stall_s):
     bench = boards().arm()
-    bench.go_silent(0.5)
+    bench.go_silent(stall_s)
+    bench.tick()
+    assert (bench.context.per_axis("captured_s") < bench.now_s - stall_s / 2).all()
     assert "watchdog" in bench.failure()
 
 
