@@ -32,7 +32,7 @@ def prove_joints(pulser: Pulser) -> Finding:
         pulser.cut()
     silence = f"{1e3 * silent_s:.0f} ms of silence"
     if report is None or report.cause == Cause.FEEDBACK_LOST:
-        detail = f"it did not report a stop after {silence}" + (f": {report}" if report else "")
+        detail = f"it did not report a stop after {silence}" + (f": {report}".rstrip(".") if report else "")
         remedy = "Set the device's watchdog as its page in docs/ says. Do not run the robot without it."
         return Finding("joints watchdog", "fail", detail, remedy)
     # What follows the first sentence is advice, which matters only if the power has to be restored.
