@@ -51,6 +51,7 @@ class Loop:
 
     def pursue(self, goal: Goal) -> None:
         if self._rig.chassis and not isinstance(goal, Look) and self.supervisor.state != State.ARMED:
+            self.supervisor.require_no_fault()
             raise Refusal("The robot is not armed. Run `gazed arm` first.")
         self.pilot.pursue(goal)
 

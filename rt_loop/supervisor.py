@@ -71,7 +71,7 @@ class Supervisor:
 
     def arm(self, when_ready: bool = False) -> None:
         """With `when_ready`, waits for the devices first; a fault or `disarm` meanwhile cancels it."""
-        self._require_no_fault()
+        self.require_no_fault()
         if self.arming_ban:
             raise Refusal(self.arming_ban)
         if self._exiting or self._intent == _Intent.PARK:
@@ -100,7 +100,7 @@ class Supervisor:
 
     def disarm(self) -> None:
         if self._wanted:
-            self._require_no_fault("The robot is holding; `gazed estop --cut` drops it. ")
+            self.require_no_fault("The robot is holding; `gazed estop --cut` drops it. ")
         self._intend(_Intent.PARK if self._wanted else _Intent.OFF)
 
     def estop(self, cut: bool = False) -> None:
@@ -224,7 +224,7 @@ class Supervisor:
         if intent != self._intent or self._exiting:
             self._intent, self._since_s = intent, self._now_s
 
-    def _require_no_fault(self, advice: str = "") -> None:
+    def require_no_fault(self, advice: str = "") -> None:
         if self.faults:
             first = self.faults[0]
             cause = first.cause.name.lower()

@@ -202,6 +202,13 @@ def test_a_disarmed_rover_takes_no_goal_and_a_powered_arm_no_zero():
         BareLoop().armed().supervisor.home()
 
 
+def test_a_goal_that_a_fault_forbids_names_the_fault():
+    bare = BareLoop("rover").armed()
+    bare.supervisor.estop()
+    with pytest.raises(Refusal, match=r"estop.*gazed reset"):
+        bare.loop.pursue(Drive(0.1, 0, 1))
+
+
 @given(
     st.lists(st.sampled_from(["arm", "disarm", "estop", "reset", "shut_down", "step", "step"]), max_size=25)
 )

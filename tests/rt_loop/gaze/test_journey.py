@@ -148,3 +148,14 @@ def test_a_hold_that_is_overpowered_lets_go(start):
     run.run_for(4)
     assert Cause.HOLD_FAILING in [fault.cause for fault in run.supervisor.faults]
     assert not any(run.world.effort())
+
+
+def test_an_arm_that_a_stall_has_dropped_works_again_after_reset_home_and_arm(start):
+    run = start()
+    assert run.start_tracking()
+    run.lockstep.sleep_until(run.now_s + 0.1)
+    run.run_for(10)
+    assert run.faults()[0]["cause"] == "overrun" and "gazed home" in run.supervisor.obstacle()
+    run.supervisor.reset()
+    assert run.start_tracking()
+    parks(run)

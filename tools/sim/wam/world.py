@@ -20,6 +20,7 @@ from .wire import Options
 
 REACTION_S = 0.1
 REACTION_TICKS = 5
+FOLDING_S = 5.0
 LONGEST_DELAY_S = 2 * MAX_DELAY_MS / 1e3
 
 
@@ -110,7 +111,8 @@ class WamWorld(MechanismWorld):
         self.pendant = self.wam.board
         self.operator_present = True
         """Clear it to work the pendant yourself."""
-        self._invited_s = 0.0
+        self._invited_s = self._sound_s = 0.0
+        self._rest_rad = mechanism.rest_rad
         self._reaction_s = max(REACTION_S, REACTION_TICKS * rig.loop.period_s)
         super().__init__(plant, {"joints": self.wam})
         if link_delay_ms is not None:
@@ -134,8 +136,17 @@ class WamWorld(MechanismWorld):
 
     def step(self) -> None:
         if self.operator_present:
+            self._recover_from_trip()
             self._work_pendant()
         self._arm.step()
+
+    def _recover_from_trip(self) -> None:
+        """When the board itself has cut the power, the operator folds the arm and presses Shift-Idle."""
+        if self.pendant.mode != board.ESTOP or self.pendant.estop_pressed or not self.pendant.faults:
+            self._sound_s = self.time_s
+        elif self.time_s - self._sound_s >= FOLDING_S:
+            self.place(self._rest_rad)
+            self.pendant.press_idle()
 
     def _work_pendant(self) -> None:
         """The operator takes a stream of torque frames to an idle arm as the sign of `gazed arm`."""
