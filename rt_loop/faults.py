@@ -32,6 +32,8 @@ class Cause(IntEnum):
     ARMING_TIMEOUT = 22
     SOFTWARE_ERROR = 23
     ENCODER_FROZEN = 24
+    HEAD_MOTOR_STUCK = 25
+    RINGING = 26
 
 
 # After these a mechanism cannot be trusted to hold, so its power is cut. After any other it holds.
@@ -60,9 +62,14 @@ REMEDIES = {
     Cause.SPEED_LIMIT: "Check for a reversed motor, a wrong mass or a wrongly stated delay",
     Cause.ENCODER_JUMP: "Check the encoder and its cable, and zero the rig again with `gazed home`",
     Cause.ENCODER_FROZEN: "Check the encoder, look for a jam, and zero the rig again with `gazed home`",
+    Cause.HEAD_MOTOR_STUCK: (
+        "That motor has been let go. Support the mechanism and run `gazed estop --cut`; "
+        "check the encoder, look for a jam, and zero the rig again with `gazed home`"
+    ),
     Cause.OVERRUN: "Give the loop real-time priority and a quiet core, or lower loop.rate_hz",
     Cause.HOLD_FAILING: "Check for a reversed motor, an overload or a wrong mass",
     Cause.NOT_FOLLOWING: "Check for an obstacle, a jammed or reversed motor, or a frozen encoder",
+    Cause.RINGING: "Measure link_delay_ms with `gazed check`, or lower the mechanism's servo gains",
     Cause.SENSOR_LOST: "Check the sensor's power and cable",
     Cause.DAEMON_LOST: "Read the daemon's log",
     Cause.LOOP_LOST: "Read the daemon's log",

@@ -11,9 +11,16 @@ from ..config.base import MAX_AXES
 from ..config.rig import Rig
 from .compiler import Boxed, Floats, Record, bind, kernel, new_record
 from .faults import Cause
+from .motor_watch import (
+    MOTOR_WATCH,
+    joint_runs_away,
+    set_up_watch,
+    spare_motors_let_go,
+    tap_on_joint,
+    watch_motor,
+)
 from .tick import Mode, Part
 
-GAZE = Part.GAZE.value
 SPEED_FILTER_RAD_S = 180.0
 # One wild or fast sample is a glitch. This many in a row are a fault.
 SAMPLES_TO_CONFIRM = 3
@@ -23,10 +30,6 @@ POSITION_SLACK_RAD = 0.04
 # While holding, an axis gets this long to come under its speed limit, and must not pass this multiple.
 BRAKING_TIME_S = 0.15
 RUNAWAY = 2.0
-# An encoder is frozen if it stays on one count for this long after its motor's mean torque has swung.
-FROZEN_AFTER_S, TORQUE_FILTER_S, SAME_COUNT_RAD = 0.03, 0.02, 1e-7
-# Taking the weight off a rest swings the torque too.
-LIFT_OFF_S = 0.15
 
 _AXIS = np.dtype(
     [(name, "f8") for name in ("low_rad", "high_rad", "rest_rad", "speed_limit", "effort_limit")]
@@ -35,14 +38,7 @@ _AXIS = np.dtype(
     + [(name, "f8") for name in ("earlier_rad", "earlier_captured_s", "earlier_rad_s")]
     + [(name, "i8") for name in ("part", "wild_samples", "fast_samples", "has_zero")]
 )
-_MOTOR = np.dtype(
-    [(name, "f8", (MAX_AXES,)) for name in ("rad_per_rad", "nm_per_nm")]
-    + [(name, "f8") for name in ("breakaway_nm", "angle_rad", "mean_nm", "moved_at_nm", "excused_s")]
-)
-_LIMITS = np.dtype(
-    [(name, "i8") for name in ("axes", "joints", "culprit")]
-    + [("torque_gain", "f8"), ("off_s", "f8"), ("axis", _AXIS, (MAX_AXES,)), ("motor", _MOTOR, (MAX_AXES,))]
-)
+_LIMITS = np.dtype([("axes", "i8"), ("culprit", "i8"), ("axis", _AXIS, (MAX_AXES,)), ("watch", MOTOR_WATCH)])
 
 
 class Limits:
@@ -66,7 +62,8 @@ class Limits:
             joints["speed_limit"] = mechanism.speed_limit_rad_s
             joints["effort_limit"] = mechanism.torque_limit_nm
             joints["effort_step"] = np.multiply(mechanism.torque_rate_limit_nm_s, period_s)
-            self._set_up_motors(np.eye(mechanism.joints) if coupling is None else coupling)
+            coupling = np.eye(mechanism.joints) if coupling is None else coupling
+            set_up_watch(self._limits["watch"][0], rig, coupling)
         if chassis := rig.chassis:
             wheels = axis[rig.wheel_axes]
             wheels["part"] = Part.DRIVE
@@ -103,19 +100,10 @@ class Limits:
                 return f"{name} is not held: it turns at {speed:.2f} rad/s"
             case Cause.ENCODER_JUMP:
                 return f"the position of {name} jumped from {axis['good_rad']:.3f} rad"
-            case Cause.ENCODER_FROZEN:
+            case Cause.ENCODER_FROZEN | Cause.HEAD_MOTOR_STUCK:
                 return f"the torque on {name} changed by mechanism.breakaway_nm, and its encoder not at all"
             case _:
                 return f"a sample or command of {name} is not a finite number"
-
-    def _set_up_motors(self, coupling: Floats) -> None:
-        mechanism, joints = self._rig.mechanism, len(coupling)
-        assert mechanism
-        self._limits["joints"] = joints
-        self._limits["torque_gain"] = -math.expm1(-self._rig.loop.period_s / TORQUE_FILTER_S)
-        motors, nm_per_nm = self._limits["motor"][0, :joints], np.linalg.inv(coupling).T
-        motors["rad_per_rad"][:, :joints], motors["nm_per_nm"][:, :joints] = coupling, nm_per_nm
-        motors["breakaway_nm"] = abs(nm_per_nm) @ (mechanism.breakaway_nm or mechanism.torque_limit_nm)
 
 
 @kernel
@@ -125,43 +113,32 @@ def _inspect(boxed: Boxed, ticks: Boxed, has_zero: bool) -> int:
     for i in range(limits.axes):
         axis = limits.axis[i]
         mode = tick.mode[axis.part]
-        cause = _screen_sample(axis, tick, i, mode != Mode.OFF, has_zero and i < limits.joints)
+        cause = _screen_sample(axis, tick, i, mode != Mode.OFF, has_zero and i < limits.watch.motors)
         cause = _worse(cause, _check_position(axis, tick.position_rad[i], mode))
         if mode != Mode.OFF:
-            cause = _worse(cause, _check_speed(axis, tick, i, mode))
+            cause = _worse(cause, _check_speed(axis, limits.watch, tick, i, mode))
             if not tick.time_s - axis.delay_s - axis.good_captured_s <= axis.stale_after_s:
                 cause = Cause.FEEDBACK_LOST.value
         if _worse(worst, cause) != worst and (mode != Mode.OFF or cause == Cause.ENCODER_JUMP):
             worst, limits.culprit = cause, i
-    if tick.mode[GAZE] == Mode.OFF:
-        limits.off_s = tick.time_s
-    for i in range(limits.joints):
-        if _is_frozen(limits, tick, i):
-            worst, limits.culprit = Cause.ENCODER_FROZEN.value, i
+    for i in range(limits.watch.motors):
+        cause = watch_motor(limits.watch, tick, i)
+        # A motor that is let go is reported only once.
+        if cause and not _cuts(worst):
+            worst, limits.culprit = cause, i
     return worst
 
 
 @kernel
-def _is_frozen(limits: Record, tick: Record, i: int) -> bool:
-    """A motor behind a frozen encoder runs unseen, and even a hold would go on pushing it."""
-    motor = limits.motor[i]
-    angle_rad = torque_nm = 0.0
-    for j in range(limits.joints):
-        angle_rad += motor.rad_per_rad[j] * tick.position_rad[j]
-        torque_nm += motor.nm_per_nm[j] * tick.effort[j]
-    motor.mean_nm += limits.torque_gain * (torque_nm - motor.mean_nm)
-    if abs(angle_rad - motor.angle_rad) > SAME_COUNT_RAD or tick.time_s - limits.off_s < LIFT_OFF_S:
-        motor.angle_rad, motor.moved_at_nm = angle_rad, motor.mean_nm
-    if abs(motor.mean_nm - motor.moved_at_nm) < motor.breakaway_nm:
-        motor.excused_s = tick.time_s
-    return tick.captured_s[i] - motor.excused_s > FROZEN_AFTER_S
+def _cuts(cause: int) -> bool:
+    is_blind = cause == Cause.FEEDBACK_LOST or cause == Cause.ENCODER_JUMP or cause == Cause.ENCODER_FROZEN
+    return is_blind or cause == Cause.HOLD_FAILING
 
 
 @kernel
 def _worse(first: int, second: int) -> int:
     """A cause that cuts the power must not hide behind one that only holds."""
-    cuts = second == Cause.FEEDBACK_LOST or second == Cause.ENCODER_JUMP or second == Cause.HOLD_FAILING
-    return second if first == 0 or cuts else first
+    return second if first == 0 or _cuts(second) else first
 
 
 @kernel
@@ -214,14 +191,15 @@ def _check_position(axis: Record, position_rad: float, mode: int) -> int:
 
 
 @kernel
-def _check_speed(axis: Record, tick: Record, i: int, mode: int) -> int:
+def _check_speed(axis: Record, watch: Record, tick: Record, i: int, mode: int) -> int:
     if axis.fast_samples < SAMPLES_TO_CONFIRM:
         axis.fast_since_s = tick.time_s
         return 0
     still_fast = tick.time_s - axis.fast_since_s > BRAKING_TIME_S + axis.delay_s
     if mode == Mode.HOLD and (still_fast or abs(tick.speed_rad_s[i]) > RUNAWAY * axis.speed_limit):
         return Cause.HOLD_FAILING.value
-    return Cause.SPEED_LIMIT.value
+    # A hold could only push the same way.
+    return Cause.HOLD_FAILING.value if joint_runs_away(watch, i) else Cause.SPEED_LIMIT.value
 
 
 @kernel
@@ -234,10 +212,13 @@ def _limit(boxed: Boxed, ticks: Boxed) -> int:
         if mode == Mode.OFF:
             tick.effort[i] = 0.0
         elif math.isfinite(tick.command[i]):
-            effort = min(max(tick.command[i], last - axis.effort_step), last + axis.effort_step)
-            tick.effort[i] = min(max(effort, -axis.effort_limit), axis.effort_limit)
+            wanted = tick.command[i] + tap_on_joint(limits.watch, i)
+            tick.effort[i] = min(max(wanted, last - axis.effort_step), last + axis.effort_step)
         else:
             # The last effort stands for one tick, until the hold takes over.
             cause = _worse(cause, Cause.HOLD_FAILING.value if mode == Mode.HOLD else Cause.NOT_FINITE.value)
             limits.culprit = i
+    spare_motors_let_go(limits.watch, tick.effort)
+    for i in range(limits.axes):
+        tick.effort[i] = min(max(tick.effort[i], -limits.axis[i].effort_limit), limits.axis[i].effort_limit)
     return cause

@@ -18,7 +18,7 @@ from .tick import Mode, State
 from .timing import Histogram
 
 MAX_UNREPORTED_FAULTS = 256
-_MISCOUNTS = (Cause.ENCODER_JUMP, Cause.ENCODER_FROZEN)
+_MISCOUNTS = (Cause.ENCODER_JUMP, Cause.ENCODER_FROZEN, Cause.HEAD_MOTOR_STUCK)
 
 
 class Loop:

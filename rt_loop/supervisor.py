@@ -112,6 +112,8 @@ class Supervisor:
         """A held mechanism goes on holding: clearing a fault neither moves nor drops it."""
         if self._exiting:
             raise Refusal("The daemon is stopping.")
+        if self._is_lame():
+            raise Refusal("A motor has been let go. Support the mechanism and run `gazed estop --cut` first.")
         self.faults = []
 
     def home(self) -> None:
@@ -201,7 +203,7 @@ class Supervisor:
             if answered or self._modes[part] == Mode.OFF or elapsed_s > allowed_s[part]:
                 self._cut(part)
         if self._exiting and self._intent == _Intent.HOLD and elapsed_s > self._rig.loop.park_after_s:
-            if self._may_park:
+            if self._may_park and not self._is_lame():
                 self._intend(_Intent.PARK)
             else:
                 for part in self._motors:
@@ -224,7 +226,15 @@ class Supervisor:
         if intent != self._intent or self._exiting:
             self._intent, self._since_s = intent, self._now_s
 
+<<<<<<< HEAD
     def require_no_fault(self, advice: str = "") -> None:
+=======
+    def _is_lame(self) -> bool:
+        """Held without one of its motors, it can neither work nor park."""
+        return Part.GAZE in self._wanted and any(f.cause == Cause.HEAD_MOTOR_STUCK for f in self.faults)
+
+    def _require_no_fault(self, advice: str = "") -> None:
+>>>>>>> 04794ed (wip)
         if self.faults:
             first = self.faults[0]
             cause = first.cause.name.lower()

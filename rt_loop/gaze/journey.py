@@ -10,7 +10,7 @@ from ..compiler import Boxed, Record, kernel, new_record
 from ..faults import Cause
 from ..tick import Mode, Part, Phase
 from .route import ROUTE, advance, join, set_up_route, smooth_step
-from .servo import SERVO, follow, set_up_servo, weigh
+from .servo import SERVO, follow, rings, set_up_servo, use_gains, weigh
 from .sway import FADE_IN_S, SINE, SINES, advance_sines, new_sines
 
 GAZE = Part.GAZE.value
@@ -29,10 +29,12 @@ SLOWING_SHARE, SLOWEST_PACE = 0.25, 0.4
 ARRIVED_RAD, SETTLING_S = 0.03, 0.5
 HELD_RAD = 0.01
 STRAINED_RAD, STRAINED_S, SLIPPED_RAD = 0.2, 0.15, 0.6
+# A hold that strains this long without slipping is pinned.
+PINNED_S = 0.5
 # A delayed joint is slow to get going, so it has this many delays more to settle.
 SETTLING_LAGS = 20
 
-_PER_JOINT = ("low_rad", "high_rad", "speed_limit", "centre_rad", "braking_rad_s2", "strained_s")
+_PER_JOINT = ("low_rad", "high_rad", "speed_limit", "centre_rad", "braking_rad_s2", "strained_s", "given_rad")
 JOURNEY = np.dtype(
     [("servo", SERVO), ("route", ROUTE)]
     + [(name, "i8") for name in ("carried", "carrier", "mode", "phase", "index", "floated")]
@@ -100,6 +102,8 @@ def _change_mode(journey: Record, tick: Record) -> None:
     journey.floated = journey.phase == Phase.TRACKING and journey.carrier == FLOAT
     journey.mode = tick.mode[GAZE]
     _enter(journey, Phase.OFF if journey.mode == Mode.OFF else Phase.BRAKING)
+    if was_off or journey.mode == Mode.RUN:
+        use_gains(servo, servo.usual_gains)
     for j in range(journey.route.joints):
         journey.yields[j] = journey.mode == Mode.HOLD and journey.strained_s[j] > STRAINED_S
         if was_off or journey.strained_s[j] > 0:
@@ -108,7 +112,7 @@ def _change_mode(journey: Record, tick: Record) -> None:
             servo.reference_rad[j] = tick.position_rad[j] + tick.speed_rad_s[j] * servo.lag_s[j]
             servo.reference_rad_s[j] = tick.speed_rad_s[j]
         journey.braking_rad_s2[j] = abs(servo.reference_rad_s[j]) / BRAKING_S
-        journey.strained_s[j] = servo.knock_nm[j] = tick.command[j] = 0.0
+        journey.strained_s[j] = journey.given_rad[j] = servo.knock_nm[j] = tick.command[j] = 0.0
 
 
 @kernel
@@ -192,16 +196,33 @@ def _remember_holding_torque(servo: Record, tick: Record, j: int, step_s: float)
 @kernel
 def _watch_strain(journey: Record, tick: Record, j: int, step_s: float, on_a_move: bool) -> None:
     servo = journey.servo
-    error_rad = abs(servo.error_rad[j])
-    slipped = error_rad > SLIPPED_RAD + journey.speed_limit[j] * servo.lag_s[j]
-    if journey.mode == Mode.HOLD:
-        if slipped:
-            tick.alarm[GAZE] = Cause.HOLD_FAILING.value
-        return
+    error_rad, late_rad = abs(servo.error_rad[j]), journey.speed_limit[j] * servo.lag_s[j]
+    slipped = error_rad + abs(journey.given_rad[j]) > SLIPPED_RAD + late_rad
+    holds = journey.mode == Mode.HOLD
     # A move waits for a lagging joint and pushes it harder, so there a jam shows as the torque running out.
-    lags = slipped if on_a_move else error_rad > STRAINED_RAD + journey.speed_limit[j] * servo.lag_s[j]
+    lags = slipped if on_a_move or holds else error_rad > STRAINED_RAD + late_rad
     pushed_nm = max(abs(servo.feedback_nm[j]), abs(servo.feedback_nm[j] + servo.integral_nm[j]))
     strained = lags or max(pushed_nm, servo.knock_nm[j]) >= servo.feedback_limit_nm[j]
     journey.strained_s[j] = journey.strained_s[j] + step_s if strained else 0.0
-    if journey.strained_s[j] > STRAINED_S + servo.lag_s[j]:
-        tick.alarm[GAZE] = Cause.NOT_FOLLOWING.value
+    if holds and slipped:
+        tick.alarm[GAZE] = Cause.HOLD_FAILING.value
+    elif journey.strained_s[j] > (PINNED_S if holds else STRAINED_S) + servo.lag_s[j]:
+        if holds:
+            _give_way(journey, tick, j)
+        else:
+            tick.alarm[GAZE] = Cause.NOT_FOLLOWING.value
+    if rings(servo, tick, j, step_s):
+        use_gains(servo, servo.wary_gains)
+        tick.alarm[GAZE] = tick.alarm[GAZE] or Cause.RINGING.value
+
+
+@kernel
+def _give_way(journey: Record, tick: Record, j: int) -> None:
+    """Stops squeezing whatever pins a held joint. One that is pinned on its own stop is pushing itself."""
+    servo, position_rad = journey.servo, tick.position_rad[j]
+    outside_rad = position_rad - min(max(position_rad, journey.low_rad[j]), journey.high_rad[j])
+    if outside_rad * servo.error_rad[j] < 0:
+        tick.alarm[GAZE] = Cause.HOLD_FAILING.value
+    journey.given_rad[j] += servo.error_rad[j]
+    servo.reference_rad[j], journey.yields[j] = position_rad, True
+    servo.integral_nm[j] = servo.knock_nm[j] = journey.strained_s[j] = 0.0

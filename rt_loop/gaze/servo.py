@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...config.base import MAX_AXES
+from ...config.mechanism import Mechanism
 from ...config.rig import Rig
 from ..compiler import Floats, Record, kernel
 from ..kinematics.chain import CHAIN, gravity_torque, new_chain, place_links, rpy_rotation
@@ -19,14 +20,19 @@ FEEDBACK_SHARE = 0.5
 KNOCK_PERIOD_S, KNOCK_SHARE, KNOCK_GROWTH_1_S = 0.06, 0.33, 40.0
 KNOCKS_FROM_LAG_S, KNOCKS_FROM_RAD = 0.01, 0.15
 CATCH_UP_LAGS, CATCH_UP_RAD_S, CREEP_RAD_S = 4.0, 0.3, 0.05
+# A joint rings if its feedback swings from this share of its limit one way to as much the other, so soon.
+RINGING_SHARE, RINGING_FILTER_S, RINGING_S = 0.5, 0.015, 0.08
+# The link is then later than stated. Much more than this would count as lost feedback.
+UNSTATED_LAG_S = 0.02
 
+_GAINS = [(name, "f8", (MAX_AXES,)) for name in ("kp", "kd", "ki", "knock_growth_nm_rad", "lag_s")]
 _PER_JOINT = (
-    *("kp", "kd", "ki", "knock_growth_nm_rad", "feedback_limit_nm", "lag_s"),
-    *("reference_rad", "reference_rad_s", "error_rad", "present_rad"),
-    *("gravity_nm", "integral_nm", "knock_nm", "mean_rad_s", "feedback_nm"),
+    *("feedback_limit_nm", "reference_rad", "reference_rad_s", "error_rad", "present_rad"),
+    *("gravity_nm", "integral_nm", "knock_nm", "mean_rad_s", "feedback_nm", "swing", "last_swing", "swung_s"),
 )
 SERVO = np.dtype(
     [("chain", CHAIN), ("imu_rotation", "f8", (3, 3)), ("up", "f8", (3,))]
+    + [*_GAINS, ("usual_gains", _GAINS), ("wary_gains", _GAINS)]
     + [(name, "f8", (MAX_AXES,)) for name in _PER_JOINT]
 )
 
@@ -34,18 +40,43 @@ SERVO = np.dtype(
 def set_up_servo(servo: np.void, rig: Rig) -> None:
     assert rig.mechanism
     mechanism, joints = rig.mechanism, rig.joint_axes
-    inertia = np.array(mechanism.inertia_kg_m2)
     lag_s = np.array(rig.link_delays_s()[joints]) + 1.5 * max(0.0, rig.loop.period_s - NOMINAL_PERIOD_S)
-    kd = 1 / (1 / np.array(mechanism.servo_kd_nm_s_rad) + lag_s / (DAMPING_AT_DELAY * inertia))
-    kp = (np.array(mechanism.servo_kp_nm_rad) ** -0.5 + lag_s / np.sqrt(STIFFNESS_AT_DELAY * inertia)) ** -2
-    servo["kp"][joints], servo["kd"][joints] = kp, kd
-    servo["ki"][joints] = INTEGRAL_SHARE * kp**2 / kd
-    servo["knock_growth_nm_rad"][joints] = KNOCK_GROWTH_1_S * inertia / (lag_s + KNOCK_PERIOD_S)
+    for gains in (servo, servo["usual_gains"]):
+        _set_gains(gains, mechanism, lag_s)
+    _set_gains(servo["wary_gains"], mechanism, lag_s + UNSTATED_LAG_S)
     servo["feedback_limit_nm"][joints] = FEEDBACK_SHARE * np.array(mechanism.torque_limit_nm)
-    servo["lag_s"][joints] = lag_s
     servo["chain"] = new_chain(mechanism)[0]
     servo["up"][2] = 1.0
     servo["imu_rotation"] = rpy_rotation(rig.devices.imu.rpy_deg) if rig.devices.imu else np.eye(3)
+
+
+def _set_gains(gains: np.void, mechanism: Mechanism, lag_s: Floats) -> None:
+    inertia, joints = np.array(mechanism.inertia_kg_m2), slice(mechanism.joints)
+    kd = 1 / (1 / np.array(mechanism.servo_kd_nm_s_rad) + lag_s / (DAMPING_AT_DELAY * inertia))
+    kp = (np.array(mechanism.servo_kp_nm_rad) ** -0.5 + lag_s / np.sqrt(STIFFNESS_AT_DELAY * inertia)) ** -2
+    gains["kp"][joints], gains["kd"][joints] = kp, kd
+    gains["ki"][joints] = INTEGRAL_SHARE * kp**2 / kd
+    gains["knock_growth_nm_rad"][joints] = KNOCK_GROWTH_1_S * inertia / (lag_s + KNOCK_PERIOD_S)
+    gains["lag_s"][joints] = lag_s
+
+
+@kernel
+def use_gains(servo: Record, gains: Record) -> None:
+    for j in range(servo.chain.joints):
+        servo.kp[j], servo.kd[j], servo.ki[j] = gains.kp[j], gains.kd[j], gains.ki[j]
+        servo.knock_growth_nm_rad[j], servo.lag_s[j] = gains.knock_growth_nm_rad[j], gains.lag_s[j]
+
+
+@kernel
+def rings(servo: Record, tick: Record, j: int, step_s: float) -> bool:
+    """Knocks swing the torque on purpose, so a joint that gets them is not judged."""
+    share = clip(servo.feedback_nm[j] / servo.feedback_limit_nm[j], 1.0)
+    servo.swing[j] += (share - servo.swing[j]) * step_s / (RINGING_FILTER_S + step_s)
+    if abs(servo.swing[j]) < RINGING_SHARE or servo.lag_s[j] >= KNOCKS_FROM_LAG_S:
+        return False
+    has_turned = servo.swing[j] * servo.last_swing[j] < 0 and tick.time_s - servo.swung_s[j] < RINGING_S
+    servo.last_swing[j], servo.swung_s[j] = servo.swing[j], tick.time_s
+    return has_turned
 
 
 @kernel

@@ -15,7 +15,8 @@ from .motors import obstruct
 
 LOST = ("feedback_lost", "device_fault", "power_lost")
 ASTRAY = ("not_following", "speed_limit", "position_limit", "hold_failing", "encoder_jump", "device_fault")
-ASTRAY += ("encoder_frozen", "sustained_effort")
+STUCK = ("encoder_frozen", "head_motor_stuck")
+ASTRAY += ("sustained_effort", "ringing", *STUCK)
 TRANSMIT_QUEUE_FRAMES = 10
 SLOW_LIMIT_S = 1.0
 OBSTACLE_RAD_S = 100.0
@@ -35,6 +36,8 @@ class Due:
     """The device hears no stop, so its watchdog must cut within its time of the fault."""
     lame: bool = False
     """A motor stays broken, so it need only end up undriven, or still and within its sustained load."""
+    broken: int | None = None
+    """The one motor that may be let go."""
 
 
 def kind(*roles, only=lambda robot, role: True):
@@ -229,8 +232,8 @@ def encoder_wraps(robot, role, random):
 
 @on_motors
 def encoder_freezes(robot, role, random):
-    robot.motors[role].freeze(pick(robot, role, random))
-    return Due(ASTRAY, 2.0, may_pass=True, lame=True)
+    robot.motors[role].freeze(index := pick(robot, role, random))
+    return Due(ASTRAY, 2.0, may_pass=True, lame=True, broken=index)
 
 
 @on_motors
@@ -241,15 +244,15 @@ def reversed_motor(robot, role, random):
 
 @on_motors
 def jammed_motor(robot, role, random):
-    robot.motors[role].jam(pick(robot, role, random))
-    return Due(ASTRAY, 2.0, may_pass=True, lame=True)
+    robot.motors[role].jam(index := pick(robot, role, random))
+    return Due(ASTRAY, 2.0, may_pass=True, lame=True, broken=index)
 
 
 @kind("joints")
 def obstacle(robot, role, random):
     joint = pick(robot, role, random)
     obstruct(robot.motors[role].plant, joint, OBSTACLE_RAD_S**2 * robot.rig.mechanism.inertia_kg_m2[joint])
-    return Due(tuple(set(ASTRAY) - {"encoder_frozen"}), 2.0, may_pass=True, lame=True)
+    return Due(tuple(set(ASTRAY) - set(STUCK)), 2.0, may_pass=True, lame=True)
 
 
 @on_motors

@@ -27,6 +27,7 @@ class Joints:
 
     def __init__(self, rig, plant):
         self.plant, self.axes, self.count = plant, rig.joint_axes, rig.mechanism.joints
+        self.coupling = np.eye(self.count)
         self.limit = np.array(rig.mechanism.torque_limit_nm)
         self.speed_limit_rad_s = np.array(rig.mechanism.speed_limit_rad_s)
 
@@ -41,7 +42,7 @@ class Pucks(Joints):
 
     def __init__(self, rig, world):
         super().__init__(rig, world.plant)
-        self.world, self.pucks = world, world.wam.pucks
+        self.world, self.pucks, self.coupling = world, world.wam.pucks, MOTOR_FROM_JOINT
         self._nm_per_unit = MOTOR_FROM_JOINT / [[p.units_per_nm] for p in self.pucks]
 
     def is_driven(self):

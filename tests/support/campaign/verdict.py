@@ -1,20 +1,22 @@
 """Injects one fault, and judges what follows against the table of stops in docs/safety.md."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
+from gazed.config.errors import Refusal
 from gazed.rt_loop.tick import Mode, State
 
-from .kinds import KINDS
+from .kinds import KINDS, STUCK
 
 # The table's own list, so that a change to the product's shows.
 CUTS = {"estop_cut", "feedback_lost", "device_fault", "power_lost", "encoder_jump", "hold_failing"}
 CUTS |= {"overheating", "encoder_frozen"}
-ROUNDING = 1.01
+ROUNDING, NO_TORQUE_NM = 1.01, 1e-6
 WIRE_S = 0.0015
 SETTLE_S, LAME_SETTLE_S, STILL_S, RECONNECT_S = 0.35, 1.0, 0.15, 1.6
-SLOW_LIMITS_S, ASTRAY_S = 25.0, 3.0
+STRAINING_S, ASTRAY_S = 1.0, 1.5
 STILL_RAD, PARKED_RAD, ASTRAY_RAD = 0.05, 0.3, 0.5
 
 
@@ -44,14 +46,17 @@ class Trial:
             self.modes = robot.ticks["mode"][0].tolist()
             settle_s = LAME_SETTLE_S if due.lame else SETTLE_S + 4 * max(robot.rig.link_delays_s())
             robot.tick_until(lambda: not self._is_driven(), settle_s)
-            robot.tick_until(lambda: not self._is_straining(), SLOW_LIMITS_S)
+            robot.tick_until(lambda: not self._is_straining(), STRAINING_S)
+            robot.tick_until(lambda: not self._is_astray(), ASTRAY_S)
             robot.tick_for(0.03)
         self.faults, self.mended_s = self._new_faults(), robot.now_s
+        self.is_astray, self.let_go_s = self._is_astray(), self._let_go_s()
         self.lost_zero = not all(device.zeroed for device in robot.loop.devices.values())
         if self.faults:
             robot.mend()
             robot.tick_until(robot.is_connected, RECONNECT_S)
-            supervisor.reset()
+            with suppress(Refusal):
+                supervisor.reset()
             robot.tick_for(STILL_S)
         self.times_s, self.driven, self.told, self.angles_rad = map(np.array, zip(*robot.log, strict=True))
 
@@ -64,7 +69,7 @@ class Trial:
             "detail": self.faults[0].detail if self.faults else "",
             "outcome": "cut" if is_cut else "held" if causes else "carried on",
             "undriven_after_s": last_s - self.struck_s if is_cut and not self.was_arming else None,
-            "drifts_unseen": self._drifts_unseen(causes),
+            "stopped_after_s": self.noticed_s - self.struck_s if causes and not self.was_arming else None,
             "top_speed": self._top_speed(),
             "wrongs": [*self._judge_commands(), *self._judge_cause(causes), *self._judge_motors(causes)],
         }
@@ -76,17 +81,13 @@ class Trial:
         return any(motors.is_driven() for motors in self.robot.motors.values())
 
     def _is_astray(self):
-        """A driven joint is far from where the loop takes it to be."""
+        """A motor that is still in use has taken a joint far from where the loop takes it to be."""
         robot, joints = self.robot, self.robot.rig.joint_axes
         gaps_rad = abs(robot.ticks["position_rad"][0, joints] - robot.world.position_rad()[joints])
-        return self._is_driven() and gaps_rad.max(initial=0) > ASTRAY_RAD
+        return self._is_driven() and gaps_rad.max(initial=0) > ASTRAY_RAD and not self._let_go_s() < math.inf
 
-    def _drifts_unseen(self, causes):
-        return self.due.lame and not causes and bool(self._is_astray())
-
-    def _has_pushed(self):
-        rig = self.robot.rig
-        return (abs(self.told[-1] - self.told[0])[rig.joint_axes] > rig.mechanism.breakaway_nm).any()
+    def _let_go_s(self):
+        return min((f.time_s for f in self._new_faults() if f.cause.name == "HEAD_MOTOR_STUCK"), default=math.inf)
 
     def _is_straining(self):
         joints = self.robot.motors.get("joints")
@@ -119,9 +120,9 @@ class Trial:
         at_work = (still_driven or not self.was_stopping) and self.robot.supervisor.powered
         if due.causes and not due.may_pass and not causes and at_work:
             yield f"not stopped within {due.within_s:.3f} s"
-        if self._drifts_unseen(causes) and self._has_pushed():
-            yield "a joint is pushed along unseen"
-        if {"encoder_jump", "encoder_frozen"} & set(causes) and self.role == "joints" and not self.lost_zero:
+        if due.lame and self.is_astray:
+            yield "a joint drifts unseen"
+        if {"encoder_jump", *STUCK} & set(causes) and self.role == "joints" and not self.lost_zero:
             yield "a miscounted joint may be armed without a new zero"
         if self.modes and Mode.RUN in self.modes:
             yield "still at work two ticks after a fault"
@@ -133,7 +134,7 @@ class Trial:
             last_s, is_driven = self._last_driven_s(index), motors.is_driven()
             if due.deaf and (role == self.role or "overrun" in causes):
                 deadline_s = self.struck_s + motors.watchdog_s
-            elif causes and not self.told[:, motors.axes].any():
+            elif causes and self.was_arming and role == "joints" and not self.told[:, motors.axes].any():
                 # A WAM's operator may press Activate just after the fault. It gets no torque, and is idled.
                 deadline_s = self.noticed_s + motors.watchdog_s
             elif cut_s < math.inf:
@@ -152,11 +153,29 @@ class Trial:
 
     def _judge_hold(self, motors):
         recent = self.times_s > self.times_s[-1] - STILL_S
-        if (moved_rad := np.ptp(self.angles_rad[recent, motors.axes], axis=0).max()) > STILL_RAD:
+        held_rad = self.angles_rad[recent, motors.axes]
+        if self.let_go_s < math.inf:
+            held_rad = yield from self._judge_letting_go(motors, held_rad)
+        if (moved_rad := np.ptp(held_rad, axis=0).max()) > STILL_RAD:
             yield f"a held joint still moves, by {moved_rad:.2f} rad"
         load = abs(self.told[recent, motors.axes]).mean(axis=0) / self.robot.rig.mechanism.sustained_torque_nm
         if load.max() > 1:
             yield f"a held joint strains at {load.max():.1f} times its sustained torque"
+
+    def _judge_letting_go(self, motors, angles_rad):
+        """Returns the angles of the motors that must still be held, scaled like their joints'."""
+        coupling = motors.coupling / abs(motors.coupling).sum(axis=1, keepdims=True)
+        later = self.times_s > self.let_go_s + 2 * self.robot.rig.loop.period_s + WIRE_S
+        torques_nm = np.linalg.solve(coupling.T, self.told[later, motors.axes].T)
+        is_let_go = abs(torques_nm).max(axis=1) < NO_TORQUE_NM
+        if self.due.broken is None:
+            yield "a sound motor was let go"
+            return angles_rad
+        if not is_let_go[self.due.broken]:
+            yield "the stuck motor still gets torque"
+        if coupling[self.due.broken, self.robot.rig.mechanism.carrier_axes].any():
+            yield "a motor that carries the arm was let go unbraked"
+        return angles_rad @ np.delete(coupling, self.due.broken, axis=0).T
 
     def _judge_parking(self, index):
         rig = self.robot.rig
