@@ -226,15 +226,11 @@ class Supervisor:
         if intent != self._intent or self._exiting:
             self._intent, self._since_s = intent, self._now_s
 
-<<<<<<< HEAD
-    def require_no_fault(self, advice: str = "") -> None:
-=======
     def _is_lame(self) -> bool:
         """Held without one of its motors, it can neither work nor park."""
         return Part.GAZE in self._wanted and any(f.cause == Cause.HEAD_MOTOR_STUCK for f in self.faults)
 
-    def _require_no_fault(self, advice: str = "") -> None:
->>>>>>> 04794ed (wip)
+    def require_no_fault(self, advice: str = "") -> None:
         if self.faults:
             first = self.faults[0]
             cause = first.cause.name.lower()
