@@ -11,6 +11,7 @@ from ..config.base import MAX_AXES
 from ..config.rig import Rig
 from .compiler import Boxed, Floats, Record, bind, kernel, new_record
 from .faults import Cause
+from .kinematics.vectors import clip
 from .motor_watch import (
     MOTOR_WATCH,
     joint_runs_away,
@@ -212,7 +213,7 @@ def _limit(boxed: Boxed, ticks: Boxed) -> int:
         if mode == Mode.OFF:
             tick.effort[i] = 0.0
         elif math.isfinite(tick.command[i]):
-            wanted = tick.command[i] + tap_on_joint(limits.watch, i)
+            wanted = clip(tick.command[i], axis.effort_limit) + tap_on_joint(limits.watch, i)
             tick.effort[i] = min(max(wanted, last - axis.effort_step), last + axis.effort_step)
         else:
             # The last effort stands for one tick, until the hold takes over.
@@ -220,5 +221,5 @@ def _limit(boxed: Boxed, ticks: Boxed) -> int:
             limits.culprit = i
     spare_motors_let_go(limits.watch, tick.effort)
     for i in range(limits.axes):
-        tick.effort[i] = min(max(tick.effort[i], -limits.axis[i].effort_limit), limits.axis[i].effort_limit)
+        tick.effort[i] = clip(tick.effort[i], limits.axis[i].effort_limit)
     return cause

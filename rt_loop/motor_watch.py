@@ -8,7 +8,7 @@ from ..config.base import MAX_AXES
 from ..config.rig import Rig
 from .compiler import Floats, Record, kernel
 from .faults import Cause
-from .tick import Mode, Part
+from .tick import Mode, Part, Phase
 
 GAZE = Part.GAZE.value
 # An encoder is frozen if it stays on one count for this long after its motor's mean torque has swung.
@@ -21,12 +21,13 @@ IGNORED_SHARE, LEAST_IMPULSE_S, MOST_IMPULSE_S, UNUSUAL, USUAL_MEMORY_S = 0.03, 
 # The test is a few taps, there and back, that grow to the breakaway torque. The last would move a joint
 # without friction this far. The first count ends it.
 TAP_SHARES, TAP_RAD, TAP_GAP_S = (0.25, 0.5, 1.0, 1.0), 0.01, 0.01
-# A motor runs away if it still gains speed this long after its torque has turned firmly against it.
-GAINED, OPPOSED_S, OPPOSED_SHARE, LOAD_FILTER_S = 1.1, 0.008, 0.5, 1.0
+# A motor runs away if it still gains speed this long after this share of its torque limit, nearly all that a
+# hold has, was turned against it.
+GAINED, OPPOSED_S, OPPOSED_SHARE, LOAD_FILTER_S = 1.1, 0.008, 0.45, 1.0
 
 _MOTOR = np.dtype(
     [(name, "f8", (MAX_AXES,)) for name in ("rad_per_rad", "nm_per_nm")]
-    + [(name, "f8") for name in ("breakaway_nm", "tap_s", "tap_every_s")]
+    + [(name, "f8") for name in ("breakaway_nm", "opposing_nm", "tap_s", "tap_every_s")]
     + [(name, "f8") for name in ("angle_rad", "mean_nm", "moved_at_nm", "excused_s")]
     + [(name, "f8") for name in ("impulse_s", "usual_impulse_s", "untested_s", "tap_nm")]
     + [(name, "f8") for name in ("load_nm", "unopposed_s", "slowest_rad_s")]
@@ -47,10 +48,13 @@ def set_up_watch(watch: np.void, rig: Rig, coupling: Floats) -> None:
     motors["rad_per_rad"][:, :count], motors["nm_per_nm"][:, :count] = coupling, nm_per_nm
     breakaway_nm = np.array(mechanism.breakaway_nm or mechanism.torque_limit_nm)
     motors["breakaway_nm"] = abs(nm_per_nm) @ breakaway_nm
+    limits_nm = abs(nm_per_nm) * mechanism.torque_limit_nm
+    motors["opposing_nm"] = OPPOSED_SHARE * limits_nm.min(axis=1, where=coupling != 0, initial=math.inf)
     motors["turns_head_only"] = ~coupling[:, mechanism.carrier_axes].any(axis=1)
     quarter_s = np.sqrt(TAP_RAD * np.array(mechanism.inertia_kg_m2) / breakaway_nm)
-    # A loop too slow to shape a tap would give a blow instead, so it gives none.
-    motors["tap_s"] = 4 * period_s * np.where(quarter_s < period_s / 2, 0, np.ceil(quarter_s / period_s))
+    # A slow loop would make a tap a blow, and a low rate limit would swallow it.
+    can_tap = quarter_s >= np.maximum(period_s / 2, breakaway_nm / mechanism.torque_rate_limit_nm_s)
+    motors["tap_s"] = 4 * period_s * np.ceil(quarter_s / period_s) * can_tap
     motors["tap_every_s"] = motors["tap_s"] + TAP_GAP_S + rig.link_delays_s()[rig.joint_axes]
 
 
@@ -86,7 +90,7 @@ def watch_motor(watch: Record, tick: Record, i: int) -> int:
 
 @kernel
 def _watch_direction(motor: Record, tick: Record, i: int, push_nm: float, speed_rad_s: float) -> None:
-    if -math.copysign(1.0, speed_rad_s) * push_nm < OPPOSED_SHARE * motor.breakaway_nm:
+    if -math.copysign(1.0, speed_rad_s) * push_nm < motor.opposing_nm:
         motor.unopposed_s = tick.time_s
     if tick.captured_s[i] - motor.unopposed_s < OPPOSED_S:
         motor.slowest_rad_s = math.inf
@@ -99,7 +103,7 @@ def _ignores_taps(motor: Record, tick: Record, i: int, period_s: float) -> bool:
     """Sets this tick's tap, and says whether a sample from after the last one shows the same count."""
     motor.tap_nm = 0.0
     usual_s = min(max(UNUSUAL * motor.usual_impulse_s, LEAST_IMPULSE_S), MOST_IMPULSE_S)
-    if motor.impulse_s <= usual_s or motor.tap_s == 0:
+    if motor.impulse_s <= usual_s or motor.tap_s == 0 or tick.phase[GAZE] == Phase.RESTING:
         motor.untested_s = tick.time_s + period_s / 2
         return False
     tested_s = tick.time_s - motor.untested_s

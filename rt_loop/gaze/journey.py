@@ -160,7 +160,7 @@ def _follow_route(journey: Record, step_s: float) -> None:
         _enter(journey, Phase.TRACKING if journey.phase == Phase.UNFOLDING else Phase.RESTING)
         journey.sway_fade = 0.0
         for j in range(journey.route.joints):
-            journey.centre_rad[j] = servo.reference_rad[j]
+            journey.centre_rad[j], servo.knock_nm[j] = servo.reference_rad[j], 0.0
 
 
 @kernel

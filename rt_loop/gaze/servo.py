@@ -22,6 +22,8 @@ KNOCKS_FROM_LAG_S, KNOCKS_FROM_RAD = 0.01, 0.15
 CATCH_UP_LAGS, CATCH_UP_RAD_S, CREEP_RAD_S = 4.0, 0.3, 0.05
 # A joint rings if its feedback swings from this share of its limit one way to as much the other, so soon.
 RINGING_SHARE, RINGING_FILTER_S, RINGING_S = 0.5, 0.015, 0.08
+# Knocks of a share of one joint's limit may swing another's feedback by this many times that share.
+SHAKE = 2.5
 # The link is then later than stated. Much more than this would count as lost feedback.
 UNSTATED_LAG_S = 0.02
 
@@ -69,11 +71,14 @@ def use_gains(servo: Record, gains: Record) -> None:
 
 @kernel
 def rings(servo: Record, tick: Record, j: int, step_s: float) -> bool:
-    """Knocks swing the torque on purpose, so a joint that gets them is not judged."""
+    """Knocks swing a joint's torque on purpose, and shake the other joints too."""
     share = clip(servo.feedback_nm[j] / servo.feedback_limit_nm[j], 1.0)
     servo.swing[j] += (share - servo.swing[j]) * step_s / (RINGING_FILTER_S + step_s)
     if abs(servo.swing[j]) < RINGING_SHARE or servo.lag_s[j] >= KNOCKS_FROM_LAG_S:
         return False
+    for k in range(servo.chain.joints):
+        if abs(servo.swing[j]) < RINGING_SHARE + SHAKE * servo.knock_nm[k] / servo.feedback_limit_nm[k]:
+            return False
     has_turned = servo.swing[j] * servo.last_swing[j] < 0 and tick.time_s - servo.swung_s[j] < RINGING_S
     servo.last_swing[j], servo.swung_s[j] = servo.swing[j], tick.time_s
     return has_turned

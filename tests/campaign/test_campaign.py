@@ -31,6 +31,9 @@ def test_every_fault_on_a_rover():
         ("pantilt-serial", "unfolding", "reordered frame"),
         ("pantilt-serial", "arming", "encoder jump"),
         ("scout", "arming", "long stall"),
+        ("pantilt", "unfolding", "reversed motor"),
+        ("wam", "arming", "unstated delay"),
+        ("wam-late", "arming", "encoder freezes"),
     ],
 )
 def test_what_the_campaign_found(rig, state, kind):
@@ -69,7 +72,7 @@ def test_the_whole_campaign():
         print(
             f"{kind}: {dict(Counter(r['outcome'] for r in its))}; slowest cut in ms {dict(slowest_ms)}; "
             f"top speed {max(r['top_speed'] for r in its):.1f} of the limit; "
-            f"{sum(r['drifts_unseen'] for r in its)} drift unseen"
+            f"slowest stop {max(r['stopped_after_s'] or 0 for r in its):.2f} s"
         )
     print(f"{len(reports)} faults, {len(wrong(reports))} wrongly handled")
     assert len(reports) >= 2000

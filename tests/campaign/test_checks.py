@@ -1,5 +1,7 @@
 """Safety checks that another layer hides from the other tests, each on its own."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -79,13 +81,15 @@ def held_pan_nm(after_ticks):
     return tick_after(after_ticks, Mode.HOLD, 0.003, 20)["command"][0]
 
 
-def tick_after(count, mode, offset_rad, pan_kp):
-    """The pan is found this far off, once the journey has got under way."""
+def tick_after(count, mode, offset_rad, pan_kp, start_rad=0.0):
+    """The pan is found this far off, or as far as a function of the tick says, once under way."""
     rig = load_rig("pantilt", [f"mechanism.servo_kp_nm_rad=[{pan_kp}, 16]", "loop.rate_hz=400"])
     journey, ticks = new_journey(rig), new_record(TICK)
     ticks["mode"] = mode
     for index in range(count):
-        ticks["index"], ticks["position_rad"][0, 0] = index, offset_rad * (index > 50)
+        off_rad = offset_rad(index) if callable(offset_rad) else offset_rad
+        ticks["index"], ticks["time_s"] = index, index / 400
+        ticks["position_rad"][0, 0] = start_rad + off_rad * (index > 50)
         travel(journey, ticks)
     return ticks[0]
 
@@ -100,6 +104,25 @@ def test_a_hold_that_slips_gives_up():
 )
 def test_a_move_gives_up_on_a_joint_that_lags_or_strains(offset_rad, pan_kp, alarm):
     assert alarm_of(Mode.RUN, offset_rad, pan_kp) == alarm
+
+
+def test_a_hold_stops_squeezing_what_pins_it_but_gives_way_only_so_far():
+    assert tick_after(200, Mode.HOLD, 0.2, 20)["command"][0] == pytest.approx(-1)
+    later = tick_after(300, Mode.HOLD, 0.2, 20)
+    assert (later["command"][0], later["alarm"][0]) == (pytest.approx(0), 0)
+    assert tick_after(1000, Mode.HOLD, lambda index: index / 1000, 20)["alarm"][0] == Cause.HOLD_FAILING
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_hold_that_cannot_pull_a_joint_off_its_stop_gives_up(side):
+    assert tick_after(300, Mode.HOLD, side * 0.3, 20, side * 2.7)["alarm"][0] == Cause.HOLD_FAILING
+
+
+@pytest.mark.parametrize(("half_period_ticks", "alarm"), [(20, Cause.RINGING), (1, 0), (160, 0)])
+def test_a_joint_that_rings_is_held_on_softer_gains(half_period_ticks, alarm):
+    tick = tick_after(400, Mode.HOLD, lambda index: 0.08 * math.cos(math.pi * index / half_period_ticks), 20)
+    assert tick["alarm"][0] == alarm
+    assert half_period_ticks > 20 or (abs(tick["command"][0]) < 0.3) == bool(alarm)
 
 
 def test_a_hold_does_not_wind_up_on_a_count_that_never_changes():

@@ -151,18 +151,6 @@ def test_a_jump_while_disarmed_is_a_fault_but_a_new_zero_is_not():
     assert bare.ticks["position_rad"][0, 0] == bare.motors.position[0]
 
 
-@pytest.mark.parametrize(
-    ("swing_nm", "speed_rad_s", "causes"), [(0.9, 0, [Cause.ENCODER_FROZEN]), (0.7, 0, []), (0.9, 0.001, [])]
-)
-def test_an_encoder_that_ignores_a_swing_of_torque_cuts(swing_nm, speed_rad_s, causes):
-    bare = BareLoop("pantilt")
-    bare.pilot.wish[:], bare.motors.speed[0] = 1.0, speed_rad_s
-    bare.armed().wait(0.3)
-    bare.pilot.wish[0] -= swing_nm
-    bare.wait(0.1)
-    assert (bare.causes, bare.supervisor.powered) == (causes, not causes)
-
-
 @pytest.mark.parametrize("preset", RIGS)
 def test_one_wrong_sample_of_any_size_is_ridden_through(preset):
     bare = BareLoop(preset).armed()

@@ -53,7 +53,7 @@ class AxisTest:
         try:
             first = self._first_step(sign) or self._first_step(-sign)
         except Stopped as stopped:
-            if stopped.fault.cause == Cause.ENCODER_FROZEN:
+            if stopped.fault.cause in (Cause.ENCODER_FROZEN, Cause.HEAD_MOTOR_STUCK):
                 return self._stuck()
             if self._inward * self._offset_rad() > -pulser.travel(self.axis).step_rad:
                 raise

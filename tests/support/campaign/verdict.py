@@ -87,7 +87,9 @@ class Trial:
         return self._is_driven() and gaps_rad.max(initial=0) > ASTRAY_RAD and not self._let_go_s() < math.inf
 
     def _let_go_s(self):
-        return min((f.time_s for f in self._new_faults() if f.cause.name == "HEAD_MOTOR_STUCK"), default=math.inf)
+        return min(
+            (f.time_s for f in self._new_faults() if f.cause.name == "HEAD_MOTOR_STUCK"), default=math.inf
+        )
 
     def _is_straining(self):
         joints = self.robot.motors.get("joints")
