@@ -13,7 +13,7 @@ from ..kinematics.vectors import ZERO, Vector, about_z, add, cross, into, store,
 from .attitude import ATTITUDE, RESTART_AFTER_S, force_at_origin, seen_after, update_attitude
 from .smoothing import TRACK, track_at, update_track
 
-JOINT_BANDWIDTH_RAD_S = 400.0
+JOINT_BANDWIDTH_RAD_S = 500.0
 ODOMETRY_BANDWIDTH_RAD_S = 30.0
 IMU_SMOOTHING_S = 0.005
 """With a sample's age, this makes the IMU's accelerations lag about as much as the joints'."""

@@ -24,7 +24,7 @@ from .training import ENOUGH_LESSONS, LEAST_GRIP_SHARE, TRAINING, prepare_lesson
 # hopping speed over the root of the deceleration that stiction causes.
 SCHEDULE = (
     (4.0, 320.0, 130.0, 200.0, 35.0, 0.015),
-    (24.0, 350.0, 90.0, 175.0, 25.0, 0.024),
+    (24.0, 350.0, 100.0, 175.0, 25.0, 0.019),
     (104.0, 200.0, 60.0, 100.0, 6.0, 0.048),
     (254.0, 200.0, 30.0, 80.0, 2.5, 0.055),
 )

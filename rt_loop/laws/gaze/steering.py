@@ -15,7 +15,7 @@ TOP_CORRECTION_RAD_S = 1.0
 TOP_ACCELERATION_RAD_S2 = 100.0
 SLOWEST_HOP_RAD_S = 0.01
 HOP_AT_SHARE = 0.6
-PRELOAD_SHARE = 0.5
+PRELOAD_SHARE = 0.7
 """A standing joint leans on its friction by up to this, so that it starts sooner."""
 WIGGLE_HZ = (4.0, 4.9, 5.8)
 
