@@ -29,21 +29,23 @@ START, PRIOR_SD, DRIFT, REOPENING, LOW, HIGH = np.array(
         (0.0, 2.0, 0.12, 3.0, -60.0, 60.0),  # d
         *[(0.0, 0.6, 0.02, 1.2, -9.0, 9.0)] * 2,  # k, of gravity
         *[(0.0, 0.4, 0.01, 0.0, -9.0, 9.0)] * 2,  # k, of turning
-        (math.log(10), 0.5, 0.03, 2.5, 0.0, math.log(100)),  # ln g
-        (1.0, 1.0, 0.004, 0.4, 0.1, 10.0),  # c
-        (0.0, 0.8, 0.05, 2.0, 0.0, 6.0),  # f
+        (math.log(10), 0.5, 0.045, 1.0, 0.0, math.log(100)),  # ln g
+        (1.0, 1.0, 0.004, 0.3, 0.1, 10.0),  # c
+        (0.0, 0.8, 0.05, 0.5, 0.0, 6.0),  # f
         (0.0, 0.2, 0.015, 0.15, -0.5, 0.5),  # h
         (0.0, 0.3, 0.02, 0.0, -0.9, 1.0),  # l
     ]
 ).T.copy()
 PRIOR = PRIOR_SD**2
+MOTOR_REOPENING = 2.5
+"""Of ln g, where friction and load change with it."""
 # Weights learn only while the reference accelerates: steady running cannot tell them apart, and they wander.
 EXCITATION_RAD_S2, EXCITATION_FILTER_S = 0.5, 0.2
 # How much of a change in voltage has an effect that the model cannot time.
 UNTIMED_SHARE = 0.45
 GATE_SIGMAS = 4.0
 # Clipped, so that one late sample does not pass for a change.
-BIAS_FILTER_GAIN, BIAS_CLIP_SIGMAS = 0.32, 3.0
+BIAS_FILTER_GAIN, BIAS_CLIP_SIGMAS = 0.32, 5.0
 CHANGE_AGE_PERIODS = 1.3
 FEATURE_SPEED_RAD_S = 10.0
 # How uncertain the instant of a sample is taken to be: at first, at least and at most.
@@ -66,7 +68,7 @@ _PAIRS = (
 )
 MODEL = np.dtype(
     [(name, "f8") for name in ("time_s", "stepped_s", "jitter_s")]
-    + [("x", "f8", (2, SIZE)), ("prior", "f8", (SIZE,))]
+    + [("x", "f8", (2, SIZE)), ("prior", "f8", (SIZE,)), ("jump", "f8", (SIZE,))]
     + [(name, "f8", (2,)) for name in _PAIRS]
     + [("features", "f8", (FEATURES,)), ("sensitivity", "f8", (2, SIZE))]
     + [("F", "f8", (SIZE, SIZE)), ("FP", "f8", (SIZE, SIZE)), ("B", "f8", (1, SIZE))]
@@ -213,18 +215,33 @@ def _reopen(m: Record, P: Floats, s: Record, j: int) -> None:
     """Innovations that keep one sign mean that the rover changed a moment ago: allows for such a jump."""
     innovation = clip(m.error[0] / math.sqrt(P[ANGLE, ANGLE] + m.noise[0]), BIAS_CLIP_SIGMAS)
     m.bias[j] += BIAS_FILTER_GAIN * (innovation - m.bias[j])
-    alarm = max(0.0, m.bias[j] ** 2 - 1.0)
+    alarm_s = s.period_s * (m.bias[j] ** 2 - 1.0)
+    if alarm_s <= 0.0:
+        return
+    if m.sensitivity[j, LOG_GAIN]:
+        # A weaker motor has less gain, and needs as much more voltage for the same friction and load.
+        for k in range(LOAD, SIZE):
+            m.jump[k] = -m.x[j, k] if k < LOG_GAIN or k == FRICTION else 0.0
+        m.jump[LOG_GAIN] = 1.0
+        _allow_jump(m, P, s, j, LOG_GAIN, alarm_s * MOTOR_REOPENING**2)
+    for entry in range(LOAD, SIZE):
+        if m.sensitivity[j, entry]:
+            for k in range(LOAD, SIZE):
+                m.jump[k] = 1.0 if k == entry else 0.0
+            _allow_jump(m, P, s, j, entry, alarm_s * REOPENING[entry] ** 2)
+
+
+@kernel
+def _allow_jump(m: Record, P: Floats, s: Record, j: int, entry: int, variance: float) -> None:
+    """Adds variance along `jump`, up to `entry`'s prior, with what the jump has done to speed and angle."""
+    variance, jump = min(variance, max(PRIOR[entry] - P[entry, entry], 0.0)), m.jump
+    jump[SPEED] = 0.0
     for k in range(LOAD, SIZE):
-        if alarm and m.sensitivity[j, k]:
-            jump = min(alarm * s.period_s * REOPENING[k] ** 2, max(PRIOR[k] - P[k, k], 0.0))
-            speed = CHANGE_AGE_PERIODS * m.sensitivity[j, k]
-            angle = CHANGE_AGE_PERIODS * s.period_s * speed / 2
-            P[k, k] += jump
-            P[k, SPEED] += jump * speed
-            P[k, ANGLE] += jump * angle
-            P[SPEED, SPEED] += jump * speed**2
-            P[SPEED, ANGLE] += jump * speed * angle
-            P[ANGLE, ANGLE] += jump * angle**2
+        jump[SPEED] += CHANGE_AGE_PERIODS * m.sensitivity[j, k] * jump[k]
+    jump[ANGLE] = CHANGE_AGE_PERIODS * s.period_s * jump[SPEED] / 2
+    for row in range(SIZE):
+        for column in range(row + 1):
+            P[row, column] += variance * jump[row] * jump[column]
 
 
 @kernel
