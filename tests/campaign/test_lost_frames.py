@@ -7,7 +7,7 @@ from gazed.rt_loop.goals import Drive
 from support.campaign.life import in_a_copy
 from support.campaign.robot import Robot
 
-LEARNING_S, SAMPLES, SAMPLE_S = 5.0, 500, 0.01
+LEARNING_S, SCORED_S, SAMPLE_S = 60.0, 20.0, 0.01
 
 
 def true_errors(robot):
@@ -20,11 +20,11 @@ def true_errors(robot):
     return errors
 
 
-def rms_errors(robot, lost_share):
-    for seed, wire in enumerate(robot.wires.values()):
-        wire.lose(lost_share, seed)
+def rms_errors(robot, duration_s, lost_share=0.0, seed=0):
+    for index, wire in enumerate(robot.wires.values()):
+        wire.lose(lost_share, [seed, index])
     errors = []
-    for sample in range(SAMPLES):
+    for sample in range(round(duration_s / SAMPLE_S)):
         if robot.rig.chassis:
             robot.loop.pursue(Drive(0.2 * np.sin(sample / 30), 0.2, 1.0))
         robot.run_for(SAMPLE_S)
@@ -33,13 +33,14 @@ def rms_errors(robot, lost_share):
 
 
 @pytest.mark.evidence
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("rig", ["rover", "wam", "scout", "pantilt-serial", "pantilt"])
-def test_error_stays_within_twice_the_clean_one(rig):
-    with Robot(rig, 0) as robot:
+def test_error_stays_within_twice_the_clean_one(rig, seed):
+    with Robot(rig, seed) as robot:
         assert robot.start_tracking() if robot.rig.mechanism else robot.arm()
-        robot.run_for(LEARNING_S)
-        clean, _ = in_a_copy(lambda: rms_errors(robot, 0.0))
-        lossy, faults = rms_errors(robot, 0.01)
-    print(f"{rig}: clean {np.round(clean, 5)}, lossy over clean {np.round(np.divide(lossy, clean), 2)}")
+        rms_errors(robot, LEARNING_S)
+        clean, _ = in_a_copy(lambda: rms_errors(robot, SCORED_S))
+        lossy, faults = rms_errors(robot, SCORED_S, 0.01, seed)
+    print(f"{rig} {seed}: clean {np.round(clean, 5)}, lossy / clean {np.round(np.divide(lossy, clean), 2)}")
     assert faults == []
     assert np.all(np.divide(lossy, clean) < 2)

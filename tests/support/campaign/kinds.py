@@ -238,8 +238,9 @@ def encoder_freezes(robot, role, random):
 
 @on_motors
 def reversed_motor(robot, role, random):
-    robot.motors[role].reverse(pick(robot, role, random))
-    return Due(ASTRAY, 2.0, may_pass=True, lame=True)
+    """It may press itself onto a stop, and is then stuck."""
+    robot.motors[role].reverse(index := pick(robot, role, random))
+    return Due(ASTRAY, 2.0, may_pass=True, lame=True, broken=index)
 
 
 @on_motors
