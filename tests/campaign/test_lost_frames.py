@@ -26,7 +26,7 @@ def rms_errors(robot, duration_s, lost_share=0.0, seed=0):
     errors = []
     for sample in range(round(duration_s / SAMPLE_S)):
         if robot.rig.chassis:
-            robot.loop.pursue(Drive(0.2 * np.sin(sample / 30), 0.2, 1.0))
+            robot.loop.pursue(Drive(0.2 * np.sin(sample / 30), 0.2 * np.cos(sample / 50), 1.0))
         robot.run_for(SAMPLE_S)
         errors.append(true_errors(robot))
     return np.sqrt(np.mean(np.square(errors), axis=0)).tolist(), robot.faults()
