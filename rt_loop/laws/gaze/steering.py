@@ -17,6 +17,9 @@ SLOWEST_HOP_RAD_S = 0.01
 HOP_AT_SHARE = 0.6
 PRELOAD_SHARE = 0.7
 """A standing joint leans on its friction by up to this, so that it starts sooner."""
+# A lost torque frame leaves the last torque on, and that impulse goes unseen for the whole delay. So a late
+# head's torque is kept from chattering.
+CALM_FROM_DELAY_S, CALM_DELAY_SHARE, LONGEST_CALM_S = 0.02, 0.04, 0.003
 WIGGLE_HZ = (4.0, 4.9, 5.8)
 
 
@@ -59,3 +62,5 @@ def steer(predictors: Boxed, heads: Boxed, slots: Boxed, w: Floats) -> None:
             head.torque[j] += law.model.mass_matrix[j, i] * law.acceleration[i]
         # The inverse of the drive's smear.
         head.torque[j] += (head.torque[j] - state.applied[j]) * law.smear_s / dt
+        calm_s = min(max(CALM_DELAY_SHARE * (head.delay_s - CALM_FROM_DELAY_S), 0.0), LONGEST_CALM_S)
+        head.torque[j] += (slot.effort[j] - head.torque[j]) * calm_s / (calm_s + dt)
