@@ -2,15 +2,10 @@
 
 import math
 
-import numpy as np
-
 from ..compiler import Floats, kernel
 
+# A score has a row of these for each output.
 _COUNT, _MEAN, _VARIANCE, _SQUARED_ERROR = range(4)
-
-
-def new_score(outputs: int) -> Floats:
-    return np.zeros((outputs, 4))
 
 
 @kernel

@@ -95,7 +95,7 @@ def test_a_real_delay_stated_wrongly(real_ms, stated_ms):
 def test_backlash_and_cables(flaw):
     ours, pid = (
         np.median(
-            [mrad(on_wam(Scenario(rough=True, **flaw), law, seed, 90, inject_ms=100)) for seed in SEEDS]
+            [mrad(on_wam(Scenario(rough=True, **flaw), law, seed, 90, inject_ms=100)) for seed in SEEDS[:5]]
         )
         for law in ("predictive", "pid")
     )

@@ -47,6 +47,7 @@ def test_faults():
     best = median_mrad_s(score_law, min(BASELINES, key=medians.get), "faults")
     assert ours("faults") <= min(75, medians["pi"] / 1.8, medians["pi-ff"] / 1.8)
     assert 2 * ours("faults") <= best
+    assert 2 * medians[OURS] <= min(medians[law] for law in BASELINES)
 
 
 def test_family():

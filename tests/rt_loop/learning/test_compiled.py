@@ -19,7 +19,7 @@ rng = np.random.default_rng(0)
 w, variances = shape.initial_weights(0), np.ones(shape.size)
 P, work = covariance.new_covariance(variances), ekf.new_workspace(shape.size, 3)
 units, y, B, surprise, R = np.zeros(8), np.zeros(3), np.zeros((3, shape.size)), np.zeros(3), np.full(3, 0.1)
-drift, scores = np.full(shape.size, 1e-6), score.new_score(3)
+drift, scores = np.full(shape.size, 1e-6), np.zeros((3, 4))
 samples = [(rng.normal(size=(3, 20)), rng.normal(size=18), rng.normal(size=3)) for _ in range(8)]
 
 def train(update):

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gazed.rt_loop.learning.network import Shape, forward, linearise, momentum_update
-from gazed.rt_loop.learning.score import add_to_score, mean_squared_error, new_score, r_squared
+from gazed.rt_loop.learning.score import add_to_score, mean_squared_error, r_squared
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)
@@ -35,7 +35,7 @@ def test_momentum_adds_the_previous_step_and_ignores_nan():
 
 
 def scored(targets, errors, window):
-    score = new_score(targets.shape[1])
+    score = np.zeros((targets.shape[1], 4))
     for (row, k), target in np.ndenumerate(targets):
         add_to_score(score, k, target, errors[row, k], window)
     return score
@@ -48,7 +48,7 @@ def test_online_scores_equal_batch_scores_and_divide_by_the_targets_variance():
     add_to_score(score, 0, np.nan, 1.0, np.inf)
     assert mean_squared_error(score) == pytest.approx(np.mean(errors**2))
     assert r_squared(score) == pytest.approx(1 - np.mean(errors**2) / targets.var(0).mean())
-    assert r_squared(new_score(2)) == 0
+    assert r_squared(np.zeros((2, 4))) == 0
 
 
 def test_old_errors_fade():
