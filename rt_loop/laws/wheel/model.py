@@ -51,7 +51,9 @@ FEATURE_SPEED_RAD_S = 10.0
 # How uncertain the instant of a sample is taken to be: at first, at least and at most.
 JITTER_S, LEAST_JITTER_S, MOST_JITTER_S = 1e-4, 5e-5, 1e-2
 JITTER_GAIN = 0.02
-LEAST_PAUSE_PERIODS, LONGEST_GAP_S = 0.5, 1.0
+LEAST_PAUSE_PERIODS = 2.5
+"""More than a lost packet costs, whose gap is well timed."""
+LONGEST_GAP_S = 1.0
 
 # Per wheel: the last step's voltage and its change, S and n; the filtered slope; the last innovation in
 # standard deviations and its running mean; the speed and voltage as predicted for the present.
