@@ -51,8 +51,8 @@ FEATURE_SPEED_RAD_S = 10.0
 # How uncertain the instant of a sample is taken to be: at first, at least and at most.
 JITTER_S, LEAST_JITTER_S, MOST_JITTER_S = 1e-4, 5e-5, 1e-2
 JITTER_GAIN = 0.02
-LEAST_PAUSE_PERIODS = 2.5
-"""More than a lost packet costs, whose gap is well timed."""
+# A pause is a step this long after the last, or more time without a sample than one lost packet costs.
+LATE_STEP_PERIODS, LOST_PACKET_PERIODS = 1.5, 2.5
 LONGEST_GAP_S = 1.0
 
 # Per wheel: the last step's voltage and its change, S and n; the filtered slope; the last innovation in
@@ -69,7 +69,7 @@ _PAIRS = (
     "voltage_now",
 )
 MODEL = np.dtype(
-    [(name, "f8") for name in ("time_s", "stepped_s", "jitter_s")]
+    [(name, "f8") for name in ("time_s", "stepped_s", "resumed_s", "jitter_s")]
     + [("x", "f8", (2, SIZE)), ("prior", "f8", (SIZE,)), ("jump", "f8", (SIZE,))]
     + [(name, "f8", (2,)) for name in _PAIRS]
     + [("features", "f8", (FEATURES,)), ("sensitivity", "f8", (2, SIZE))]
@@ -83,7 +83,7 @@ def engage(model: Boxed, P: Floats, situation: Boxed) -> None:
     """Starts the state from the shown sample, with the load that explains the voltage now acting."""
     m, s = model[0], situation[0]
     sample = shown(s)
-    m.time_s, m.stepped_s = sample.captured_s, s.now_s
+    m.time_s, m.stepped_s, m.resumed_s = sample.captured_s, s.now_s, sample.captured_s
     for j in range(2):
         x, u = m.x[j], s.effort_v[j]
         x[ANGLE], x[SPEED] = sample.angle_rad[j], sample.speed_rad_s[j]
@@ -112,13 +112,15 @@ def estimate(m: Record, P: Floats, work: Floats, s: Record) -> None:
         (right - left) ** 2,
         right**2 - left**2,
     )
+    if s.now_s - m.stepped_s > LATE_STEP_PERIODS * s.period_s:
+        m.resumed_s = s.now_s
     gap_s = shown(s).captured_s - m.time_s
     if gap_s > 0:
         steps, speeds = _steps(s, gap_s), (m.x[0, SPEED], m.x[1, SPEED])
         for step in range(steps):
             _time_update(m, P, s, m.time_s + step * gap_s / steps, gap_s / steps)
         pause_s = max(gap_s, s.now_s - m.stepped_s) - s.period_s
-        if pause_s > LEAST_PAUSE_PERIODS * s.period_s:
+        if m.time_s < m.resumed_s or pause_s > LOST_PACKET_PERIODS * s.period_s:
             _doubt_timing(m, P, pause_s, speeds)
         m.time_s = shown(s).captured_s
         s.variance = 0.0
