@@ -1,4 +1,4 @@
-"""A host that pauses for 100 ms costs a learner a moment's error, but not what it knows."""
+"""A host that pauses costs a learner a moment's error, but not what it knows."""
 
 import pytest
 
@@ -15,6 +15,8 @@ from support.pauses import HOST_PAUSES, PAUSES, pause
 from support.rover import rover_rig
 
 SEED = 1000
+HEARTBEAT_S = 0.025
+"""A real WAM, which does not wait, stops itself after a longer pause."""
 
 
 def test_the_wheels_learner():
@@ -40,7 +42,7 @@ def test_the_gaze_learners(law, delay_ms, bound_rad):
         assert run.start_tracking()
         run.run_for(8.0)
         for who, plant_waits in HOST_PAUSES:
-            pause(run, "joints", who, plant_waits)
+            pause(run, "joints", who, plant_waits, 0.1 if plant_waits else HEARTBEAT_S)
             run.run_for(1.0)
             assert rms(track(run, 0.5)) < bound_rad, (who, plant_waits)
         assert not (run.ticks["fallback"].any() or run.faults())
