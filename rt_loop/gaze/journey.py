@@ -109,8 +109,8 @@ def _change_mode(journey: Record, tick: Record) -> None:
         if was_off or journey.strained_s[j] > 0:
             servo.integral_nm[j] = 0.0
         if not was_holding:
-            servo.reference_rad[j] = tick.position_rad[j] + tick.speed_rad_s[j] * servo.lag_s[j]
-            servo.reference_rad_s[j] = tick.speed_rad_s[j]
+            servo.reference_rad[j], servo.reference_rad_s[j] = tick.position_rad[j], tick.speed_rad_s[j]
+            _coast(journey, j, servo.lag_s[j])
         journey.braking_rad_s2[j] = abs(servo.reference_rad_s[j]) / BRAKING_S
         journey.strained_s[j] = journey.given_rad[j] = servo.knock_nm[j] = tick.command[j] = 0.0
 
@@ -143,7 +143,17 @@ def _brake(journey: Record, step_s: float) -> None:
         speed = max(abs(servo.reference_rad_s[j]) - journey.braking_rad_s2[j] * step_s, 0.0)
         stopped = journey.timer_s > BRAKING_S
         servo.reference_rad_s[j] = 0.0 if stopped else math.copysign(speed, servo.reference_rad_s[j])
-        servo.reference_rad[j] += servo.reference_rad_s[j] * step_s
+        _coast(journey, j, step_s)
+
+
+@kernel
+def _coast(journey: Record, j: int, duration_s: float) -> None:
+    """Moves a reference on, but not out past a limit: a hold would push the joint against its stop."""
+    servo, from_rad = journey.servo, journey.servo.reference_rad[j]
+    to_rad = from_rad + servo.reference_rad_s[j] * duration_s
+    inside_rad = min(max(to_rad, min(from_rad, journey.low_rad[j])), max(from_rad, journey.high_rad[j]))
+    servo.reference_rad[j] = inside_rad
+    servo.reference_rad_s[j] *= inside_rad == to_rad
 
 
 @kernel

@@ -125,6 +125,15 @@ def test_a_joint_that_rings_is_held_on_softer_gains(half_period_ticks, alarm):
     assert half_period_ticks > 20 or (abs(tick["command"][0]) < 0.3) == bool(alarm)
 
 
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_hold_does_not_brake_to_a_place_beyond_a_limit(side):
+    journey, ticks = new_journey(load_rig("pantilt")), new_record(TICK)
+    ticks["mode"], ticks["position_rad"][0, 0], ticks["speed_rad_s"][0, 0] = Mode.HOLD, side * 2.7, side * 9
+    for _ in range(200):
+        travel(journey, ticks)
+    assert ticks["reference"][0, 0] == side * 2.8
+
+
 def test_a_hold_does_not_wind_up_on_a_count_that_never_changes():
     assert held_pan_nm(after_ticks=400) == held_pan_nm(after_ticks=100)
 
