@@ -20,11 +20,22 @@ PRELOAD_SHARE = 0.7
 # A lost torque frame leaves the last torque on, and that impulse goes unseen for the whole delay. So a late
 # head's torque is kept from chattering.
 CALM_FROM_DELAY_S, CALM_DELAY_SHARE, LONGEST_CALM_S = 0.02, 0.04, 0.003
+COUNT_TORQUE_SHARE = 0.7
+"""Of the torque limit: the most that one encoder count may ask for."""
 WIGGLE_HZ = (4.0, 4.9, 5.8)
 
 
 @kernel
-def _wanted_motion(law: Record, head: Record, j: int) -> tuple[float, float]:
+def _bandwidth_share(law: Record, head: Record, j: int) -> float:
+    """Under 1 for a heavy joint with a coarse encoder, whose every count would saturate the motor."""
+    count_rad_s = head.resolution[j] * (law.observer_rad_s + law.position_rad_s)
+    count_nm = law.model.mass_matrix[j, j] * law.speed_rad_s * count_rad_s
+    allowed_nm = COUNT_TORQUE_SHARE * head.torque_limit[j]
+    return allowed_nm / count_nm if count_nm > allowed_nm else 1.0
+
+
+@kernel
+def _wanted_motion(law: Record, head: Record, j: int, position_rad_s: float) -> tuple[float, float]:
     """Speed and acceleration: the reference's when the torque will act, with what closes the error."""
     a = head.reference_acceleration[j]
     v = head.reference_speed[j] + a * law.shift_s
@@ -34,7 +45,7 @@ def _wanted_motion(law: Record, head: Record, j: int) -> tuple[float, float]:
         sin, cos = math.sin(rate * head.now * head.period_s), math.cos(rate * head.now * head.period_s)
         q, v, a = q + size * sin / rate, v + size * cos, a - size * sin * rate
     top_rad_s = min(TOP_CORRECTION_RAD_S, head.top_speed[j] / 2)
-    return clip(v + clip(law.position_rad_s * (q - law.predicted.q[j]), top_rad_s), head.top_speed[j]), a
+    return clip(v + clip(position_rad_s * (q - law.predicted.q[j]), top_rad_s), head.top_speed[j]), a
 
 
 @kernel
@@ -42,7 +53,8 @@ def steer(predictors: Boxed, heads: Boxed, slots: Boxed, w: Floats) -> None:
     law, head = predictors[0], heads[0]
     state, slot, dt = law.predicted, slot_at(slots, head.now), head.period_s
     for j in range(head.axes):
-        v, a = _wanted_motion(law, head, j)
+        share = _bandwidth_share(law, head, j)
+        v, a = _wanted_motion(law, head, j, share * law.position_rad_s)
         stiction_rad_s2 = law.model.stiction[j] * max(w[own(j) + GRIP], 0.0) * slot.mobility[j, j]
         hop_rad_s = SLOWEST_HOP_RAD_S + law.hop_scale * math.sqrt(stiction_rad_s2)
         urge = v / (HOP_AT_SHARE * hop_rad_s)
@@ -52,7 +64,9 @@ def steer(predictors: Boxed, heads: Boxed, slots: Boxed, w: Floats) -> None:
             law.hop[j] = 0.0
         if abs(v) < hop_rad_s:
             v, a = law.hop[j] * hop_rad_s, 0.0
-        law.acceleration[j] = a = a + clip(law.speed_rad_s * (v - state.v[j]), TOP_ACCELERATION_RAD_S2)
+        law.acceleration[j] = a = a + clip(
+            share * law.speed_rad_s * (v - state.v[j]), TOP_ACCELERATION_RAD_S2
+        )
         grip = dry_friction(law.model, w, j, slot.wear[j], state.v[j] + a * dt / 2, state.applied[j])
         direction = law.hop[j] if law.hop[j] else PRELOAD_SHARE * urge
         drag = direction * grip + w[own(j) + VISCOUS] * state.v[j]

@@ -153,8 +153,11 @@ def test_a_learner_may_ask_too_much_of_a_stiff_head_while_it_is_new():
     preset = change(load_rig("pantilt-serial"), {"loop.inject_delay_ms": 20.0})
     with Run(stage(preset, 1001), heavy_world(preset, 1001)) as run:
         assert run.start_tracking()
-        run.run_for(1.5)
+        run.run_for(2.0)
+        efforts_nm = []
+        run.run_for(2.0, lambda: efforts_nm.append(run.ticks["effort"][0, :2].copy()))
         assert not fallback(run)
+        assert np.mean(np.abs(efforts_nm) >= 0.99 * np.array(preset.mechanism.torque_limit_nm)) < 0.05
 
 
 def test_saved_weights_track_at_once(settled):
