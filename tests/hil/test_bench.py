@@ -177,14 +177,14 @@ def test_the_loop_parks_when_the_daemon_dies(trial, note):
         robot.make_safe()
         robot.start()
         robot.await_devices()
-        return robot.client.status()
+        status = robot.client.status()
+        assert (causes(status)[:1], status["powered"]) == (["daemon_lost"], False)
+        # Joints that lose their zero with the daemon cannot say where they are.
+        if trial.rig.mechanism and status["devices"]["joints"]["zeroed"]:
+            joints_rad, rest_rad = status["position_rad"][trial.rig.joint_axes], trial.rig.mechanism.rest_rad
+            assert joints_rad == pytest.approx(rest_rad, abs=PARKED_WITHIN_RAD), status["faults"]
 
-    status = trial.conduct(session)
-    assert (causes(status)[:1], status["powered"]) == (["daemon_lost"], False)
-    # Joints that lose their zero with the daemon cannot say where they are.
-    if trial.rig.mechanism and status["devices"]["joints"]["zeroed"]:
-        joints_rad = status["position_rad"][trial.rig.joint_axes]
-        assert joints_rad == pytest.approx(trial.rig.mechanism.rest_rad, abs=PARKED_WITHIN_RAD)
+    trial.conduct(session)
 
 
 @pytest.fixture(scope="module")
