@@ -149,7 +149,8 @@ def encode_torques(axes: Boxed, lower: NDArray[Any], upper: NDArray[Any], torque
             bits <<= TORQUE_BITS
             if i < len(axes):
                 axis: Record = axes[i]
-                units = _units(axis, torque_nm[i], torque_nm[axis.partner])
+                partner: int = axis.partner
+                units = _units(axis, torque_nm[i], torque_nm[partner])
                 if math.isfinite(units):
                     clamped = min(max(units, -axis.limit_units), axis.limit_units)
                     bits |= math.floor(clamped) & ((1 << TORQUE_BITS) - 1)
