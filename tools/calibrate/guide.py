@@ -45,6 +45,8 @@ class Guide(GazeController):
         super().control()
         if self.has_arrived:
             self._command_nm += self.push_nm
+            # Feedback that swings against a push is not ringing.
+            self._journey[0]["servo"]["last_swing"][self._joints][self.push_nm != 0] = 0.0
 
     @property
     def has_arrived(self) -> bool:
