@@ -84,11 +84,7 @@ class Contest:
             if chosen is not None:
                 changes |= chosen
             elif has_gained and before.falls_back and after.falls_back:
-                shortfall = (
-                    f"With old gains or new, {law} hands over to plain feedback, as when a motor runs "
-                    "out of torque. Only plain feedback is tuned. Raise the torque limits if the motors "
-                    f'allow, or set {self.law_key} = "pid".'
-                )
+                shortfall = self._short_of_torque(law, after)
             else:
                 refusal = f"No gains for {law} were both stable and as good as the rig file's. Those stay."
                 return Result(self.part, readings, shortfall=refusal)
@@ -106,6 +102,15 @@ class Contest:
                 self.part, readings, shortfall="No gains were a tenth better than the rig file's. Those stay."
             )
         return Result(self.part, readings, changes, shortfall)
+
+    def _short_of_torque(self, law: str, trial: Trial) -> str:
+        as_found = any(score.fell_back for score in trial.scores[: len(AS_FOUND)])
+        return (
+            f"With old gains or new, {law} hands over to plain feedback"
+            + ("" if as_found else " on a slightly different head")
+            + ", as when a motor runs out of torque. Only plain feedback is tuned. "
+            + f'If `gazed status` shows the fallback, raise the torque limits or set {self.law_key} = "pid".'
+        )
 
     def _choose(
         self, rig: Rig, law: str, settled: Changes, candidates: Sequence[Changes], before: Trial
