@@ -1,6 +1,8 @@
 """Measures the real daemon while it tracks on a simulated rig, with a socket and state of its own."""
 
 import contextlib
+import itertools
+import statistics
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -26,7 +28,7 @@ class DaemonRun:
     status: Status
     """At the end. Its quantiles cover every tick since the start."""
     tick_cpu_us: float
-    """Mean while tracking."""
+    """While tracking: the median of each second's mean, since a shared host has slow spells."""
     spinning_share: float
     """Of one core: all the loop's CPU time outside its ticks, so the calls to sleep count too."""
 
@@ -58,14 +60,21 @@ def run_daemon(rig: str, settings: Sequence[str] = ()) -> DaemonRun:
 
 
 def _measure(client: Client) -> DaemonRun:
-    first = client.status()
-    first_s, first_cpu_s = time.monotonic(), _cpu_s(first["loop_pid"])
-    time.sleep(MEASURED_S)
-    last = _sound(client.status())
+    seen = [client.status()]
+    first_s, first_cpu_s = time.monotonic(), _cpu_s(seen[0]["loop_pid"])
+    for _ in range(round(MEASURED_S)):
+        time.sleep(1.0)
+        seen.append(_sound(client.status()))
+    first, last = seen[0], seen[-1]
     busy_share = (_cpu_s(last["loop_pid"]) - first_cpu_s) / (time.monotonic() - first_s)
-    total_us = last["ticks"] * last["tick_cpu_us"]["mean"] - first["ticks"] * first["tick_cpu_us"]["mean"]
-    tick_cpu_us = total_us / (last["ticks"] - first["ticks"])
-    return DaemonRun(last, tick_cpu_us, busy_share - tick_cpu_us / 1e6 * last["rate_hz"])
+    means_us = [_mean_cpu_us(a, b) for a, b in itertools.pairwise(seen) if b["ticks"] > a["ticks"]]
+    spinning_share = busy_share - _mean_cpu_us(first, last) / 1e6 * last["rate_hz"]
+    return DaemonRun(last, statistics.median(means_us), spinning_share)
+
+
+def _mean_cpu_us(before: Status, after: Status) -> float:
+    before_us, after_us = (status["ticks"] * status["tick_cpu_us"]["mean"] for status in (before, after))
+    return (after_us - before_us) / (after["ticks"] - before["ticks"])
 
 
 def _await_tracking(daemon: PrivateDaemon) -> None:
