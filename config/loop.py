@@ -14,7 +14,7 @@ class LoopSection(Section):
     """SCHED_FIFO priority."""
     cpu: int = Field(default=-1, ge=-1, le=4095)
     """Core to pin the loop to; -1 is the last one allowed."""
-    spin_us: float = Field(default=150.0, ge=0, le=1000)
+    spin_us: float = Field(default=180.0, ge=0, le=1000)
     """The loop sleeps until at most this long before a deadline, then spins."""
     overrun_after_ms: float = Field(default=20.0, ge=1, le=5000)
     """A tick that starts this late is a fault while armed."""
