@@ -13,7 +13,7 @@ from ...compiler import Boxed, Floats, bind, kernel, new_record
 from ...controller import Arrays
 from ...gaze.head import slot_at
 from ...kinematics.vectors import ZERO, clip, vector
-from .feedback import loop_lag_s, scheduled
+from .feedback import ROLL, loop_lag_s, scheduled
 from .learner import Learner
 from .model import GRIP, HIDDEN, RIGID, SHAPE, dry_friction, evaluate, mount_at, own, prior
 from .predictor import LARGEST_STEP_SHARE, PREDICTOR, predict
@@ -42,6 +42,8 @@ WIGGLE_RAMP_S = 0.2
 GIVE_UP_AFTER_S = 15.0
 STUCK_SHARE, STUCK_FOR_S = 0.6, 0.12
 GRIP_GROWTH_S = 0.2
+# It goes on growing until the first motion is seen, and too much of it sends the light roll axis racing.
+WARY_FROM_DELAY_S, WARY_DELAYS = 0.1, 6.0
 TOP_GRIP_SHARE = 1.5
 LOOSE_AFTER_LESSONS = 30
 
@@ -84,7 +86,9 @@ def _apply_lesson(
         law.stuck_s[j] = law.stuck_s[j] + interval_s if training.resting[j] > STUCK_SHARE else 0.0
         if excite and training.lessons[j] < LOOSE_AFTER_LESSONS and law.stuck_s[j] > STUCK_FOR_S:
             grip, unit = w[own(j) + GRIP], head.torque_unit[j]
-            growth = max(grip, LEAST_GRIP_SHARE * unit) * interval_s / (GRIP_GROWTH_S + 2 * head.delay_s)
+            wary_s = WARY_DELAYS * max(head.delay_s - WARY_FROM_DELAY_S, 0.0) if j == ROLL else 0.0
+            growth_s = GRIP_GROWTH_S + 2 * head.delay_s + wary_s
+            growth = max(grip, LEAST_GRIP_SHARE * unit) * interval_s / growth_s
             w[own(j) + GRIP] = min(grip + growth, TOP_GRIP_SHARE * unit)
             P[own(j) + GRIP, own(j) + GRIP] = training.ceiling[own(j) + GRIP]
 

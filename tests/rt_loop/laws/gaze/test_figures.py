@@ -35,3 +35,10 @@ def test_pan_tilts_hold_their_target(name):
 @pytest.mark.parametrize("stated_ms", [90, 110])
 def test_a_real_delay_stated_wrongly(stated_ms):
     assert mrad(on_wam("rough", "predictive", SEED, 24.0, 100, stated_ms)) < 15
+
+
+@pytest.mark.parametrize("delay_ms", [150, 250])
+def test_finding_a_stiff_wrists_friction_at_a_long_delay_trips_nothing(delay_ms):
+    for seed in range(5, 10):
+        result = evaluated("wam", "stiff", "predictive", delay_ms, seed, 6.0)
+        assert not (result["faults"] or result["fallback"]), seed
