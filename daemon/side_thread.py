@@ -17,6 +17,7 @@ import structlog
 
 from ..config.errors import NoDaemon, Refusal
 from ..rt_loop.faults import Cause, Fault
+from ..rt_loop.safety.slow_limits import SlowLimits
 from ..rt_loop.tick import TICK
 from . import protocol
 from .commands import Commands
@@ -27,7 +28,6 @@ from .notify import Notifier
 from .protocol import Document
 from .requests import Request
 from .server import ControlServer
-from .slow_limits import SlowLimits
 from .snapshot import SnapshotReader
 
 PASS_S = 0.01

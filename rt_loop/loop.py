@@ -11,9 +11,9 @@ from .clock import Clock
 from .device import Device
 from .faults import Cause, DeviceError, Fault
 from .goals import Goal, Look
-from .limits import Limits
 from .pilot import Pilot
-from .supervisor import Supervisor
+from .safety.limits import Limits
+from .safety.supervisor import Supervisor
 from .tick import Mode, State
 from .timing import Histogram
 

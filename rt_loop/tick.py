@@ -55,6 +55,17 @@ class Phase(IntEnum):
     GAVE_UP = 14
 
 
+class Aim(IntEnum):
+    """Where the camera stands with the operator's target."""
+
+    NONE = 0
+    SLEWING = 1
+    SETTLED = 2
+    OUT_OF_REACH = 3
+    COASTING = 4
+    LOST = 5
+
+
 _AXES = (MAX_AXES,)
 _PARTS = (len(Part),)
 
@@ -100,6 +111,9 @@ OUTPUTS = [
     ("learner_r2", "f8", _PARTS),
     ("learner_mse", "f8", _PARTS),
     ("learner_variance", "f8", _PARTS),  # Largest weight variance, over its prior.
+    ("head_delay_s", "f8"),  # From the head's torque to its samples, as the law has found it; or 0.
+    ("aim", "i8"),  # An `Aim`.
+    ("obstacle_m", "f8"),  # From the body's front to the nearest obstacle in its way; 0 if none is seen.
     ("odometry", "f8", (3,)),  # x, y and heading of the axle's centre.
     ("target_m", "f8", (3,)),  # Where the target is taken to be, in the world.
     ("dock_stage", "i8"),  # A `Stage` of the docking run.

@@ -6,9 +6,9 @@ import numpy as np
 
 from ...config.base import MAX_AXES
 from ...config.rig import Rig
+from ..body.attitude import ATTITUDE, update_attitude
+from ..body.mount import IMU_SMOOTHING_S, new_mount
 from ..compiler import Boxed, Record, kernel, new_record
-from ..gaze.attitude import ATTITUDE, update_attitude
-from ..gaze.mount import IMU_SMOOTHING_S, new_mount
 from ..kinematics.chain import CHAIN, new_chain, place_links, rpy_rotation
 from ..kinematics.vectors import about_z, add, cross, dot, out_of, store, vector
 from ..tick import Part, Phase

@@ -1,1 +1,1 @@
-"""The controller of the mechanism that carries the camera."""
+"""From body and target to a reference for the head."""

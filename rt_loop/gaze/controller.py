@@ -10,8 +10,8 @@ from ...config.rig import Rig
 from ..compiler import Boxed, bind
 from ..controller import Arrays, prefixed
 from ..goals import Goal, Look
+from ..joints.motion import CARRIERS, new_journey, travel
 from ..tick import Phase
-from .journey import CARRIERS, new_journey, travel
 from .tracker import Tracker
 
 _TRACKING = Phase.TRACKING.value
@@ -38,7 +38,7 @@ class GazeController:
 
     def learn(self) -> None:
         if self.tracker and self._phase[0] == _TRACKING:
-            self.tracker.learn()
+            self.tracker.laws.learn()
 
     def pursue(self, goal: Goal) -> None:
         if not (self.tracker and isinstance(goal, Look)):
@@ -60,8 +60,8 @@ class GazeController:
         return {"journey": self._journey} | (prefixed("head", self.tracker.arrays()) if self.tracker else {})
 
     def learned(self) -> Arrays:
-        return self.tracker.learned() if self.tracker else {}
+        return self.tracker.laws.learned() if self.tracker else {}
 
     def adopt(self, learned: Mapping[str, NDArray[Any]]) -> None:
         if self.tracker:
-            self.tracker.adopt(learned)
+            self.tracker.laws.adopt(learned)

@@ -2,11 +2,11 @@
 
 import math
 
+from ..body.mount import TARGET, UP, seen_ahead
 from ..compiler import Boxed, Record, kernel
 from ..kinematics.look_at import look_at, sight_angle
 from ..kinematics.vectors import add, clip, store, vector
-from .head import slot_at
-from .mount import TARGET, UP, seen_ahead
+from ..laws.gaze.head import slot_at
 
 PROBE_S = 0.01
 """The solution's derivatives come from solving this far ahead and back along the mount's measured motion."""

@@ -10,7 +10,7 @@ from gazed.config.load import load_rig
 from gazed.drivers.dynamixel.servo import Servo
 from gazed.rt_loop.compiler import new_record
 from gazed.rt_loop.faults import Cause
-from gazed.rt_loop.gaze.journey import new_journey, travel
+from gazed.rt_loop.joints.motion import new_journey, travel
 from gazed.rt_loop.tick import TICK, Mode
 from gazed.tools.sim.pantilt.servo import WATCHDOG, WATCHDOG_UNIT_S
 from support.bare_loop import BareLoop

@@ -9,7 +9,7 @@ from gazed.config.load import load_rig
 from gazed.daemon.wiring import DRIVERS, build_device
 from gazed.drivers.context import DriverContext
 from gazed.rt_loop.device import Link
-from gazed.rt_loop.limits import Limits
+from gazed.rt_loop.safety.limits import Limits
 from gazed.rt_loop.tick import Mode
 from gazed.tools.sim.rover.world import RoverWorld
 from gazed.tools.sim.wam.world import WamWorld

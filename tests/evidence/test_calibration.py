@@ -7,7 +7,7 @@ from gazed.config.load import change, load_rig
 from gazed.rt_loop.dock.ending import Stage
 from gazed.rt_loop.goals import Dock
 from gazed.rt_loop.kinematics.chain import first_moments
-from gazed.tools.calibrate.gravity import regressor
+from gazed.tools.bringup.calibrate.gravity import regressor
 from gazed.tools.evaluation.dock import SETTLE_S, TOLERANCE_M, TOLERANCE_RAD, WATCH_S
 from gazed.tools.evaluation.gaze import score_gaze, stage
 from gazed.tools.evaluation.rover import scenario_rig, score_track

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from gazed.rt_loop.learning.covariance import full_covariance
-from gazed.tools.baselines.gaze_fixed_model import evaluate_fixed_model
 from gazed.tools.evaluation.rms import rms
+from gazed.tools.research.baselines.gaze_fixed_model import evaluate_fixed_model
 from gazed.tools.sim.mechanism_physics import Scenario
 from support.head import bare, evaluated, losing_frames, mrad, on_wam
 
@@ -107,7 +107,7 @@ def test_backlash_and_cables(flaw):
 def test_soak(law):
     bench = bare(law, seed=0)
     tenths = [1e3 * rms(bench.run(10**6 * bench.rig.loop.period_s)) for _ in range(10)]
-    learner = bench.tracker.learners[law]
+    learner = bench.tracker.laws.learners[law]
     P = full_covariance(learner.covariance, len(learner.weights))
     print(
         f"{law}, mrad in each million ticks: {np.round(tenths, 2)}; fallback {bench.ticks['fallback'][0, 0]}"

@@ -8,8 +8,8 @@ import pytest
 
 from gazed.rt_loop.goals import Drive
 from gazed.rt_loop.tick import Part
-from gazed.tools.baselines.wheels import BASELINES, LAWS, score_law, score_law_bare
 from gazed.tools.evaluation.rover import score_track, score_wheels, stage
+from gazed.tools.research.baselines.wheels import BASELINES, LAWS, score_law, score_law_bare
 from support.rover import causes, rover_rig, rover_run
 
 pytestmark = [pytest.mark.evidence, pytest.mark.timeout(1800)]

@@ -8,16 +8,16 @@ import pytest
 from scipy.optimize import differential_evolution
 
 from gazed.config.load import change, load_rig
-from gazed.tools.baselines.wheel_bench import error_and_chatter, run_bare
-from gazed.tools.baselines.wheel_search import BOUNDS, CHATTER_ALLOWED_V
+from gazed.tools.bringup.tune.head import PREDICTIVE_SCALES
+from gazed.tools.bringup.tune.procedure import tune
+from gazed.tools.bringup.tune.wheels import LAWS
 from gazed.tools.evaluation.rover import scenario_rig, score_wheels
 from gazed.tools.evaluation.rover_scenarios import wheel_speeds
 from gazed.tools.evaluation.runner import Run
-from gazed.tools.search_gaze import SCALES, best_scales
+from gazed.tools.research.baselines.wheel_bench import error_and_chatter, run_bare
+from gazed.tools.research.baselines.wheel_search import BOUNDS, CHATTER_ALLOWED_V
+from gazed.tools.research.search_gaze import SCALES, best_scales
 from gazed.tools.sim.rover.plant import RoverSetup
-from gazed.tools.tune.head import PREDICTIVE_SCALES
-from gazed.tools.tune.procedure import tune
-from gazed.tools.tune.wheels import LAWS
 from support.tuning import FACTOR, ROVER_FIELDS, heavy_world, shaken, true_error
 
 pytestmark = [pytest.mark.evidence, pytest.mark.timeout(3600)]

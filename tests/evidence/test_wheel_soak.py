@@ -8,9 +8,9 @@ from gazed.rt_loop.drive.controller import SHIPPED_LAWS
 from gazed.rt_loop.laws.wheel.model import SIZE
 from gazed.rt_loop.laws.wheel.rhonn import TERMS
 from gazed.rt_loop.learning.covariance import full_covariance
-from gazed.tools.baselines.wheel_bench import error_and_chatter, run_bare
 from gazed.tools.evaluation.rover import scenario_rig
 from gazed.tools.evaluation.rover_scenarios import wheel_speeds
+from gazed.tools.research.baselines.wheel_bench import error_and_chatter, run_bare
 from gazed.tools.sim.rover.world import SETUPS
 
 pytestmark = [pytest.mark.evidence, pytest.mark.timeout(3600)]

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from gazed.config.errors import Refusal
-from gazed.rt_loop.limits import POSITION_SLACK_RAD
+from gazed.rt_loop.safety.limits import POSITION_SLACK_RAD
 from gazed.rt_loop.tick import Mode, Part, Phase, State
 from gazed.tools.evaluation.rms import rms
 from support.daemon import PAUSE_S, causes

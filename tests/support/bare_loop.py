@@ -6,7 +6,7 @@ from gazed.config.load import load_rig
 from gazed.rt_loop.compiler import new_record
 from gazed.rt_loop.device import Device, Link
 from gazed.rt_loop.loop import Loop
-from gazed.rt_loop.supervisor import ROLES
+from gazed.rt_loop.safety.supervisor import ROLES
 from gazed.rt_loop.tick import TICK, Mode, Phase
 
 

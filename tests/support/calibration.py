@@ -5,10 +5,10 @@ from scipy.spatial.transform import Rotation
 
 from gazed.config.load import change
 from gazed.rt_loop.kinematics.chain import rpy_rotation
+from gazed.tools.bringup.calibrate.geometry import rpy_deg, stated_mount
+from gazed.tools.bringup.calibrate.procedure import Calibration, parts_of
+from gazed.tools.bringup.calibrate.stand_in import StandIn
 from gazed.tools.bringup.station import lockstep_station
-from gazed.tools.calibrate.geometry import rpy_deg, stated_mount
-from gazed.tools.calibrate.procedure import Calibration, parts_of
-from gazed.tools.calibrate.stand_in import StandIn
 from gazed.tools.cli.measuring import changes_of
 
 

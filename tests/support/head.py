@@ -7,7 +7,7 @@ import numpy as np
 from gazed.config.load import change, load_rig
 from gazed.tools.evaluation.gaze import evaluate_gaze, score_gaze, stage
 from gazed.tools.evaluation.runner import Run
-from gazed.tools.search_bench import BareWam
+from gazed.tools.research.search_bench import BareWam
 from gazed.tools.sim.rigs import Setting, build_world
 from gazed.tools.sim.wam.world import WamWorld
 

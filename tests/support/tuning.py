@@ -7,17 +7,17 @@ import numpy as np
 
 from gazed.tools.bringup.operator import Operator
 from gazed.tools.bringup.station import lockstep_station
+from gazed.tools.bringup.tune.recording import record_ticks
 from gazed.tools.evaluation.gaze import stage, track
 from gazed.tools.evaluation.rms import rms
 from gazed.tools.evaluation.runner import Run
-from gazed.tools.search_gaze import KNOCK_RAD_S
+from gazed.tools.research.search_gaze import KNOCK_RAD_S
 from gazed.tools.sim.pantilt import head
 from gazed.tools.sim.pantilt.motion import GeneratedMotion
 from gazed.tools.sim.pantilt.world import PantiltWorld
 from gazed.tools.sim.rover.world import RoverWorld
 from gazed.tools.sim.wam.physics import ARM_JOINTS, WAM_PHYSICS
 from gazed.tools.sim.wam.world import WamWorld
-from gazed.tools.tune.recording import record_ticks
 
 FACTOR = 3.0
 ROVER_FIELDS = ("mass_kg", "yaw_inertia_kg_m2", "wheel_inertia_kg_m2", "viscous_nm_s", "coulomb_nm")

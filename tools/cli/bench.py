@@ -6,7 +6,7 @@ import importlib
 import os
 import sys
 
-from ..bench.figure import Figure
+from ..research.bench.figure import Figure
 from .common import show
 from .table import table
 
@@ -27,7 +27,9 @@ def run(arguments: argparse.Namespace) -> int:
     figures: list[Figure] = []
     for name in [arguments.name] if arguments.name else NAMES:
         print(f"measuring {name}", file=sys.stderr)
-        figures += importlib.import_module(f"..bench.{name.replace('-', '_')}", __package__).measure()
+        figures += importlib.import_module(
+            f"..research.bench.{name.replace('-', '_')}", __package__
+        ).measure()
     rows = [("name", "ours", "peer", "peer/ours", "peer's name", "note"), *map(_row, figures)]
     show(arguments, [dataclasses.asdict(figure) for figure in figures], table(rows))
     return 0

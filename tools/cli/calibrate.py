@@ -2,8 +2,8 @@
 
 import argparse
 
-from ..calibrate.procedure import PARTS, Calibration, parts_of
-from ..calibrate.rig_file import Destination
+from ..bringup.calibrate.procedure import PARTS, Calibration, parts_of
+from ..bringup.calibrate.rig_file import Destination
 from .measuring import add_shared_arguments, conclude, load_rigs, station_for
 
 

@@ -9,10 +9,10 @@ from typing import Any
 from ...config.errors import InputError
 from ...config.load import load_rig
 from ...config.rig import Rig
+from ..bringup.calibrate.estimate import Result
+from ..bringup.calibrate.rig_file import Destination, add_saving_arguments
 from ..bringup.operator import Terminal, add_consent_argument
 from ..bringup.station import Station, lockstep_station, open_station
-from ..calibrate.estimate import Result
-from ..calibrate.rig_file import Destination, add_saving_arguments
 from .common import add_rig_argument, bounded, show
 from .table import table
 
@@ -50,7 +50,7 @@ def station_for(
 ) -> AbstractContextManager[Station]:
     if not arguments.sim:
         return open_station(rig, Terminal(arguments.yes), with_camera=with_camera)
-    from ..calibrate.stand_in import StandIn
+    from ..bringup.calibrate.stand_in import StandIn
 
     operator = StandIn(truth, arguments.seed or 0, with_camera)
     return lockstep_station(rig, operator.world, operator)

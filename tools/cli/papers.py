@@ -25,7 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
     comparisons = {}
     for name in [arguments.name] if arguments.name else NAMES:
         print(f"comparing {name}", file=sys.stderr)
-        module = importlib.import_module(f"..papers.{name}", __package__)
+        module = importlib.import_module(f"..research.papers.{name}", __package__)
         comparisons[name] = module.compare(range(arguments.seeds))
     document = {name: dataclasses.asdict(comparison) for name, comparison in comparisons.items()}
     text = "\n\n".join(f"{each.title}\n{table([each.columns, *each.rows])}" for each in comparisons.values())

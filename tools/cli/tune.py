@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 
 from ...config.errors import InputError
-from ..calibrate.rig_file import Destination
-from ..tune.procedure import tune
-from ..tune.recording import parts_of, read_ticks, record_ticks
+from ..bringup.calibrate.rig_file import Destination
+from ..bringup.tune.procedure import tune
+from ..bringup.tune.recording import parts_of, read_ticks, record_ticks
 from .measuring import add_shared_arguments, conclude, load_rigs, station_for
 
 

@@ -18,7 +18,7 @@ _SEED = 0
 
 class GazeRefit:
     def __init__(self, tracker: Tracker) -> None:
-        self._learner = tracker.learners[GAZE_LAW]
+        self._learner = tracker.laws.learners[GAZE_LAW]
         self._training = self._learner.arrays()["training"][0]
         self._lessons: list[tuple[Floats, ...]] = []
 

@@ -24,7 +24,7 @@ class Lesson(NamedTuple):
 
 def gaze_lessons(tracker: Tracker, tick: Ticks, recorded: Ticks) -> Iterator[Lesson]:
     """Each is the head's torques over one smoothing window."""
-    learner = tracker.learners[GAZE_LAW]
+    learner = tracker.laws.learners[GAZE_LAW]
     training, effort = learner.arrays()["training"][0], tick["effort"][0]
     tracking = recorded["phase"][:, Part.GAZE] == Phase.TRACKING
     for row, starts in _play(tick, recorded, tracking):

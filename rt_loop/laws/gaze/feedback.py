@@ -7,14 +7,14 @@ import numpy as np
 
 from ....config.gaze import Gaze
 from ....config.mechanism import Mechanism
+from ...body.mount import UP
 from ...compiler import Boxed, Floats, Record, kernel, new_record
-from ...gaze.head import per_axis, scalars
-from ...gaze.mount import UP
 from ...kinematics.chain import GRAVITY_M_S2
 from ...kinematics.vectors import ZERO, add, clip, vector
+from .head import per_axis, scalars
 from .rigid import RIGID, RIGID_WORK, configured_parameters, newton_euler
 
-# Found by tools/search_gaze.py. With T the loop's whole lag and J the joint's inertia in its present pose,
+# Found by search. With T the loop's whole lag and J the joint's inertia in its present pose,
 # a row holds T in ms, kp T²/J, kd T/J, ki T³/J, and the velocity feedforward over J in 1/s.
 PID_SCHEDULE = (
     (4.0, 0.14, 0.42, 0.014, 29.2),

@@ -10,10 +10,9 @@ import math
 import numpy as np
 
 from ....config.gaze import Gaze
+from ...body.mount import FORCE, SPIN_UP
 from ...compiler import Boxed, Floats, Record, bind, kernel, new_record
 from ...controller import Arrays
-from ...gaze.head import per_axis, scalars, slot_at
-from ...gaze.mount import FORCE, SPIN_UP
 from ...kinematics.chain import GRAVITY_M_S2
 from ...kinematics.vectors import clip
 from ...learning.covariance import add_drift
@@ -21,6 +20,7 @@ from ...learning.ekf import SKIP, ekf_update
 from ...learning.network import Shape, forward, linearise, momentum_update
 from ...learning.score import add_to_score
 from .feedback import joint_inertia
+from .head import per_axis, scalars, slot_at
 from .learner import Learner
 
 SHAPE = Shape(features=0, inputs=18, hidden=10, outputs=3)

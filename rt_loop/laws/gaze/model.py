@@ -8,12 +8,12 @@ import math
 import numpy as np
 
 from ....config.mechanism import Mechanism
+from ...body.mount import FORCE, RATE, SPIN_UP
 from ...compiler import Boxed, Floats, Record, kernel
-from ...gaze.head import per_axis, slot_at
-from ...gaze.mount import FORCE, RATE, SPIN_UP
 from ...kinematics.chain import GRAVITY_M_S2
 from ...kinematics.vectors import ZERO, Vector, add, clip, vector
 from ...learning.network import Shape, forward
+from .head import per_axis, slot_at
 from .rigid import MOMENTS, PER_LINK, RIGID, RIGID_WORK, Motion, configured_parameters, newton_euler
 
 STICTION_SPEED_RAD_S = 0.06

@@ -11,9 +11,9 @@ from ....config.gaze import Gaze
 from ....config.mechanism import Mechanism
 from ...compiler import Boxed, Floats, bind, kernel, new_record
 from ...controller import Arrays
-from ...gaze.head import slot_at
 from ...kinematics.vectors import ZERO, clip, vector
 from .feedback import ROLL, loop_lag_s, scheduled
+from .head import slot_at
 from .learner import Learner
 from .model import GRIP, HIDDEN, RIGID, SHAPE, dry_friction, evaluate, mount_at, own, prior
 from .predictor import LARGEST_STEP_SHARE, PREDICTOR, predict

@@ -9,8 +9,8 @@ import math
 import numpy as np
 
 from ...compiler import Boxed, Floats, Record, kernel
-from ...gaze.head import is_pause, per_axis, scalars, slot_at
 from ...kinematics.vectors import Vector, add, clip, vector
+from .head import is_pause, per_axis, scalars, slot_at
 from .model import GRIP, MODEL, VISCOUS, dry_friction, evaluate, mount_at, own, stiction_shape
 from .training import bounded_lag_s
 

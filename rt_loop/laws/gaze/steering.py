@@ -7,8 +7,8 @@ So a joint is never asked to creep. It stands, or hops at a speed clear of stict
 import math
 
 from ...compiler import Boxed, Floats, Record, kernel
-from ...gaze.head import slot_at
 from ...kinematics.vectors import clip
+from .head import slot_at
 from .model import GRIP, VISCOUS, dry_friction, own
 
 TOP_CORRECTION_RAD_S = 1.0

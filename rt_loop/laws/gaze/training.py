@@ -8,12 +8,12 @@ import math
 import numpy as np
 
 from ...compiler import Boxed, Floats, Record, kernel
-from ...gaze.head import per_axis, scalars, slot_at
 from ...kinematics.vectors import ZERO, add, clip, vector
 from ...learning.covariance import add_drift
 from ...learning.ekf import SKIP, ekf_update
 from ...learning.network import linearise
 from ...learning.score import add_to_score
+from .head import per_axis, scalars, slot_at
 from .model import (
     GRIP,
     LAG,

@@ -32,7 +32,7 @@ def fallback(bench):
 
 
 def trained(bench):
-    return {name: array.copy() for name, array in bench.tracker.learned().items()}
+    return {name: array.copy() for name, array in bench.tracker.laws.learned().items()}
 
 
 @pytest.fixture(scope="module")
@@ -131,12 +131,12 @@ def test_another_setting_keeps_a_goal():
 def test_a_broken_learner_hands_over_and_the_head_stays_up(law, poison):
     bench = bare(law)
     bench.run(4)
-    bench.tracker.learners[law].weights[:] = poison
+    bench.tracker.laws.learners[law].weights[:] = poison
     errors = bench.run(4)
     assert fallback(bench)
     assert errors.max() < 0.4
     assert bench.peak_speed_share < 0.5
-    bench.tracker.adopt(trained(bench))
+    bench.tracker.laws.adopt(trained(bench))
     reconfigure(bench, {"gaze.law": "pid"})
     bench.tick()
     assert not fallback(bench)
@@ -164,7 +164,7 @@ def test_saved_weights_track_at_once(settled):
     """The slew from the ready pose to the target is no error of the law's, so it is left out."""
     error_rad, learned = settled
     bench = bare()
-    bench.tracker.adopt(learned)
+    bench.tracker.laws.adopt(learned)
     bench.tracker.start()
     bench.run(0.4)
     assert rms(bench.run(4.6)) < 2 * error_rad
@@ -178,15 +178,15 @@ def test_implausible_weights_are_refused(settled, name, value):
     learned = {key: array.copy() for key, array in settled[1].items()}
     learned[f"predictive/{name}"].flat[0] = value
     with pytest.raises(ValueError, match="saved gaze"):
-        bare().tracker.adopt(learned)
+        bare().tracker.laws.adopt(learned)
 
 
 def test_standing_still_keeps_the_head_quiet_and_the_model_sound(settled):
     bench = bare(settings=STILL)
-    bench.tracker.adopt(settled[1])
+    bench.tracker.laws.adopt(settled[1])
     bench.run(2)
     assert bench.run(15).max() < 0.006
-    learner = bench.tracker.learners["predictive"]
+    learner = bench.tracker.laws.learners["predictive"]
     assert np.all(full_covariance(learner.covariance, len(learner.weights)).diagonal() <= learner.ceiling)
     reconfigure(bench, {"mechanism.carrier": "sway"})
     assert bench.run(4).max() < 0.02
@@ -194,7 +194,7 @@ def test_standing_still_keeps_the_head_quiet_and_the_model_sound(settled):
 
 def test_missed_ticks_lost_samples_and_glitches_are_ridden_through(settled):
     bench, random = bare(), np.random.default_rng(0)
-    bench.tracker.adopt(settled[1])
+    bench.tracker.laws.adopt(settled[1])
     read, control = bench.read, bench.controller.control
 
     def faulty_read():

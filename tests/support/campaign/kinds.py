@@ -303,7 +303,7 @@ def nan_in_the_learner(robot, role, random):
     """Plain feedback takes over."""
     controller = robot.loop.pilot.controllers[Part.GAZE if role == "joints" else Part.DRIVE]
     if role == "joints":
-        controller.tracker.learners["predictive"].weights[:] = math.nan
+        controller.tracker.laws.learners["predictive"].weights[:] = math.nan
     else:
         controller.arrays()["inverse-optimal/model"]["x"] = math.nan
     return Due(within_s=0.6)

@@ -4,8 +4,8 @@ import math
 from collections import deque
 
 from gazed.config.load import change, load_rig
-from gazed.daemon.slow_limits import SlowLimits
 from gazed.rt_loop.goals import Drive
+from gazed.rt_loop.safety.slow_limits import SlowLimits
 from gazed.rt_loop.tick import State
 from gazed.tools.evaluation.gaze import stage
 from gazed.tools.evaluation.runner import Run

@@ -9,7 +9,7 @@ from scipy.signal import butter, sosfiltfilt
 from scipy.spatial.transform import Rotation
 
 from ....rt_loop.compiler import Floats
-from ....rt_loop.gaze.sway import FADE_IN_S, draw_sines
+from ....rt_loop.joints.sway import FADE_IN_S, draw_sines
 from .motion_file import MotionLog
 
 mj: Any = mujoco

@@ -17,7 +17,7 @@ def test_learning_does_not_set_the_head_oscillating(law):
 
 def test_weights_that_have_crept_far_are_brought_back_and_can_be_saved():
     bench = bare("fel-momentum", delay_ms=0)
-    learner = bench.tracker.learners["fel-momentum"]
+    learner = bench.tracker.laws.learners["fel-momentum"]
     learner.weights[0] = 20.0
     with pytest.raises(ValueError, match="far outside"):
         learner.check(learner.learned())

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gazed.tools.baselines.gaze_fixed_model import evaluate_fixed_model
+from gazed.tools.research.baselines.gaze_fixed_model import evaluate_fixed_model
 from support.head import evaluated, losing_frames, mrad, on_wam
 
 pytestmark = pytest.mark.slow

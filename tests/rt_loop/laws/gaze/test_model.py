@@ -3,14 +3,14 @@ import numpy as np
 import pytest
 
 from gazed.config.load import load_rig
+from gazed.rt_loop.body.mount import FORCE, RATE, SPIN_UP, locate_mount, new_mount
 from gazed.rt_loop.compiler import new_record
-from gazed.rt_loop.gaze.mount import FORCE, RATE, SPIN_UP, locate_mount, new_mount
 from gazed.rt_loop.kinematics.look_at import new_optics
 from gazed.rt_loop.laws.gaze.model import GRIP, LAG, RIPPLE_CYCLES, ROTOR, SHAPE, own
 from gazed.rt_loop.laws.gaze.rigid import RIGID, RIGID_WORK, configured_parameters, newton_euler
 from gazed.rt_loop.tick import TICK
-from gazed.tools.baselines.gaze_fixed_model import set_nominal
 from gazed.tools.evaluation.rms import rms
+from gazed.tools.research.baselines.gaze_fixed_model import set_nominal
 from gazed.tools.sim.mechanism import MechanismPlant
 from gazed.tools.sim.mechanism_physics import Scenario
 from gazed.tools.sim.wam.physics import WAM_PHYSICS
@@ -48,7 +48,7 @@ def test_mount_and_links_give_mujocos_torque_and_mass_matrix(seed):
 def test_friction_ripple_and_lag_are_learned_from_nothing():
     bench = bare()
     bench.run(25)
-    weights = bench.tracker.learners["predictive"].weights
+    weights = bench.tracker.laws.learners["predictive"].weights
     for j in range(2):
         assert weights[own(j) + RIPPLE_CYCLES] == pytest.approx(
             bench.plant.machine.ripple_cycles_per_turn[4 + j], rel=0.03

@@ -1,0 +1,1 @@
+"""Holds, moves and floats the joints on plain feedback."""

@@ -1,0 +1,1 @@
+"""Observes, clamps and stops."""

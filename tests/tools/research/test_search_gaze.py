@@ -1,0 +1,16 @@
+import numpy as np
+import pytest
+
+from gazed.tools.research.search_gaze import best_scales, search
+
+
+def test_the_best_factors_are_found():
+    factors, cost = best_scales(lambda x: 1 + np.sum(np.log(x / [2.0, 0.4]) ** 2), 2)
+    assert factors == pytest.approx([2.0, 0.4], rel=0.1)
+    assert cost == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.slow
+def test_no_nearby_gains_much_improve_on_the_shipped_pid():
+    shipped, best = (search("wam", "pid", 100.0, trials)[1] for trials in (1, 10))
+    assert 0.9 * shipped < best <= shipped < 0.085

@@ -1,0 +1,1 @@
+"""Papers, baselines, gain searches and benchmarks. Only their own commands import them."""

@@ -1,0 +1,50 @@
+"""Computed torque from a fixed model of the WAM's wrist, behind the product's own observer and predictor.
+
+The model holds the simulator's nominal values, from which each seed's payload and friction stray by ±20%.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ....config.load import change
+from ....config.rig import Rig
+from ....rt_loop.compiler import Floats
+from ....rt_loop.kinematics.chain import rpy_rotation
+from ....rt_loop.laws.gaze.model import GRIP, ROTOR, VISCOUS, own
+from ....rt_loop.laws.gaze.rigid import MOMENTS, PER_LINK
+from ...evaluation.gaze import DURATION_S, score_gaze, stage
+from ...evaluation.runner import Run
+from ...sim.mechanism_model import CAMERA_INERTIA_M2
+from ...sim.rigs import Setting, build_world, scenario_of
+from ...sim.wam.physics import WAM_PHYSICS
+
+
+def set_nominal(weights: Floats, rig: Rig, stiff: bool) -> None:
+    """Adds what the rig file leaves out to the untrained `weights`."""
+    assert rig.mechanism
+    head = rig.mechanism.head
+    for j, (joint, twist_deg) in enumerate(
+        zip(WAM_PHYSICS[head], rig.mechanism.dh_alpha_deg[head], strict=True)
+    ):
+        xx, yy, zz, xy, xz, yz = joint.link_inertia_kg_m2
+        twist = rpy_rotation([twist_deg, 0, 0])
+        inertia = twist @ [[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]] @ twist.T
+        if j == rig.mechanism.head_axes - 1:
+            inertia += CAMERA_INERTIA_M2 * rig.mechanism.payload_kg * np.eye(3)
+        weights[PER_LINK * j + MOMENTS : PER_LINK * (j + 1)] += (
+            *inertia.diagonal(),
+            *inertia[np.triu_indices(3, 1)],
+        )
+        friction = (stiff and joint.stiff_friction) or (joint.coulomb_nm, joint.viscous_nm_s_rad)
+        weights[own(j) + GRIP], weights[own(j) + VISCOUS] = friction
+        weights[own(j) + ROTOR] = joint.rotor_inertia_kg_m2
+
+
+def evaluate_fixed_model(rig: Rig, setting: Setting, duration_s: float = DURATION_S) -> dict[str, Any]:
+    """As `evaluate_gaze`."""
+    rig = change(stage(rig, setting.seed), {"gaze.law": "predictive", "gaze.learning": False})
+    with Run(rig, build_world(rig, setting)) as run:
+        (weights,) = (v for k, v in run.loop.pilot.learned().items() if k.endswith("predictive/weights"))
+        set_nominal(weights, rig, stiff=scenario_of(rig, setting) == "stiff")
+        return score_gaze(run, duration_s)
