@@ -1,14 +1,38 @@
 """The `[mechanism]` section: the serial chain that carries the camera, a WAM or a pan-tilt."""
 
+import math
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from .base import MAX_AXES, Angle, AnyCase, NonNegative, Positive, Section, Vector3, live
 
-Pose = Annotated[list[Angle], Field(min_length=1, max_length=MAX_AXES)]
 MAX_HEAD_AXES = 3
 MAX_PATH_POSES = 16
+ENDLESS_RAD = 1e6
+"""Stands for a limit of `inf`, so that sums and JSON stay finite."""
+MAX_LIMIT_RAD = 100.0
+MAX_REST_BEYOND_RAD = 0.25
+"""A mechanism rests on its stops, which lie a little beyond its limits."""
+RECORDED = "recorded"
+"""The validation context of a rig that has already run, which is read whether or not it makes sense."""
+
+
+def _finite_limit(value: object) -> object:
+    if not isinstance(value, int | float) or abs(value) == ENDLESS_RAD:
+        return value
+    if abs(value) == math.inf:
+        return math.copysign(ENDLESS_RAD, value)
+    if abs(value) > MAX_LIMIT_RAD:
+        raise ValueError(f"must be within ±{MAX_LIMIT_RAD:g} radians (not degrees), or inf for no limit")
+    return value
+
+
+Pose = Annotated[list[Angle], Field(min_length=1, max_length=MAX_AXES)]
+Limits = Annotated[
+    list[Annotated[float, BeforeValidator(_finite_limit)]], Field(min_length=1, max_length=MAX_AXES)
+]
+Inertia = Annotated[list[Annotated[float, Field(ge=-1e3, le=1e3)]], Field(min_length=6, max_length=6)]
 
 
 class Sway(Section):
@@ -23,8 +47,8 @@ class Sway(Section):
 class Mechanism(Section):
     """Every list has one entry for each joint, base first. The last `head_axes` joints aim the camera."""
 
-    head_axes: Literal[0, 2, 3]
-    """3 for a wrist, 2 for a pan-tilt, 0 for an arm that only holds."""
+    head_axes: Literal[0, 1, 2, 3]
+    """3 for a wrist or gimbal, 2 for a pan-tilt, 1 for a turntable, 0 for an arm that only holds."""
     carrier: Annotated[Literal["hold", "sway", "float"], AnyCase] = live("hold")
     """What the joints before the head do: keep the ready pose, follow `sway`, or yield to a hand."""
     sway: Sway = Sway()
@@ -35,6 +59,8 @@ class Mechanism(Section):
     """Link offsets."""
     dh_alpha_deg: list[Annotated[float, Field(ge=-180, le=180)]]
     """Link twists."""
+    dh_theta_deg: list[Annotated[float, Field(ge=-360, le=360)]] | None = None
+    """Joint zeros: at the angle q a link is Rz(q + theta) Tz(d) Tx(a) Rx(alpha). Unset, all are 0."""
     base_position_m: Vector3 = [0.0, 0.0, 0.0]
     """Where the chain's base sits on the body (x forward, y left, z up)."""
     base_rpy_deg: Vector3 = [0.0, 0.0, 0.0]
@@ -48,12 +74,18 @@ class Mechanism(Section):
     """Link masses, for gravity compensation."""
     centre_of_mass_m: list[Vector3]
     """Each in its link's frame."""
+    link_inertia_kg_m2: list[Inertia] | None = None
+    """Each link's xx, yy, zz, xy, xz, yz about its centre of mass, in its frame. Unset, it is estimated."""
     payload_kg: float = Field(default=0.0, ge=0, le=10)
     """The camera's mass."""
     payload_centre_m: Vector3 = [0.0, 0.0, 0.0]
     """The camera's centre of mass in the last link's frame."""
     inertia_kg_m2: list[Positive]
     """The smallest inertia each joint sees, drive included. Plain feedback takes its gains from it."""
+    friction_nm: list[NonNegative] | None = None
+    """Each joint's dry friction, for the simulator. Unset, that of a typical drive."""
+    backlash_rad: list[Annotated[float, Field(ge=0, le=0.2)]] | None = None
+    """Each joint's whole free play, likewise."""
     servo_kp_nm_rad: list[Positive]
     """Stiffness when holding, unfolding and parking. It is lowered to suit a link delay."""
     servo_kd_nm_s_rad: list[Positive]
@@ -68,10 +100,10 @@ class Mechanism(Section):
     move_speed_rad_s: float = Field(default=0.5, gt=0, le=2)
     """Peak joint speed when unfolding and parking."""
 
-    position_min_rad: Pose
-    """Lower limits. From beyond a limit only inward motion is allowed."""
-    position_max_rad: Pose
-    """Upper limits."""
+    position_min_rad: Limits
+    """Lower limits, or `-inf` for an endless joint. From beyond a limit only inward motion is allowed."""
+    position_max_rad: Limits
+    """Upper limits, or `inf`."""
     speed_limit_rad_s: list[Positive]
     """A joint faster than this is a fault."""
     torque_limit_nm: list[Positive]
@@ -86,6 +118,16 @@ class Mechanism(Section):
     @property
     def joints(self) -> int:
         return len(self.dh_a_m)
+
+    @property
+    def zeros_rad(self) -> list[float]:
+        return [math.radians(theta) for theta in self.dh_theta_deg or [0.0] * self.joints]
+
+    @property
+    def endless(self) -> list[bool]:
+        """For each joint, whether angles that are whole turns apart are the same to it."""
+        limits = zip(self.position_min_rad, self.position_max_rad, strict=True)
+        return [high - low == 2 * ENDLESS_RAD for low, high in limits]
 
     @property
     def carrier_axes(self) -> slice:
@@ -115,4 +157,20 @@ class Mechanism(Section):
             for key, pose in ({"ready_rad": self.ready_rad} | path).items():
                 if not low <= pose[joint] <= high:
                     raise ValueError(f"{key}[{joint}] must lie within that joint's limits, {low} to {high}")
+        return self
+
+    @model_validator(mode="after")
+    def _plausible(self, info: ValidationInfo) -> Self:
+        if info.context == RECORDED:
+            return self
+        path = {f"path_rad[{i}]": pose for i, pose in enumerate(self.path_rad)}
+        for joint, (low, high) in enumerate(zip(self.position_min_rad, self.position_max_rad, strict=True)):
+            for key, pose in ({"rest_rad": self.rest_rad, "ready_rad": self.ready_rad} | path).items():
+                if abs(pose[joint]) > math.tau + MAX_REST_BEYOND_RAD:
+                    raise ValueError(f"{key}[{joint}] is more than a whole turn; give radians, not degrees")
+            if not low - MAX_REST_BEYOND_RAD <= self.rest_rad[joint] <= high + MAX_REST_BEYOND_RAD:
+                raise ValueError(
+                    f"rest_rad[{joint}] lies more than {MAX_REST_BEYOND_RAD} rad outside that joint's "
+                    f"limits, {low} to {high}; give both in radians from the same zero"
+                )
         return self

@@ -113,7 +113,7 @@ def locate_mount(mounts: Boxed, ticks: Boxed, time_s: float) -> None:
     for j in range(mount.carriers):
         update_track(mount.joints[j], tick.captured_s[j], tick.position_rad[j], JOINT_BANDWIDTH_RAD_S)
         q, v, a = track_at(mount.joints[j], time_s)
-        cos, sin = math.cos(q), math.sin(q)
+        cos, sin = math.cos(q + mount.links[j].zero_rad), math.sin(q + mount.links[j].zero_rad)
         for row in range(len(motion)):
             store(motion[row], about_z(vector(motion[row]), cos, -sin))
         rate, spin_up = spun(vector(motion[RATE]), vector(motion[SPIN_UP]), v, a)

@@ -16,6 +16,7 @@ CHAIN = np.dtype(
         ("joints", "i8"),
         ("a_m", "f8", (MAX_AXES,)),
         ("d_m", "f8", (MAX_AXES,)),
+        ("zero_rad", "f8", (MAX_AXES,)),
         ("cos_alpha", "f8", (MAX_AXES,)),
         ("sin_alpha", "f8", (MAX_AXES,)),
         ("moment_kg_m", "f8", (MAX_AXES, 3)),
@@ -56,6 +57,7 @@ def new_chain(mechanism: Mechanism) -> Boxed:
     chain["joints"] = joints
     chain["a_m"][0, :joints] = mechanism.dh_a_m
     chain["d_m"][0, :joints] = mechanism.dh_d_m
+    chain["zero_rad"][0, :joints] = mechanism.zeros_rad
     chain["cos_alpha"][0, :joints] = np.cos(alpha)
     chain["sin_alpha"][0, :joints] = np.sin(alpha)
     chain["moment_kg_m"][0, :joints] = first_moments(mechanism)
@@ -66,10 +68,11 @@ def new_chain(mechanism: Mechanism) -> Boxed:
 
 @kernel
 def place_links(chain: Record, angles_rad: Floats, links: int) -> None:
-    """Puts the first `links` links in the body's frame: each is Rz(q)·Tz(d)·Tx(a)·Rx(α) of the last."""
+    """Puts the first `links` links in the body's frame: each is Rz(q + θ)·Tz(d)·Tx(a)·Rx(α) of the last."""
     R, p = chain.rotation, chain.origin_m
     for j in range(links):
-        cos_q, sin_q = math.cos(angles_rad[j]), math.sin(angles_rad[j])
+        turn_rad = angles_rad[j] + chain.zero_rad[j]
+        cos_q, sin_q = math.cos(turn_rad), math.sin(turn_rad)
         for i in range(3):
             x = cos_q * R[j, i, 0] + sin_q * R[j, i, 1]
             y = cos_q * R[j, i, 1] - sin_q * R[j, i, 0]

@@ -5,35 +5,49 @@ import math
 import numpy as np
 
 from ...config.mechanism import Mechanism
-from ..compiler import Boxed, Record, kernel
+from ..compiler import kernel
+from ..state import Box, State
 from .vectors import Vector, about_x, about_z, add, cross
 
-LINK = np.dtype([("a_m", "f8"), ("d_m", "f8"), ("cos_twist", "f8"), ("sin_twist", "f8")])
+
+class Link(State):
+    """Rz(q + zero)·Tz(d)·Tx(a)·Rx(twist)."""
+
+    a_m: float
+    d_m: float
+    cos_twist: float
+    sin_twist: float
+    zero_rad: float
 
 
-def links_of(mechanism: Mechanism, joints: slice) -> Boxed:
+LINK = Link.layout()
+
+
+def links_of(mechanism: Mechanism, joints: slice) -> Box[Link]:
     twists_rad = np.radians(mechanism.dh_alpha_deg)
-    rows = list(zip(mechanism.dh_a_m, mechanism.dh_d_m, np.cos(twists_rad), np.sin(twists_rad), strict=True))
-    return np.array(rows[joints], np.dtype((np.record, LINK)))
+    links = Link.new(mechanism.joints)
+    links["a_m"], links["d_m"], links["zero_rad"] = mechanism.dh_a_m, mechanism.dh_d_m, mechanism.zeros_rad
+    links["cos_twist"], links["sin_twist"] = np.cos(twists_rad), np.sin(twists_rad)
+    return links[joints]
 
 
 @kernel
-def reach(link: Record) -> Vector:
+def reach(link: Link) -> Vector:
     """From the joint to the link's frame, in the frame that turns with the joint."""
     return link.a_m, 0.0, link.d_m
 
 
 @kernel
-def untwisted(link: Record, v: Vector) -> Vector:
+def untwisted(link: Link, v: Vector) -> Vector:
     """From the frame that turns with the joint into the link's own."""
     return about_x(v, link.cos_twist, -link.sin_twist)
 
 
 @kernel
-def to_parent(link: Record, angle_rad: float, v: Vector, is_point: float) -> Vector:
+def to_parent(link: Link, angle_rad: float, v: Vector, is_point: float) -> Vector:
     """From the link's frame into the one before it. `is_point` is 1 for a point and 0 for a direction."""
     turning = add(about_x(v, link.cos_twist, link.sin_twist), reach(link), is_point)
-    return about_z(turning, math.cos(angle_rad), math.sin(angle_rad))
+    return about_z(turning, math.cos(angle_rad + link.zero_rad), math.sin(angle_rad + link.zero_rad))
 
 
 @kernel
