@@ -53,6 +53,11 @@ class Options:
     estop_clears_zero: bool = True
 
 
+def drawn_options(seed: int, longest_stall_s: float) -> Options:
+    """The arm of this seed. Its heartbeat outlasts the stalls that a rig on a busy machine tolerates."""
+    return Options(heartbeat_s=max(Options.heartbeat_s, longest_stall_s))
+
+
 def reply_id(node: int, group: int) -> int:
     return TO_GROUP | node << 5 | group
 

@@ -1,0 +1,62 @@
+"""Builds a head's emulators from its rig file. The seed draws what differs between real devices."""
+
+import math
+import random
+from collections.abc import Sequence
+from typing import Any
+
+from ....config.devices.dynamixel import DynamixelSection
+from ....config.devices.odrive import OdriveSection
+from ....config.devices.vn100 import Vn100Section
+from ....config.rig import Rig
+from ....drivers.motors import watchdog_s
+from ..world import Emulator
+from .dynamixel import DynamixelEmulator
+from .imu import InertialSensor
+from .odrive import AxisConfig, OdriveAxis, OdriveEmulator
+from .servo import EmulatedServo
+from .shaft import Shaft
+from .vn100 import Vn100Emulator
+
+IMU_CLOCK_ERROR = 20e-6
+MIDDLE_COUNTS = 2048
+
+
+def emulate_motors(
+    rig: Rig, shafts: Sequence[Shaft], delays_s: Sequence[float], step_s: float, seed: int
+) -> Emulator[Any]:
+    """The devices of `devices.joints`, with one shaft and one true link delay for each joint."""
+    section, draw = rig.devices.joints, random.Random(f"motors {seed}")
+    if isinstance(section, OdriveSection):
+        axes = map(OdriveAxis, section.ids, shafts, _odrive_configs(rig, section, draw), delays_s)
+        return OdriveEmulator(list(axes), section.link.bitrate_bit_s, step_s)
+    assert isinstance(section, DynamixelSection)
+    zeros = section.zero_counts or [MIDDLE_COUNTS] * len(shafts)
+    servos = list(map(EmulatedServo, section.ids, shafts, section.torque_constant_nm_a, zeros, delays_s))
+    return DynamixelEmulator(servos, section.link.baud)
+
+
+def emulate_imu(section: Vn100Section, sensor: InertialSensor, step_s: float, seed: int) -> Vn100Emulator:
+    clock_error = random.Random(f"imu {seed}").uniform(-1, 1) * IMU_CLOCK_ERROR
+    return Vn100Emulator(sensor, step_s, clock_error, section.link_delay_ms[0] / 1e3)
+
+
+def _odrive_configs(rig: Rig, section: OdriveSection, draw: random.Random) -> list[AxisConfig]:
+    """Boards that have been set up as docs/pantilt.md says."""
+    mechanism = rig.mechanism
+    assert mechanism is not None
+    return [
+        AxisConfig(
+            enable_watchdog=True,
+            watchdog_timeout_s=watchdog_s(rig),
+            encoder_rate_ms=max(1, int(1e3 / rig.loop.rate_hz)),
+            torque_constant_nm_a=constant,
+            current_limit_a=1.25 * mechanism.torque_limit_nm[joint] / (ratio * constant),
+            enable_torque_mode_vel_limit=False,
+            vel_limit_turns_s=2 * mechanism.speed_limit_rad_s[joint] * ratio / math.tau,
+            counts_per_turn=section.counts_per_turn[joint],
+        )
+        for joint, (ratio, constant) in enumerate(
+            zip(section.gear_ratio, section.torque_constant_nm_a, strict=True)
+        )
+    ]
