@@ -45,7 +45,12 @@ class State:
     def layout(cls) -> np.dtype[Any]:
         hints = typing.get_type_hints(cls, include_extras=True)
         fields = [(name, *_field(hint)) for name, hint in hints.items()]
-        return np.dtype((np.record, np.dtype(fields, align=True)))
+        aligned = np.dtype(fields, align=True)
+        # The same offsets without the flag, which Numba cannot carry through nested records.
+        placed: Any = dict(aligned.fields or {})
+        formats, offsets = zip(*placed.values(), strict=True)
+        plain: Any = {"names": [*hints], "formats": formats, "offsets": offsets, "itemsize": aligned.itemsize}
+        return np.dtype((np.record, np.dtype(plain)))
 
     @classmethod
     def new(cls, count: int = 1) -> Box[Self]:
