@@ -14,7 +14,7 @@ from gazed.tools.bringup.tune.wheels import LAWS
 from gazed.tools.evaluation.rover import scenario_rig, score_wheels
 from gazed.tools.evaluation.rover_scenarios import wheel_speeds
 from gazed.tools.evaluation.runner import Run
-from gazed.tools.research.baselines.wheel_bench import error_and_chatter, run_bare
+from gazed.tools.evaluation.wheel_bench import error_and_chatter, run_bare
 from gazed.tools.research.baselines.wheel_search import BOUNDS, CHATTER_ALLOWED_V
 from gazed.tools.research.search_gaze import SCALES, best_scales
 from gazed.tools.sim.rover.plant import RoverSetup

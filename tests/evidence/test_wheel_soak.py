@@ -10,7 +10,7 @@ from gazed.rt_loop.laws.wheel.rhonn import TERMS
 from gazed.rt_loop.learning.covariance import full_covariance
 from gazed.tools.evaluation.rover import scenario_rig
 from gazed.tools.evaluation.rover_scenarios import wheel_speeds
-from gazed.tools.research.baselines.wheel_bench import error_and_chatter, run_bare
+from gazed.tools.evaluation.wheel_bench import error_and_chatter, run_bare
 from gazed.tools.sim.rover.world import SETUPS
 
 pytestmark = [pytest.mark.evidence, pytest.mark.timeout(3600)]

@@ -32,7 +32,11 @@ class ScoutWorld(World):
 
     def step(self) -> None:
         due = round((self.time_s + self.step_s) / STEP_S)
-        self.plant.step(due - self._wheel_steps)
+        for step in range(self._wheel_steps, due):
+            if step > self._wheel_steps:
+                # The board keeps the wheels' time, not the head's.
+                self.roboclaw.advance(step * STEP_S)
+            self.plant.step()
         self._wheel_steps = due
         self.head.step(*self._body_pose())
 

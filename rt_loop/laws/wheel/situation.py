@@ -1,9 +1,12 @@
 """All that a wheel law is shown: the newest sample it may see, the reference, and the recent past."""
 
+from typing import Annotated
+
 import numpy as np
 
 from ....config.rig import Rig
-from ...compiler import Boxed, Record, kernel, new_record
+from ...compiler import Floats, Record, kernel
+from ...state import Box, State
 
 # Both span the longest delay at the highest rate.
 HISTORY = 1024
@@ -11,27 +14,53 @@ SAMPLES = 128
 # Columns of the history: the voltage of wheel j is VOLTAGE + j.
 VOLTAGE, REFERENCE = 0, 2
 
-_PAIR = (2,)
-_SAMPLE = np.dtype(
-    [("arrived_s", "f8"), ("captured_s", "f8"), ("interval_s", "f8"), ("pose", "f8", (3,))]
-    # The speed is the mean over the interval since the sample before.
-    + [(name, "f8", _PAIR) for name in ("angle_rad", "speed_rad_s", "current_a")]
-)
-SITUATION = np.dtype(
-    [(name, "f8") for name in ("period_s", "now_s", "inject_s", "limit_v", "resolution_rad")]
-    + [(name, "f8") for name in ("radius_m", "half_track_m", "voltage_limit_v")]
-    + [(name, "i8") for name in ("axis", "newest", "shown", "fresh", "moment")]
-    # The wanted speeds now and their slope over the coming period; the last voltages; the law's answer.
-    + [(name, "f8", _PAIR) for name in ("reference", "slope", "effort_v", "command_v")]
-    # From a learner: its error in predicting the sample's speeds, and its largest variance over its prior.
-    + [("surprise_rad_s", "f8", _PAIR), ("variance", "f8")]
-    + [("samples", _SAMPLE, (SAMPLES,)), ("since_s", "f8", (HISTORY,)), ("history", "f8", (HISTORY, 4))]
-)
+Pair = Annotated[Floats, 2]
+"""The right wheel's, then the left's."""
 
 
-def new_situation(rig: Rig) -> Boxed:
+class Sample(State):
+    arrived_s: float
+    captured_s: float
+    interval_s: float  # Since the sample before.
+    pose: Annotated[Floats, 3]  # The odometry's x, y and heading.
+    angle_rad: Pair
+    speed_rad_s: Pair  # The mean over the interval.
+    current_a: Pair
+
+
+class Situation(State):
+    period_s: float
+    link_delay_s: float  # As the rig file states it. A sample's `captured_s` allows for it.
+    inject_s: float
+    radius_m: float
+    half_track_m: float
+    voltage_limit_v: float
+    axis: int
+    now_s: float
+    limit_v: float  # The voltage limit, or the battery's voltage if that is less.
+    resolution_rad: float
+    fresh: bool  # The shown sample is new in this period.
+    reference: Pair  # The wanted speeds now,
+    slope: Pair  # and their slope over the coming period.
+    effort_v: Pair  # What acts now.
+    command_v: Pair  # The law's answer.
+    # From a learner: its error in predicting the sample's speeds, its largest variance over its prior,
+    # and the link's delay as it has found it.
+    surprise_rad_s: Pair
+    variance: float
+    found_delay_s: float
+    newest: int
+    shown: int
+    samples: Annotated[Box[Sample], SAMPLES]
+    moment: int
+    since_s: Annotated[Floats, HISTORY]
+    history: Annotated[Floats, HISTORY, 4]
+
+
+def new_situation(rig: Rig) -> Box[Situation]:
     assert rig.chassis is not None
-    situation = new_record(SITUATION)
+    situation = Situation.new()
+    situation["link_delay_s"] = np.mean(rig.link_delays_s()[rig.wheel_axes])
     situation["period_s"] = rig.drive.ticks_per_step(rig.loop) * rig.loop.period_s
     situation["inject_s"] = rig.loop.inject_delay_ms / 1e3
     situation["axis"] = rig.wheel_axes.start
@@ -42,7 +71,7 @@ def new_situation(rig: Rig) -> Boxed:
 
 
 @kernel
-def take_sample(s: Record, tick: Record) -> None:
+def take_sample(s: Situation, tick: Record) -> None:
     """Queues the tick's sample if it is new, and moves the odometry on by it."""
     last, sample = s.samples[s.newest % SAMPLES], s.samples[(s.newest + 1) % SAMPLES]
     captured_s = (tick.captured_s[s.axis] + tick.captured_s[s.axis + 1]) / 2
@@ -66,7 +95,7 @@ def take_sample(s: Record, tick: Record) -> None:
 
 
 @kernel
-def show_sample(s: Record, tick: Record) -> None:
+def show_sample(s: Situation, tick: Record) -> None:
     """Starts a wheel period: the law gets the newest sample that has waited out the injected delay."""
     before, s.shown = s.shown, s.newest
     # A hair's allowance, so that a delay of whole ticks does not hang on rounding.
@@ -80,12 +109,12 @@ def show_sample(s: Record, tick: Record) -> None:
 
 
 @kernel
-def shown(s: Record) -> Record:
+def shown(s: Situation) -> Sample:
     return s.samples[s.shown % SAMPLES]
 
 
 @kernel
-def remember(s: Record, tick: Record) -> None:
+def remember(s: Situation, tick: Record) -> None:
     """After the write: notes what now acts on the wheels, and what is wanted of them, if that has changed."""
     last, row = s.history[s.moment % HISTORY], s.history[(s.moment + 1) % HISTORY]
     changed = False
@@ -99,7 +128,7 @@ def remember(s: Record, tick: Record) -> None:
 
 
 @kernel
-def mean_over(s: Record, column: int, start_s: float, end_s: float) -> float:
+def mean_over(s: Situation, column: int, start_s: float, end_s: float) -> float:
     """The mean of one column of the history between two times."""
     total, until_s = 0.0, end_s
     for back in range(HISTORY - 1):
@@ -114,7 +143,7 @@ def mean_over(s: Record, column: int, start_s: float, end_s: float) -> float:
 
 
 @kernel
-def speed_error(s: Record, j: int) -> float:
+def speed_error(s: Situation, j: int) -> float:
     """Wanted less measured speed, both over the shown sample's interval."""
     sample = shown(s)
     wanted = mean_over(s, REFERENCE + j, sample.captured_s - sample.interval_s, sample.captured_s)

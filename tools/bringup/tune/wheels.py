@@ -14,7 +14,7 @@ from ....daemon.recording.layout import Ticks
 from ....rt_loop.compiler import Floats
 from ....rt_loop.laws.wheel.pi import PiFfLaw, PiLaw
 from ...evaluation.rover_scenarios import wheel_speeds
-from ...research.baselines.wheel_bench import error_and_chatter, run_bare
+from ...evaluation.wheel_bench import error_and_chatter, run_bare
 from ...research.baselines.wheel_search import BOUNDS, CHATTER_ALLOWED_V
 from ...research.search_gaze import best_scales
 from ...sim.rover.plant import RoverSetup

@@ -15,9 +15,9 @@ from ....rt_loop.laws.wheel.pi import PiFfLaw, PiLaw
 from ....rt_loop.laws.wheel.rhonn import RhonnLaw
 from ...evaluation.rover import SCORED_FROM_S, WHEEL_RUN_S, scenario_rig
 from ...evaluation.rover_scenarios import FADE_IN_S, wheel_speeds
+from ...evaluation.wheel_bench import error_and_chatter, run_bare
 from ...sim.rover.plant import Faults, RoverSetup
 from ...sim.rover.world import SETUPS
-from .wheel_bench import error_and_chatter, run_bare
 from .wheel_laws import NeuralBackstepping, SuperTwisting
 
 SEEDS = (1000, 1001)

@@ -13,8 +13,8 @@ from ....rt_loop.laws.wheel.law import WheelLaw
 from ....rt_loop.tick import Part
 from ...evaluation.rover import SCORED_FROM_S, WHEEL_RUN_S, scenario_rig, score_wheels, stage
 from ...evaluation.rover_scenarios import wheel_speeds
+from ...evaluation.wheel_bench import error_and_chatter, run_bare
 from ...sim.rover.world import SETUPS
-from .wheel_bench import error_and_chatter, run_bare
 from .wheel_laws import NeuralBackstepping, SuperTwisting
 
 # All found by `wheel_search`: on the nominal rover and on the paper's, or on the faults themselves.

@@ -1,11 +1,13 @@
 """Equations of motion of the two simulated rovers. Pairs hold the right wheel, then the left."""
 
 import math
+from typing import Annotated
 
-import numpy as np
+from ....rt_loop.compiler import Floats, kernel
+from ....rt_loop.state import Box, State
+from .gearmotor import Gearmotor, cogging_nm, friction_nm, mesh_nm
 
-from ....rt_loop.compiler import Boxed, Record, kernel
-
+STEP_S = 0.0005
 GRAVITY_M_S2 = 9.81
 GRIP_OVER_WEIGHT = 0.28
 PEAK_SLIP = 0.1
@@ -13,30 +15,49 @@ CREEP_M_S = 0.3
 SAG_PER_W = 0.25 / 576
 MOTOR_SHARE_OF_INERTIA = 0.5
 
-_PAIR = (2,)
-_BUILD = ["mass_kg", "yaw_inertia_kg_m2", "centre_ahead_m", "half_track_m", "wheel_inertia_kg_m2"]
-_BUILD += [
-    "viscous_nm_s",
-    "coulomb_nm",
-    "backlash_rad",
-    "slope_rad",
-    "load_nm",
-    "open_circuit_v",
-    "sag_per_w",
-]
-_MOTORS = ["radius_m", "kt_nm_a", "ke_v_s", "resistance_ohm", "inductance_h", "jammed"]
-_MOTION = ["duty", "voltage_v", "current_a", "motor_rad", "motor_rad_s", "wheel_rad", "wheel_rad_s"]
-ROVER = np.dtype(
-    [(name, "f8") for name in (*_BUILD, "battery_v", "speed_m_s", "turn_rad_s")]
-    + [(name, "f8", _PAIR) for name in _MOTORS + _MOTION]
-    + [("pose", "f8", (3,))]
-)
+Pair = Annotated[Floats, 2]
+
+
+class Rover(State):
+    """Motor constants are those seen at the wheel."""
+
+    mass_kg: float
+    yaw_inertia_kg_m2: float
+    centre_ahead_m: float
+    half_track_m: float
+    wheel_inertia_kg_m2: float
+    viscous_nm_s: float
+    coulomb_nm: float
+    backlash_rad: float  # To either side.
+    slope_rad: float
+    load_nm: float
+    open_circuit_v: float
+    sag_per_w: float
+    has_tyres: bool
+    has_real_gears: bool
+    gearmotors: Annotated[Box[Gearmotor], 2]
+    radius_m: Pair
+    kt_nm_a: Pair
+    ke_v_s: Pair
+    resistance_ohm: Pair
+    inductance_h: Pair
+    jammed: Pair
+    duty: Pair
+    battery_v: float
+    voltage_v: Pair
+    current_a: Pair
+    motor_rad: Pair
+    motor_rad_s: Pair
+    wheel_rad: Pair
+    wheel_rad_s: Pair
+    speed_m_s: float
+    turn_rad_s: float
+    pose: Annotated[Floats, 3]
 
 
 @kernel
-def step_rolling(rover: Boxed, dt: float, steps: int) -> None:
+def step_rolling(p: Rover, dt: float, steps: int) -> None:
     """Wheels that never slip: M w' + C w + viscous w = Kt i."""
-    p = rover[0]
     r, b = p.radius_m[0], p.half_track_m
     along, around = p.mass_kg * r**2 / 4, p.yaw_inertia_kg_m2 * r**2 / (4 * b**2)
     m11, m12 = along + around + p.wheel_inertia_kg_m2, along - around
@@ -56,9 +77,8 @@ def step_rolling(rover: Boxed, dt: float, steps: int) -> None:
 
 
 @kernel
-def step_slipping(rover: Boxed, dt: float, steps: int) -> None:
+def step_slipping(p: Rover, dt: float, steps: int) -> None:
     """Tyres that slip, gears that stick, and a slope that rises along the world's x."""
-    p = rover[0]
     m, e, b = p.mass_kg, p.centre_ahead_m, p.half_track_m
     downhill_n = m * GRAVITY_M_S2 * math.sin(p.slope_rad)
     for _ in range(steps):
@@ -71,7 +91,7 @@ def step_slipping(rover: Boxed, dt: float, steps: int) -> None:
 
 
 @kernel
-def _step_currents(p: Record, dt: float) -> None:
+def _step_currents(p: Rover, dt: float) -> None:
     power_w = p.voltage_v[0] * p.current_a[0] + p.voltage_v[1] * p.current_a[1]
     p.battery_v = p.open_circuit_v * (1 - p.sag_per_w * power_w)
     for j in range(2):
@@ -82,13 +102,20 @@ def _step_currents(p: Record, dt: float) -> None:
 
 
 @kernel
-def _step_wheel(p: Record, j: int, ground_m_s: float, dt: float) -> float:
+def _step_wheel(p: Rover, j: int, ground_m_s: float, dt: float) -> float:
     """Returns the tyre's force on the body."""
     slip = (p.radius_m[j] * p.wheel_rad_s[j] - ground_m_s) / max(abs(ground_m_s), CREEP_M_S)
     force = GRIP_OVER_WEIGHT * p.mass_kg * GRAVITY_M_S2 * math.tanh(slip / PEAK_SLIP)
     drive = p.kt_nm_a[j] * p.current_a[j] - p.viscous_nm_s * p.motor_rad_s[j] - p.load_nm
     load, inertia, share = p.radius_m[j] * force, p.wheel_inertia_kg_m2, MOTOR_SHARE_OF_INERTIA
-    if p.backlash_rad == 0:
+    if p.has_real_gears:
+        gears, motor, wheel = p.gearmotors[j], p.motor_rad_s[j], p.wheel_rad_s[j]
+        mesh = mesh_nm(gears, p.motor_rad[j] - p.wheel_rad[j], motor - wheel, p.backlash_rad)
+        drive += cogging_nm(gears, p.coulomb_nm, p.motor_rad[j])
+        drive -= friction_nm(gears, p.coulomb_nm, motor, mesh, dt)
+        motor += dt * (drive - mesh) / (share * inertia)
+        wheel += dt * (mesh - load) / ((1 - share) * inertia)
+    elif p.backlash_rad == 0:
         motor = wheel = _rub(p.motor_rad_s[j] + dt * (drive - load) / inertia, dt * p.coulomb_nm / inertia)
     else:
         motor = _rub(p.motor_rad_s[j] + dt * drive / (share * inertia), dt * p.coulomb_nm / (share * inertia))
@@ -112,7 +139,7 @@ def _rub(speed: float, loss: float) -> float:
 
 
 @kernel
-def _move(p: Record, speed_m_s: float, turn_rad_s: float, dt: float) -> None:
+def _move(p: Rover, speed_m_s: float, turn_rad_s: float, dt: float) -> None:
     distance, angle = dt * (p.speed_m_s + speed_m_s) / 2, dt * (p.turn_rad_s + turn_rad_s) / 2
     p.pose[0] += distance * math.cos(p.pose[2] + angle / 2)
     p.pose[1] += distance * math.sin(p.pose[2] + angle / 2)

@@ -11,6 +11,8 @@ from .roboclaw import RoboclawEmulator
 
 FAULTS_AT_S = 15.0
 SETUPS = {
+    "real": RoverSetup(flaws="real"),
+    "real-unseen": RoverSetup(flaws="unseen"),
     "nominal": RoverSetup(),
     "faults": RoverSetup(faults=ALL_FAULTS, faults_at_s=FAULTS_AT_S),
     "family": RoverSetup(build="family"),
@@ -31,7 +33,7 @@ def wire_rover(rig: Rig, setup: RoverSetup, seed: int) -> tuple[RoverPlant, Robo
         raise InputError(
             'Only wheels on a RoboClaw can be simulated. Set devices.wheels.driver = "roboclaw".'
         )
-    plant = RoverPlant(rig.chassis, setup, seed)
+    plant = RoverPlant(rig.chassis, setup, seed, rig.link_delays_s()[rig.wheel_axes])
     roboclaw = RoboclawEmulator(section, plant, seed)
     roboclaw.read_jitter_s, roboclaw.lost_packets = setup.read_jitter_s, setup.lost_packets
     roboclaw.patience_s = rig.loop.overrun_after_ms / 1e3

@@ -14,7 +14,7 @@ from gazed.rt_loop.laws.wheel.situation import new_situation
 from gazed.rt_loop.tick import Part
 from gazed.tools.evaluation.rover import scenario_rig
 from gazed.tools.evaluation.rover_scenarios import wheel_speeds
-from gazed.tools.research.baselines.wheel_bench import run_bare
+from gazed.tools.evaluation.wheel_bench import run_bare
 from gazed.tools.sim.rover.plant import RoverPlant, RoverSetup
 from support.rover import cruising, rover_rig
 

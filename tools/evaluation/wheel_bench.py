@@ -5,17 +5,20 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from ....config.devices.roboclaw import RoboclawSection
-from ....config.rig import Rig
-from ....drivers.roboclaw.driver import BATTERY_FILTER_GAIN
-from ....rt_loop.compiler import Boxed, Floats, kernel, new_record
-from ....rt_loop.kinematics.vectors import clip
-from ....rt_loop.laws.wheel.law import WheelLaw
-from ....rt_loop.laws.wheel.situation import new_situation, remember, show_sample, take_sample
-from ....rt_loop.tick import TICK
-from ...sim.rover.plant import STEP_S, RoverPlant, RoverSetup
+from ...config.devices.roboclaw import RoboclawSection
+from ...config.rig import Rig
+from ...rt_loop.compiler import Boxed, Floats, bind, kernel, new_record
+from ...rt_loop.kinematics.vectors import clip
+from ...rt_loop.laws.wheel.law import WheelLaw
+from ...rt_loop.laws.wheel.situation import Situation, new_situation, remember, show_sample, take_sample
+from ...rt_loop.state import Box
+from ...rt_loop.tick import TICK
+from ..sim.rover.dynamics import STEP_S, Rover
+from ..sim.rover.plant import RoverPlant, RoverSetup
+from ..sim.rover.sensors import Sensors, sensed
 
-LawMaker = Callable[[Boxed], WheelLaw]
+LawMaker = Callable[[Box[Situation]], WheelLaw]
+BATTERY_FILTER_GAIN = 0.5
 
 
 def run_bare(
@@ -31,7 +34,8 @@ def run_bare(
     `build` replaces what the seed draws for those fields of the plant.
     """
     assert rig.chassis is not None and isinstance(rig.devices.wheels, RoboclawSection)
-    plant, ticks, situation = RoverPlant(rig.chassis, setup, seed), new_record(TICK), new_situation(rig)
+    plant = RoverPlant(rig.chassis, setup, seed, rig.link_delays_s()[rig.wheel_axes])
+    ticks, situation = new_record(TICK), new_situation(rig)
     for name, value in (build or {}).items():
         plant[name][:] = value
     law, period_s = make_law(situation), float(situation["period_s"][0])
@@ -45,12 +49,14 @@ def run_bare(
         math.tau / rig.devices.wheels.counts_per_turn,
         setup.battery_v,
     )
+    present = bind(_present, situation, ticks, wanted)
+    exchange = bind(_exchange, situation, ticks, plant.record, plant.sensors, noise, trace)
     for k in range(periods):
-        _present(situation, ticks, wanted, k)
+        present(k)
         if k == 0:
             law.engage()
         law.step()
-        _exchange(situation, ticks, plant.record, noise, trace, k)
+        exchange(k)
         plant.step(steps)
     return trace
 
@@ -61,7 +67,7 @@ def error_and_chatter(rows: Floats) -> tuple[float, float]:
 
 
 @kernel
-def _present(situation: Boxed, ticks: Boxed, wanted: Floats, k: int) -> None:
+def _present(situation: Box[Situation], ticks: Boxed, wanted: Floats, k: int) -> None:
     s, tick = situation[0], ticks[0]
     tick.time_s = tick.written_s = (k + 1) * s.period_s
     take_sample(s, tick)
@@ -71,12 +77,21 @@ def _present(situation: Boxed, ticks: Boxed, wanted: Floats, k: int) -> None:
 
 
 @kernel
-def _exchange(situation: Boxed, ticks: Boxed, rover: Boxed, noise: Floats, trace: Floats, k: int) -> None:
+def _exchange(
+    situation: Box[Situation],
+    ticks: Boxed,
+    rover: Box[Rover],
+    sensors: Box[Sensors],
+    noise: Floats,
+    trace: Floats,
+    k: int,
+) -> None:
     """As the driver does it: a sample is taken as the duty goes out, and seen a period later."""
     s, tick, p = situation[0], ticks[0], rover[0]
     for j in range(2):
-        tick.captured_s[j], tick.current_a[j] = tick.time_s, p.current_a[j] + noise[k, j]
-        angle_rad = p.motor_rad[j] + noise[k, 2] * p.motor_rad_s[j]
+        angle_rad, speed_rad_s, current_a = sensed(sensors, rover, j)
+        tick.captured_s[j], tick.current_a[j] = tick.time_s - s.link_delay_s, current_a + noise[k, j]
+        angle_rad += noise[k, 2] * speed_rad_s
         tick.position_rad[j] = tick.resolution_rad[j] * np.floor(angle_rad / tick.resolution_rad[j])
         tick.effort[j] = clip(s.command_v[j], s.limit_v)
         p.duty[j] = tick.effort[j] / tick.supply_v[j]
