@@ -14,7 +14,7 @@ class Inner(State):
 class Outer(State):
     is_on: bool
     angle_rad: Annotated[Floats, 2, 3]
-    flags: Annotated[NDArray[np.int8], 2]
+    marks: Annotated[NDArray[np.int8], 2]
     one: Inner
     many: Annotated[Box[Inner], 4]
     given: Annotated[Any, np.dtype([("x", "f8")])]
@@ -23,7 +23,7 @@ class Outer(State):
 @kernel
 def _touch(outers: Box[Outer], value: float) -> None:
     outer = outers[0]
-    outer.is_on = outer.flags[1] = True
+    outer.is_on = outer.marks[1] = True
     outer.angle_rad[1, 2] = outer.given.x = value
     outer.many[3].count = outer.one.count + 1
 
@@ -33,5 +33,5 @@ def test_python_and_a_kernel_share_the_declared_fields():
     outer = outers[0]
     outer.one.count = 4
     bind(_touch, outers)(0.5)
-    assert (outer.is_on, outer.flags.tolist(), outer.many[3].count) == (True, [False, True], 5)
+    assert (outer.is_on, outer.marks.tolist(), outer.many[3].count) == (True, [False, True], 5)
     assert outer.angle_rad[1, 2] == outer.given.x == 0.5

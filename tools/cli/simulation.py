@@ -9,17 +9,20 @@ from ...config.rig import Rig
 from ..sim.rigs import Setting
 from .common import bounded
 
+MAX_SEED = 2**32 - 1
+
 
 def add_setting_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--scenario", metavar="S", help="the simulated plant and task")
     parser.add_argument(
         "--seed",
-        type=bounded(int, 0, 2**32 - 1),
+        type=bounded(int, 0, MAX_SEED),
         default=0,
         metavar="N",
         help="draws the plant and its motion",
     )
     parser.add_argument("--motion", type=Path, metavar="CSV", help="recorded body rates, for a pan-tilt")
+    parser.add_argument("--plant", metavar="MODULE:NAME", help="your own physics behind the emulators")
 
 
 def add_law_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +33,7 @@ def add_law_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def setting_from(arguments: argparse.Namespace) -> Setting:
-    return Setting(arguments.scenario, arguments.seed, arguments.motion)
+    return Setting(arguments.scenario, arguments.seed, arguments.motion, arguments.plant)
 
 
 def rig_from(arguments: argparse.Namespace) -> Rig:

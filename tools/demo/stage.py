@@ -117,7 +117,9 @@ def live_stage(rig: Rig, setting: Setting, progress: Progress) -> Iterator[Stage
     with tempfile.TemporaryDirectory(prefix="gazed-demo-") as name:
         trace_file = Path(name, "trace.jsonl")
         with (
-            simulated(patient(rig), setting.scenario, setting.seed, setting.motion, trace_file) as simulator,
+            simulated(
+                patient(rig), setting.scenario, setting.seed, setting.motion, trace_file, setting.plant
+            ) as simulator,
             _daemon(simulator.rig, Path(name)) as client,
         ):
             progress.update(task, total=1, completed=1)

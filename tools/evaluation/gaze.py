@@ -1,16 +1,20 @@
-"""Scores a gaze law by the true line-of-sight error."""
+"""Scores a gaze law by the true line of sight, and by the effort that it spends."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from ...config.errors import InputError, Refusal
 from ...config.load import change
 from ...config.rig import Rig
 from ...rt_loop.compiler import Floats
+from ...rt_loop.tick import Part
+from ..sim.mechanism_world import MechanismWorld
 from ..sim.rigs import Setting, build_world, scenario_of
-from .rms import rms
+from .floor import sensed_sight
+from .measures import buzz, jitter, rms
 from .runner import Run
 
 DURATION_S = 90.0
@@ -18,7 +22,27 @@ SCORED_SHARE = 1 / 3
 AFTER_PAYLOAD_S, PAYLOAD_GRACE_S = 30.0, 5.0
 RECOVERY_WINDOW_S = 1.0
 TARGET_SPREAD_M = 0.1
-FLOOR_SAMPLES, FLOOR_PERIOD_S = 200, 0.05
+
+
+@dataclass(frozen=True)
+class Trace:
+    """A row for each tick."""
+
+    sight: Floats
+    """From the camera to the target, in the camera's frame."""
+    sensed: Floats
+    """The same by the encoders and the IMU, were they prompt and noiseless."""
+    effort_nm: Floats
+
+    @property
+    def error_rad(self) -> Floats:
+        return np.linalg.norm(image_angles_rad(self.sight), axis=1)
+
+
+def image_angles_rad(sight: Floats) -> Floats:
+    """The angle off the optical axis, resolved along the image's two axes."""
+    across = np.hypot(sight[:, 0], sight[:, 1])
+    return sight[:, :2] * (np.arctan2(across, sight[:, 2]) / np.maximum(across, 1e-300))[:, None]
 
 
 def stage(rig: Rig, seed: int) -> Rig:
@@ -40,42 +64,73 @@ def evaluate_gaze(rig: Rig, setting: Setting, duration_s: float = DURATION_S) ->
 
 
 def score_gaze(run: Run, duration_s: float, with_payload: bool = False) -> dict[str, Any]:
-    plant: Any = getattr(run.world, "plant")  # noqa: B009
+    plant: Any = _world_of(run).plant
     plant.payload_change_s = np.inf
-    if not run.start_tracking() and not run.faults():
-        raise Refusal(f"{run.rig.name} never began to track: {run.supervisor.obstacle() or run.phase().name}")
-    errors = track(run, duration_s)
-    scored = errors[-round(len(errors) * SCORED_SHARE) :]
-    result: dict[str, Any] = {"rms_error": rms(scored), "peak_error": float(scored.max())}
-    if sensor_floor_rad := getattr(run.world, "sensor_floor_rad", None):
-        result["sensor_floor"] = _sensor_floor(run, sensor_floor_rad)
+    begin_tracking(run)
+    run.run_for((1 - SCORED_SHARE) * duration_s)
+    result = figures(run.rig, trace(run, SCORED_SHARE * duration_s))
     if with_payload:
         plant.double_payload()
         after, rate_hz = track(run, AFTER_PAYLOAD_S), run.rig.loop.rate_hz
-        result = {
+        result |= {
             "rms_error": rms(after[round(PAYLOAD_GRACE_S * rate_hz) :]),
             "peak_error": float(after.max()),
             "rms_error_before": result["rms_error"],
             "recovery_s": _recovery_s(after, 2 * result["rms_error"], rate_hz),
         }
-    return result | {"fallback": bool(run.ticks["fallback"].any()), "faults": run.faults()}
+    if found_s := float(run.ticks["head_delay_s"][0]):
+        result["found_delay_ms"] = 1e3 * found_s
+    return result | {"fallback": bool(run.ticks["fallback"][0, Part.GAZE]), "faults": run.faults()}
+
+
+def begin_tracking(run: Run) -> None:
+    if not run.start_tracking() and not run.faults():
+        raise Refusal(f"{run.rig.name} never began to track: {run.supervisor.obstacle() or run.phase().name}")
+    if error := _world_of(run).delay_error:
+        error.since_s = min(error.since_s, run.now_s)
+
+
+def figures(rig: Rig, trace: Trace) -> dict[str, Any]:
+    assert rig.mechanism
+    sustained_nm = np.array(rig.mechanism.sustained_torque_nm)
+    sustained_nm = np.where(sustained_nm > 0, sustained_nm, rig.mechanism.torque_limit_nm)[rig.mechanism.head]
+    errors_rad = image_angles_rad(trace.sight)
+    unseen_rad = errors_rad - image_angles_rad(trace.sensed)
+    return {
+        "jitter": jitter(errors_rad),
+        "jitter_floor": jitter(unseen_rad),
+        "rms_error": rms(trace.error_rad),
+        "sensor_floor": rms(np.linalg.norm(unseen_rad, axis=1)),
+        "peak_error": float(trace.error_rad.max()),
+        "buzz": buzz(trace.effort_nm, rig.loop.rate_hz, sustained_nm),
+        "rms_effort": max(map(rms, trace.effort_nm.T)),
+    }
 
 
 def track(run: Run, duration_s: float) -> Floats:
     """The true error on every tick."""
-    plant: Any = getattr(run.world, "plant")  # noqa: B009
-    target_m, errors = np.array(run.rig.gaze.target_m), []
-    run.run_for(duration_s, lambda: errors.append(plant.sight_error_rad(target_m)))
-    return np.array(errors)
+    return trace(run, duration_s).error_rad
 
 
-def _sensor_floor(run: Run, error_rad: Callable[[Floats], float]) -> float:
-    """The error that the IMU alone causes, sampled over a few seconds more."""
-    target_m, errors = np.array(run.rig.gaze.target_m), []
-    for _ in range(FLOOR_SAMPLES):
-        run.run_for(FLOOR_PERIOD_S)
-        errors.append(error_rad(target_m))
-    return rms(errors)
+def trace(run: Run, duration_s: float) -> Trace:
+    world, mechanism = _world_of(run), run.rig.mechanism
+    assert mechanism
+    plant, effort_nm, rows = world.plant, run.ticks["effort"][0, mechanism.head], []
+
+    def note() -> None:
+        rows.append((*plant.camera_pose(), plant.position_rad.copy(), effort_nm.copy(), *world.sensed_body()))
+
+    run.run_for(max(duration_s, run.rig.loop.period_s), note)
+    camera_m, rotation, angles_rad, efforts_nm, body_xyzw, error_rad = map(np.array, zip(*rows, strict=True))
+    target_m = np.array(run.rig.gaze.target_m)
+    body = Rotation.from_rotvec(error_rad) * Rotation.from_quat(body_xyzw)
+    sensed = sensed_sight(mechanism, angles_rad, body.apply(target_m, inverse=True))
+    return Trace(np.einsum("ti,tij->tj", target_m - camera_m, rotation), sensed, efforts_nm)
+
+
+def _world_of(run: Run) -> MechanismWorld:
+    assert isinstance(run.world, MechanismWorld)
+    return run.world
 
 
 def _recovery_s(errors: Floats, bound: float, rate_hz: float) -> float | None:

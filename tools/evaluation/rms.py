@@ -1,10 +1,3 @@
-"""The measure behind every error figure."""
+"""Moved."""
 
-import math
-
-import numpy as np
-from numpy.typing import ArrayLike
-
-
-def rms(values: ArrayLike) -> float:
-    return math.sqrt(np.mean(np.square(values)))
+from .measures import rms as rms

@@ -44,12 +44,14 @@ def simulated(
     seed: int = 0,
     motion: Path | None = None,
     trace: Path | None = None,
+    plant: str | None = None,
 ) -> Iterator[Simulator]:
     options = {
         "scenario": scenario_of(rig, Setting(scenario)),
         "seed": seed,
         "motion": motion,
         "trace": trace,
+        "plant": plant,
     }
     lifeline, keepalive_fd = os.pipe()
     with tempfile.TemporaryDirectory(prefix="gazed-sim-") as folder:

@@ -10,8 +10,16 @@ from numpy.typing import ArrayLike
 
 from ...config.mechanism import Mechanism
 from ...rt_loop.compiler import Boxed, Floats, kernel
-from .mechanism_model import BODY_MASS_KG, GRAVITY_M_S2, hinges_per_joint, model_xml
-from .mechanism_physics import JointPhysics, Scenario, as_scenario, draw_machine
+from .mechanism_model import BODY_MASS_KG, hinges_per_joint, model_xml
+from .mechanism_physics import (
+    CRADLE_REACH_RAD,
+    GRAVITY_M_S2,
+    JointPhysics,
+    Scenario,
+    as_scenario,
+    draw_machine,
+)
+from .plant import Plant
 
 mj: Any = mujoco  # Its functions live in a binary module without type stubs.
 
@@ -21,7 +29,6 @@ STICTION_SPEED_RAD_S = 0.05
 WAVINESS_SHARE = 0.1
 WAVINESS_CYCLES_PER_TURN = 5.0
 LOAD_FRICTION_SHARE = 0.03
-CRADLE_REACH_RAD = 0.2
 STILL_RAD_S = 1e-3
 SETTLE_S = 0.1
 FREE_POSITIONS, FREE_SPEEDS = 7, 6
@@ -60,11 +67,8 @@ def _load_joints(
     return bool(braked and still)
 
 
-class MechanismPlant:
-    """Starts at the rest pose. Per-joint arrays are live views: write into them, never rebind them.
-
-    The world frame is the body's, unless `moving_base` lets `move_body` carry the body about.
-    """
+class MechanismPlant(Plant):
+    """The body stays put unless `moving_base` is set."""
 
     def __init__(
         self,
@@ -85,7 +89,7 @@ class MechanismPlant:
             model_xml(mechanism, self.machine, scenario, self.step_s, moving_base)
         )
         self.data = data = mj.MjData(self.model)
-        self.time_s = 0.0
+        self.powered = np.zeros(mechanism.joints)
         self._steps = 0
         self._moved_s = 0.0
         self._moving_base = moving_base
@@ -93,22 +97,16 @@ class MechanismPlant:
         stride = hinges_per_joint(scenario)
         first_q, first_v = (FREE_POSITIONS, FREE_SPEEDS) if moving_base else (0, 0)
         self._hinges_rad = data.qpos[first_q:].reshape(-1, stride)
-        self.position_rad: Floats = data.qpos[first_q::stride]
-        """On the motor's side of any backlash or cable, where the encoders are."""
-        self.speed_rad_s: Floats = data.qvel[first_v::stride]
+        self.position_rad = data.qpos[first_q::stride]
+        self.speed_rad_s = data.qvel[first_v::stride]
         joints = self._joint_table(mechanism)
         joints["q"] = first_q + stride * np.arange(mechanism.joints)
         joints["v"] = first_v + stride * np.arange(mechanism.joints)
-        self.torque_nm: Floats = joints["torque"]
-        """Input: what the motors are told to apply."""
-        self.braking_nm_s_rad: Floats = joints["braking"]
-        """Input: the damping of idle motors."""
-        self.push_nm: Floats = joints["push"]
-        """Input: torque from outside, such as a hand."""
-        self.coulomb_nm: Floats = joints["coulomb"]
-        """Raise it to jam a joint."""
-        self.applied_nm: Floats = joints["applied"]
-        """`torque_nm` after the drive's lag."""
+        self.torque_nm = joints["torque"]
+        self.braking_nm_s_rad = joints["braking"]
+        self.push_nm = joints["push"]
+        self.coulomb_nm = joints["coulomb"]
+        self.applied_nm = joints["applied"]
         model = self.model
         self._loads = (
             joints,
@@ -152,7 +150,6 @@ class MechanismPlant:
         self.time_s = self._steps * self.step_s
 
     def place(self, position_rad: ArrayLike) -> None:
-        """Puts the joints somewhere, at rest."""
         self._hinges_rad[:] = 0
         self.position_rad[:] = position_rad
         self.data.qvel[:] = 0
@@ -167,7 +164,6 @@ class MechanismPlant:
         self._moved_s = self.time_s
 
     def move_body(self, position_m: ArrayLike, attitude_xyzw: Sequence[float] | Floats) -> None:
-        """Where the body is to be after the next step. Before the first step it also starts there."""
         x, y, z, w = attitude_xyzw
         self._body_goal[:3] = position_m
         self._body_goal[3:FREE_POSITIONS] = w, x, y, z
@@ -187,27 +183,6 @@ class MechanismPlant:
         return self._hinges_rad.sum(axis=1)
 
     def camera_pose(self) -> tuple[Floats, Floats]:
-        """Position in the world, and the rotation from the camera's frame (x right, y down, z ahead)."""
         mj.mj_kinematics(self.model, self.data)
         position_m, rotation = self._camera
         return position_m.copy(), rotation.copy()
-
-    def truth(self) -> dict[str, Any]:
-        """The camera's pose, for a trace."""
-        position_m, rotation = self.camera_pose()
-        return {"camera_position_m": position_m.tolist(), "camera_rotation": rotation.tolist()}
-
-    def in_camera_frame(self, point_m: ArrayLike) -> Floats:
-        mj.mj_kinematics(self.model, self.data)
-        position_m, rotation = self._camera
-        return np.subtract(point_m, position_m) @ rotation
-
-    def sight_error_rad(self, target_m: ArrayLike) -> float:
-        """The angle between the optical axis and the line to the target."""
-        x, y, z = self.in_camera_frame(target_m).tolist()
-        return math.atan2(math.hypot(x, y), z)
-
-    def image_point(self, target_m: ArrayLike) -> tuple[float, float]:
-        """The target in the image as x/z, y/z; NaN if it is behind the camera."""
-        x, y, z = self.in_camera_frame(target_m).tolist()
-        return (x / z, y / z) if z > 0 else (math.nan, math.nan)

@@ -4,12 +4,10 @@ import math
 from collections.abc import Iterable
 
 from ...config.mechanism import Mechanism
-from .mechanism_physics import JointPhysics, Machine, Scenario
+from .mechanism_physics import CAMERA_INERTIA_M2, GRAVITY_M_S2, JointPhysics, Machine, Scenario
 
-GRAVITY_M_S2 = 9.81
 BODY_MASS_KG = 1e6
 """Also its inertia: so large that the mechanism cannot disturb the motion prescribed for the body."""
-CAMERA_INERTIA_M2 = 0.0008
 # MuJoCo's default constraints are so soft that a stuck joint would creep and a stop would yield.
 _HARD_REFERENCE = "0.004 1"
 _HARD_IMPEDANCE = "0.999 0.999 0.001"
@@ -74,7 +72,10 @@ def _open_link(
         hinges += f'<{play} damping="{_cable_nm_rad(mechanism, index, scenario) * step_s / 2}"/>'
     elif scenario.backlash_rad > 0:
         hinges += f'<{play} range="{_slack(scenario)}"/>'
-    return f"""<body name="link{index + 1}" {_placed((a, 0, d), (alpha_deg, 0, 0))}>{hinges}
+    zero_rad = mechanism.zeros_rad[index]
+    origin_m = a * math.cos(zero_rad), a * math.sin(zero_rad), d
+    placed = _placed(origin_m, (alpha_deg, 0, math.degrees(zero_rad)))
+    return f"""<body name="link{index + 1}" {placed}>{hinges}
         <inertial mass="{max(mechanism.mass_kg[index], _MIN_MASS_KG)}"
             pos="{_numbers(mechanism.centre_of_mass_m[index])}"
             fullinertia="{_numbers(joint.link_inertia_kg_m2)}"/>"""

@@ -2,21 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from ...config.errors import InputError
+from ...config.mechanism import Mechanism
 
 SPREAD = 0.2
 """Each seed draws payload, friction and ripple frequency within this share of the nominal value."""
 RIPPLE_CYCLES_PER_TURN = 60.0
+GRAVITY_M_S2 = 9.81
+CAMERA_INERTIA_M2 = 0.0008
+CRADLE_REACH_RAD = 0.2
+Forms = Literal["seen", "unseen"]
 
 
 @dataclass(frozen=True)
 class JointPhysics:
     """One joint and the link it turns. Drive values are as seen at the joint."""
 
-    link_inertia_kg_m2: tuple[float, float, float, float, float, float]
+    link_inertia_kg_m2: tuple[float, ...]
     """xx, yy, zz, xy, xz, yz about the centre of mass, in the link's frame."""
     rotor_inertia_kg_m2: float
     coulomb_nm: float
@@ -29,6 +35,27 @@ class JointPhysics:
     """Coulomb and viscous friction in the stiff scenario, where they differ."""
     cradle_nm: float = 0.0
     """Grip of the pad on which the camera lies while the mechanism is at its rest pose and braked."""
+    is_geared_servo: bool = False
+    """Its drive is slower, and its encoder lies beyond the gears."""
+    backlash_rad: float = 0.0
+    """Whole play, in the `real` scenarios."""
+    encoder_turns: float = 1.0
+    """For one turn of the joint."""
+    is_stated: bool = False
+    """The rig file gives its friction."""
+
+
+def as_stated(joints: Sequence[JointPhysics], mechanism: Mechanism) -> list[JointPhysics]:
+    """With whatever the rig file says in place of the typical values."""
+    stated = list(joints)
+    for j in range(len(stated)):
+        if mechanism.link_inertia_kg_m2:
+            stated[j] = replace(stated[j], link_inertia_kg_m2=tuple(mechanism.link_inertia_kg_m2[j]))
+        if mechanism.friction_nm:
+            stated[j] = replace(stated[j], coulomb_nm=mechanism.friction_nm[j], is_stated=True)
+        if mechanism.backlash_rad:
+            stated[j] = replace(stated[j], backlash_rad=mechanism.backlash_rad[j])
+    return stated
 
 
 @dataclass(frozen=True)
@@ -43,13 +70,19 @@ class Scenario:
     cable_hz: float = 0.0
     """Resonance of each joint's smallest inertia on its cable; 0 is rigid."""
     spread: float = SPREAD
+    forms: Forms | None = None
+    """Each seed draws real drives, a real IMU and a real link, from this family."""
+    plant: str | None = None
+    """MODULE:NAME of a user's own physics."""
 
     @property
     def step_s(self) -> float:
-        return 0.001 if self.rough else 0.002
+        return 0.001 if self.rough or self.forms or self.plant else 0.002
 
 
 SCENARIOS = {
+    "real": Scenario(forms="seen"),
+    "real-unseen": Scenario(forms="unseen"),
     "rough": Scenario(rough=True),
     "ideal": Scenario(),
     "stiff": Scenario(rough=True, stiff=True),
@@ -71,8 +104,8 @@ class Machine:
 
     joints: tuple[JointPhysics, ...]
     payload_kg: float
-    ripple_cycles_per_turn: tuple[float, ...]
-    ripple_phase_rad: tuple[float, ...]
+    ripple_cycles_per_turn: tuple[float, ...] = ()
+    ripple_phase_rad: tuple[float, ...] = ()
 
 
 def draw_machine(joints: Sequence[JointPhysics], payload_kg: float, scenario: Scenario, seed: int) -> Machine:

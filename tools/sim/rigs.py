@@ -6,9 +6,10 @@ from pathlib import Path
 from ...config.errors import InputError
 from ...config.explain import nearest
 from ...config.rig import Rig
+from .mechanism_physics import SCENARIOS, Scenario
 from .world import World
 
-GAZE_SCENARIOS = ("rough", "ideal", "stiff", "payload")
+GAZE_SCENARIOS = tuple(sorted(SCENARIOS, key=lambda name: name != "rough"))
 ROVER_SCENARIOS = ("nominal", "faults", "family", "paper", "track", "dock")
 ROVER_SCENARIOS += ("paper-track", "backlash", "jitter", "lossy")
 SCOUT_SCENARIOS = ("dock",)
@@ -21,6 +22,8 @@ class Setting:
     scenario: str | None = None
     seed: int = 0
     motion: Path | None = None
+    plant: str | None = None
+    """MODULE:NAME of the user's own physics."""
 
 
 def scenario_of(rig: Rig, setting: Setting) -> str:
@@ -41,7 +44,7 @@ def scenario_of(rig: Rig, setting: Setting) -> str:
 
 
 def build_world(rig: Rig, setting: Setting, *, with_camera: bool = True) -> World:
-    """Worlds are imported on demand: a rover needs no MuJoCo."""
+    """Worlds are imported on demand: a rover needs no mechanism."""
     scenario, seed = scenario_of(rig, setting), setting.seed
     drivers = {role: dict(section)["driver"] for role, section in rig.devices.present()}
     if "plugin" in drivers.values():
@@ -51,14 +54,19 @@ def build_world(rig: Rig, setting: Setting, *, with_camera: bool = True) -> Worl
     is_pantilt = drivers.get("joints") in ("odrive", "dynamixel") and not rig.chassis
     if setting.motion and not is_pantilt:
         raise InputError(f"--motion moves the base of a pan-tilt, and {rig.name} is not one. Leave it out.")
+    if setting.plant and rig.chassis:
+        raise InputError(f"--plant stands in for an arm or a head, and {rig.name} has wheels. Leave it out.")
+    if setting.plant and scenario != GAZE_SCENARIOS[0]:
+        raise InputError("--plant takes the place of a scenario's machine. Leave out --scenario.")
+    physics = Scenario(plant=setting.plant) if setting.plant else scenario
     if is_pantilt:
         from .pantilt.world import PantiltWorld
 
-        return PantiltWorld(rig, scenario, seed, setting.motion)
+        return PantiltWorld(rig, physics, seed, setting.motion)
     if not rig.chassis:
         from .wam.world import WamWorld
 
-        return WamWorld(rig, scenario, seed)
+        return WamWorld(rig, physics, seed)
     if rig.mechanism:
         from .scout import ScoutWorld
 

@@ -78,7 +78,7 @@ def test_seeds_draw_different_machines_within_a_fifth():
     )
     assert abs(shares - 1).max() <= 0.2 and np.ptp(shares, axis=0).min() > 0.15
     assert MechanismPlant(RIG.mechanism, WAM_PHYSICS, "STIFF", 1000).machine == machines[0]
-    with pytest.raises(InputError, match="choose from rough"):
+    with pytest.raises(InputError, match="choose from real"):
         MechanismPlant(RIG.mechanism, WAM_PHYSICS, "bumpy", 0)
 
 

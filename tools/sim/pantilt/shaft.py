@@ -12,6 +12,7 @@ class Joints(Protocol):
     position_rad: Floats
     speed_rad_s: Floats
     torque_nm: Floats
+    powered: Floats
 
 
 class Shaft:
@@ -30,7 +31,8 @@ class Shaft:
         joint_rad = self._joints.position_rad.item(self._joint)
         return self.encoder_sign * self._ratio * joint_rad + ahead_s * self.speed_rad_s
 
-    def apply(self, torque_nm: float) -> None:
+    def apply(self, torque_nm: float, is_powered: bool = True) -> None:
+        self._joints.powered[self._joint] = is_powered
         self._joints.torque_nm[self._joint] = self.motor_sign * self._ratio * torque_nm
 
 

@@ -1,12 +1,10 @@
 """A simulated pan-tilt rig."""
 
 import itertools
-import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ....config.rig import Rig
 from ....rt_loop.compiler import Floats
@@ -40,7 +38,9 @@ class PantiltWorld(MechanismWorld):
         elif motion is None and rig.devices.imu:
             motion = GeneratedMotion(seed)
         self.head = Head(rig, scenario, seed, link_delay_ms=link_delay_ms, imu_noise_scale=imu_noise_scale)
-        super().__init__(self.head.plant, self.head.emulators)
+        super().__init__(rig, self.head.plant, self.head.emulators, scenario, seed)
+        if link_delay_ms is not None:
+            self.delay_error = None
         self._poses = self._follow(motion)
         self._pose = LEVEL
 
@@ -48,13 +48,12 @@ class PantiltWorld(MechanismWorld):
         self._pose = next(self._poses)
         self.head.step(*self._pose)
 
-    def sensor_floor_rad(self, target_m: ArrayLike) -> float:
-        """The error that a perfect controller would have now, had it only the IMU's attitude to go by."""
-        camera_m, body_m = self.plant.camera_pose()[0], self._pose[0]
-        sight_m = np.subtract(target_m, camera_m)
-        error_rad = self.head.sensor.attitude_error_rad if self.head.sensor else np.zeros(3)
-        missed_m = body_m - np.cross(error_rad, np.subtract(target_m, body_m))
-        return math.hypot(*np.cross(missed_m, sight_m)) / float(sight_m @ sight_m)
+    def set_link_delay(self, link_delay_ms: Sequence[float]) -> None:
+        self.head.set_link_delay(link_delay_ms)
+
+    def sensed_body(self) -> tuple[Floats, Floats]:
+        sensor = self.head.sensor
+        return self._pose[1], sensor.attitude_error_rad.copy() if sensor else np.zeros(3)
 
     def _follow(self, motion: BodyMotion | None) -> Iterator[tuple[Floats, Floats]]:
         while motion is None or not self.plant.torque_nm.any():

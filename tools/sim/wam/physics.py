@@ -41,9 +41,11 @@ MOTOR_FROM_JOINT = np.array([
 ARM_JOINTS = 4
 MOTOR_BRAKING_NM_S_RAD = np.array([0.06] * 4 + [0.009] * 2 + [0.0009])
 _CRADLE_NM = 5.0
+_CABLE_SLACK_RAD = 0.0002
 
 _JOINTS = [
-    JointPhysics(inertia, *drive) for inertia, drive in zip(_LINK_INERTIAS_KG_M2, _DRIVES, strict=True)
+    JointPhysics(inertia, *drive, backlash_rad=_CABLE_SLACK_RAD, encoder_turns=float(abs(ratios).max()))
+    for inertia, drive, ratios in zip(_LINK_INERTIAS_KG_M2, _DRIVES, MOTOR_FROM_JOINT.T, strict=True)
 ]
 WAM_PHYSICS = _JOINTS[:ARM_JOINTS] + [
     replace(joint, ripple_nm=ripple_nm, stiff_friction=friction, cradle_nm=_CRADLE_NM)

@@ -1,4 +1,4 @@
-"""A simulated WAM: the arm in MuJoCo, its bus, and an operator at the pendant."""
+"""A simulated WAM: the arm, its bus, and an operator at the pendant."""
 
 import math
 from collections.abc import Sequence
@@ -10,13 +10,14 @@ from ....config.errors import InputError
 from ....config.mechanism import Mechanism
 from ....config.rig import Rig
 from ....rt_loop.compiler import Floats, kernel
-from ..mechanism import MechanismPlant
 from ..mechanism_physics import JointPhysics, Scenario
 from ..mechanism_world import MechanismWorld
+from ..plant import Plant
+from ..plants import new_plant
 from . import board
 from .emulator import WamEmulator
 from .physics import ARM_JOINTS, MOTOR_BRAKING_NM_S_RAD, MOTOR_FROM_JOINT, WAM4_PHYSICS, WAM_PHYSICS
-from .wire import Options
+from .wire import Options, drawn_options
 
 REACTION_S = 0.1
 REACTION_TICKS = 5
@@ -45,7 +46,7 @@ def _read_encoders(
 class _GearedArm:
     """The plant as its motors see it."""
 
-    def __init__(self, plant: MechanismPlant, delays_s: Sequence[float]) -> None:
+    def __init__(self, plant: Plant, delays_s: Sequence[float]) -> None:
         joints = len(plant.position_rad)
         self.delays_in_steps = np.array(delays_s) / plant.step_s
         self._plant = plant
@@ -76,6 +77,7 @@ class _GearedArm:
     def brake(self, braked: list[bool]) -> None:
         # The two motors of a differential brake alike, so their cross terms cancel.
         self._plant.braking_nm_s_rad[:] = (MOTOR_BRAKING_NM_S_RAD[: len(braked)] * braked) @ self._coupling**2
+        self._plant.powered[:] = np.logical_not(braked) @ self._coupling**2 > 0
 
 
 class WamWorld(MechanismWorld):
@@ -103,19 +105,21 @@ class WamWorld(MechanismWorld):
             raise InputError("a WAM has 4 or 7 joints; give that many in [mechanism]")
         joints = mechanism.joints
         physics = physics or (WAM4_PHYSICS if joints == ARM_JOINTS else WAM_PHYSICS)
-        plant = MechanismPlant(mechanism, physics, scenario, seed, max_step_s=rig.loop.period_s)
+        plant = new_plant(mechanism, physics, scenario, seed, rig.loop.period_s)
         self._arm = _GearedArm(plant, np.resize(rig.link_delays_s(), joints).tolist())
         self.zero_angles_rad = np.random.default_rng(seed).uniform(0, math.tau, joints).tolist()
         """What a calibration of this arm would find."""
-        self.wam = WamEmulator(self._arm, self.zero_angles_rad, options or _options_for(rig))
+        options = options or drawn_options(seed, rig.loop.overrun_after_ms / 1e3)
+        self.wam = WamEmulator(self._arm, self.zero_angles_rad, options)
         self.pendant = self.wam.board
         self.operator_present = True
         """Clear it to work the pendant yourself."""
         self._invited_s = self._sound_s = 0.0
         self._rest_rad = mechanism.rest_rad
         self._reaction_s = max(REACTION_S, REACTION_TICKS * rig.loop.period_s)
-        super().__init__(plant, {"joints": self.wam})
+        super().__init__(rig, plant, {"joints": self.wam}, scenario, seed)
         if link_delay_ms is not None:
+            self.delay_error = None
             self.set_link_delay(link_delay_ms)
         if cold:
             self.wam.power_cycle()
@@ -125,7 +129,6 @@ class WamWorld(MechanismWorld):
                 puck.finish_waking(angle_rad)
 
     def set_link_delay(self, link_delay_ms: Sequence[float]) -> None:
-        """One value, or one for each joint."""
         if not all(0 <= delay_ms <= 1e3 * LONGEST_DELAY_S for delay_ms in link_delay_ms):
             raise InputError(f"a simulated link delay lies between 0 and {1e3 * LONGEST_DELAY_S:g} ms")
         self._arm.delays_in_steps[:] = np.array(link_delay_ms) / 1e3 / self.plant.step_s
@@ -157,8 +160,3 @@ class WamWorld(MechanismWorld):
             self._invited_s = self.time_s
             pendant.press_idle()
             pendant.press_activate()
-
-
-def _options_for(rig: Rig) -> Options:
-    """A rig that tolerates long stalls, as on a busy or emulated machine, gets a heartbeat to match."""
-    return Options(heartbeat_s=max(Options.heartbeat_s, rig.loop.overrun_after_ms / 1e3))

@@ -3,9 +3,9 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from gazed.config.devices.imu import ImuSection
-from gazed.config.load import load_rig
+from gazed.config.load import change, load_rig
 from gazed.rt_loop.tick import Phase, State
-from gazed.tools.evaluation.gaze import track
+from gazed.tools.evaluation.gaze import score_gaze, track
 from gazed.tools.evaluation.runner import Run
 from gazed.tools.sim.pantilt import imu
 from gazed.tools.sim.pantilt.world import PantiltWorld
@@ -45,10 +45,13 @@ def test_the_imu_feels_its_lever_arm_and_has_the_stated_noise():
     assert np.std(readings[3:], axis=0) == pytest.approx(noise, rel=0.1)
 
 
-def test_the_sensor_floor_is_the_attitude_error_across_the_line_of_sight():
-    world = PantiltWorld(load_rig("pantilt"))
-    world.head.sensor.attitude_error_rad[:] = 0.01, 0.003, 0.004
-    assert world.sensor_floor_rad([1e6, 0, 0]) == pytest.approx(0.005, rel=1e-3)
+def test_the_floor_is_what_the_sensors_miss():
+    rig = change(load_rig("pantilt"), {"gaze.law": "pid"})
+    floors = []
+    for noise_scale in (0.0, 1.0):
+        with Run(rig, PantiltWorld(rig, "ideal", imu_noise_scale=noise_scale)) as run:
+            floors.append(score_gaze(run, 1.0)["sensor_floor"])
+    assert floors[0] < 1e-4 < floors[1] < 0.005
 
 
 @presets

@@ -1,0 +1,1 @@
+"""The `real` scenario: each seed draws a machine whose forms no law was written for."""
