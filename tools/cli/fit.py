@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...config.errors import InputError, Refusal
-from ..fit.arrays import MOST_COLUMNS, read_arrays
+from ..fit.arrays import MOST_COLUMNS, TABLE_SUFFIXES, read_arrays
 from ..fit.outcome import Fit, Outcome, rows_to_train
 from ..fit.plot import draw_regression
 from ..fit.regression import default_hidden, fit_arrays
@@ -16,14 +16,16 @@ from ..fit.training import TRAINERS
 from .common import bounded, show
 from .table import table
 
-ARRAY_SUFFIXES = (".npz", ".mat")
-OTHER_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".npy", ".h5", ".pkl")
+ARRAY_SUFFIXES = (".npz", ".mat", *TABLE_SUFFIXES)
+OTHER_TABLE_SUFFIXES = (".xlsx", ".npy", ".h5", ".pkl")
 MOST_HIDDEN = 256
 MOST_SIZES = 16
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE", help="a recording, or .npz or .mat with X and Y")
+    parser.add_argument(
+        "file", type=Path, metavar="FILE", help="a recording, a CSV, or .npz or .mat with X and Y"
+    )
     parser.add_argument(
         "--holdout",
         type=bounded(float, 0, 0.9),
@@ -50,7 +52,9 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
 def run(arguments: argparse.Namespace) -> int:
     path: Path = arguments.file
     if not os.path.isfile(path):
-        raise InputError(f"{path} is not a file; give a recording, or .npz or .mat with arrays X and Y")
+        raise InputError(
+            f"{path} is not a file; give a recording, a CSV, or .npz or .mat with arrays X and Y"
+        )
     plot = arguments.plot or Path(f"{path.stem}-fit.png")
     if plot.suffix.lower() != ".png" or not _is_writable(plot):
         raise InputError(
@@ -69,7 +73,7 @@ def run(arguments: argparse.Namespace) -> int:
         ]
     elif arguments.outputs or path.suffix.lower() in OTHER_TABLE_SUFFIXES:
         raise InputError(
-            f"{path}: fit reads arrays from .npz or .mat; save them with numpy.savez(FILE, X=X, Y=Y)"
+            f"{path}: fit reads arrays from .csv, .npz or .mat; save it as CSV, or with numpy.savez"
         )
     else:
         from ..fit.recording import fit_recording, save_weights

@@ -1,5 +1,7 @@
-"""Reads the arrays X and Y from a NumPy or MATLAB file."""
+"""Reads the arrays X and Y from a NumPy, MATLAB or CSV file."""
 
+import re
+import sys
 import zipfile
 import zlib
 from pathlib import Path
@@ -11,7 +13,9 @@ from scipy.io.matlab import MatReadError
 
 from ...config.errors import InputError
 from ...rt_loop.compiler import Floats
+from ..table_file import Table
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 MOST_COLUMNS = 200
 MOST_NUMBERS = 30_000_000  # in each array
 LARGEST_VALUE = 1e100  # squares and their sums stay finite
@@ -21,7 +25,8 @@ _WIDEST_NUMBER_BYTES = 8
 def read_arrays(path: Path, outputs: int | None = None) -> tuple[Floats, Floats]:
     """X and Y as matrices with one row per sample. With `outputs`, Y is the last columns of one table."""
     try:
-        raw = (_read_mat if path.suffix.lower() == ".mat" else _read_npz)(path, bool(outputs))
+        readers = {".mat": _read_mat} | dict.fromkeys(TABLE_SUFFIXES, _read_csv)
+        raw = readers.get(path.suffix.lower(), _read_npz)(path, bool(outputs))
     except NotImplementedError:
         raise InputError(f"{path} is in a format that cannot be read; in MATLAB, save with -v7") from None
     except (
@@ -71,6 +76,38 @@ def _read_mat(path: Path, is_table: bool) -> dict[str, Any]:
         names = _choose(path, sizes, is_table)
         contents = scipy.io.loadmat(stream, variable_names=names)
     return {name: contents[name] for name in names}
+
+
+def _read_csv(path: Path, is_table: bool) -> dict[str, Any]:
+    table = Table(path)
+    # A column with no name among named ones is the row number that pandas and R write.
+    columns = [at for at in table.numeric_columns if at < len(table.headings)]
+    columns = [at for at in columns if at or table.headings[at] or not table.has_header]
+    if len(columns) < 2:
+        raise table.error("it needs two or more columns of numbers. Save inputs and targets as one table")
+    named = {
+        name: [
+            at for at in columns if re.fullmatch(rf"{name}[\W_]*\d*\W*(\(.*\))?", table.headings[at].upper())
+        ]
+        for name in "XY"
+    }
+    if not is_table and not (all(named.values()) and len(named["X"] + named["Y"]) == len(columns)):
+        raise table.error(
+            "give the number of its last columns that are targets with --outputs, "
+            "or name the inputs x1, x2, ... and the targets y1, y2, ..."
+        )
+    if others := [table.name(at) for at, name in enumerate(table.headings) if name and at not in columns]:
+        print(f"{path}: left out {', '.join(others[:12])}, for want of numbers.", file=sys.stderr)
+    if is_table:
+        return {"the table": _rows(table, columns)}
+    return dict(zip("XY", np.hsplit(_rows(table, named["X"] + named["Y"]), [len(named["X"])]), strict=True))
+
+
+def _rows(table: Table, columns: list[int]) -> Floats:
+    rows = table.read(columns)[1]
+    if len(rows) < 2:
+        raise table.error(f"it has {len(rows)} rows of numbers. Bring more rows")
+    return rows
 
 
 def _choose(path: Path, sizes: dict[str, float], is_table: bool) -> list[str]:

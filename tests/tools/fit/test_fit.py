@@ -151,3 +151,31 @@ def test_defaults_beat_linear_regression_on_other_arms(fit):
         nmse[path.stem] = score(Y[rows:], linear)["nmse"], *(each["nmse"] for each in result["fits"])
     print("linear, ekf, batch and both:", *nmse.items(), sep="\n")
     assert nmse and all(both < linear for linear, *_, both in nmse.values())
+
+
+ROWS = [",".join(map(repr, row)) for row in np.hstack([X, Y]).tolist()]
+NAMES = ",".join([*(f"x{n}" for n in range(X.shape[1])), "y1 (N m)", "Y2"])
+TABLES = {
+    "named": "\n".join([NAMES, *ROWS]),
+    "bare": "\n".join(ROWS),
+    "titled": "\n".join(["Run 3", "", *ROWS]),
+    "european": "\r\n".join(["\ufeffArm", NAMES, *ROWS]).replace(",", ";").replace(".", ","),
+    "numpy": "\n".join(["# by savetxt", *ROWS]).replace(",", " "),
+    "pandas": "\n".join(f"{n - 1 if n else ''},{row}" for n, row in enumerate(["0,1,2,3,4,5,6,7", *ROWS])),
+    "labelled": "\n".join([f"run,{NAMES}", *(f"first,{row}" for row in ROWS)]),
+}
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_a_csv_gives_the_arrays(tmp_path, name):
+    (path := tmp_path / "arm.CSV").write_bytes(TABLES[name].encode())
+    for outputs in [2] + [None] * ("x0" in TABLES[name]):
+        assert all(map(np.array_equal, read_arrays(path, outputs), (X, Y)))
+
+
+def test_a_csv_is_fitted_and_a_bad_one_names_the_line(fit):
+    Path("a.csv").write_text(TABLES["bare"])
+    assert fit(*QUICK, "--outputs", "2", name="a.csv")["nmse"] == fit(*QUICK, X=X, Y=Y)["nmse"]
+    assert "--outputs" in fit(name="a.csv")[1]
+    Path("a.csv").write_text(TABLES["named"].replace(repr(float(X[4, 1])), ""))
+    assert "line 6: x1 is empty" in fit(name="a.csv")[1]

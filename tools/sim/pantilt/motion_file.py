@@ -1,39 +1,27 @@
-"""Reads recorded body motion from a CSV file, as loggers and spreadsheets save it."""
+"""Turns an IMU's log into the body's motion: evenly spaced, unbroken and level."""
 
-import csv
-import io
-import re
-from collections.abc import Iterator
+import functools
+import math
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ....config.errors import InputError
 from ....rt_loop.compiler import Floats
+from ...table_file import MAX_ROWS
+from .imu_csv import FASTEST_HZ, GRAVITY_M_S2, SLOWEST_HZ, read_imu_csv
+from .imu_log import ImuLog, usual_step
 
-MAX_FILE_BYTES = 64 * 1024 * 1024
-MAX_ROWS = 1_000_000
-MAX_LINES_BEFORE_HEADER = 100
 MIN_ROWS, MIN_LENGTH_S = 4, 0.5
-SLOWEST_HZ, FASTEST_HZ = 2.0, 20_000.0
-MAX_RATE_RAD_S, MAX_ACCELERATION_M_S2 = 12.0, 200.0
-MAX_GAP_PERIODS = 5.0
-RATES, ACCELERATIONS = ("wx", "wy", "wz"), ("ax", "ay", "az")
-SEPARATORS = (",", ";", "\t", "|", " ")
-
-_TIME_UNITS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
-_RATE_UNITS = {"rads": 1.0, "radsec": 1.0} | dict.fromkeys(("degs", "degsec", "°s", "dps"), np.pi / 180)
-_ACCELERATION_UNITS = {"ms2": 1.0, "ms²": 1.0, "mss": 1.0, "g": 9.80665}
-_UNITS = (
-    {"time": _TIME_UNITS}
-    | dict.fromkeys(RATES, _RATE_UNITS)
-    | dict.fromkeys(ACCELERATIONS, _ACCELERATION_UNITS)
-)
-_HEADING = re.compile(r"[#%\s]*(time|[wa][xyz])(?:\s*[(\[](.*)[)\]]|[_ /]+(.*))?")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-_COMMENT = re.compile(r"#(?![A-Z#])")  # Spreadsheets write errors as #N/A or ####.
-_Columns = dict[str, tuple[int, float]]
+MAX_RATE_RAD_S, MAX_ACCELERATION_M_S2 = 70.0, 400.0
+"""The widest ranges of common sensors: 4000°/s and 40 g."""
+USUAL_GAP_STEPS = 5.0
+BRIDGED_GAP_S = 0.5
+NOTED_TILT_RAD = math.radians(5)
+_GRAVITY_IN = {"m/s^2": GRAVITY_M_S2, "g": 1.0, "mg": 1000.0}
 
 
 @dataclass(frozen=True)
@@ -43,131 +31,132 @@ class MotionLog:
     period_s: float
     rate_rad_s: Floats
     acceleration_m_s2: Floats | None
+    notes: tuple[str, ...] = ()
+    """What was assumed, mended or left out."""
 
 
 def read_motion(path: str | Path) -> MotionLog:
+    """Reads a CSV or MCAP file, and prints its notes on stderr."""
+    if Path(path).suffix.lower() == ".mcap" and Path(path).is_file():
+        from .imu_mcap import read_imu_mcap
+
+        log = read_imu_mcap(Path(path))
+    else:
+        log = read_imu_csv(path)
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            text = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Give a CSV file of body rates.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text. Save it as CSV in UTF-8.") from None
-    try:
-        if len(text) > MAX_FILE_BYTES or text.count("\n") > MAX_ROWS:
-            raise ValueError(f"the limit is {MAX_FILE_BYTES >> 20} MiB and {MAX_ROWS:,} rows. Cut it shorter")
-        return _evenly_spaced(*_read_table(text))
-    except (ValueError, csv.Error) as error:
+        motion = _tidied(log)
+    except ValueError as error:
         raise InputError(f"{path}: {error}.") from None
+    for note in motion.notes:
+        _say_once(f"{path}: {note}.")
+    return motion
 
 
-def _read_table(text: str) -> tuple[list[int], Floats]:
-    """Each row's line number, and the rows in SI units: time, rates, then any accelerations."""
-    separator, header_line, header = _find_header(text)
-    columns, width = _columns(header, strict=True), len(header)
-    lines, rows = [], []
-    for line, cells in _rows(text, separator):
-        if line <= header_line or cells == header or _COMMENT.match(cells[0]):
-            continue
-        if not rows and not any(_NUMBER.fullmatch(cell.replace(",", ".")) for cell in cells):
-            columns = _columns(_with_units(header, cells), strict=True)
-            continue
-        if any(cells[width:]):
-            raise ValueError(
-                f"line {line} has more values than the header has names. "
-                "If its commas are decimal marks, separate the columns with semicolons"
-            )
-        cells += [""] * (width - len(cells))
-        lines.append(line)
-        rows.append([_number(cells[at], name, line) * scale for name, (at, scale) in columns.items()])
+@functools.cache
+def _say_once(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def _tidied(log: ImuLog) -> MotionLog:
+    notes = list(log.notes)
+    rows, step_s = _unbroken_rows(log, notes)
+    _require_within(log, log.rate_rad_s, MAX_RATE_RAD_S, "a rate", "rad/s")
+    times_s = log.times_s - log.times_s[rows[0]]
+    length_s = float(times_s[rows[-1]])
+    if length_s < MIN_LENGTH_S:
+        raise ValueError(f"it lasts {length_s:g} s without a break. Give at least {MIN_LENGTH_S:g} s")
+    if length_s > 2 * MAX_ROWS * step_s:
+        raise ValueError(f"with its gaps filled it has over {2 * MAX_ROWS:,} rows. Cut it shorter")
+    grid_s = np.linspace(0, length_s, max(round(length_s / step_s), 1) + 1)
+
+    def resampled(values: Floats, rows: NDArray[np.intp]) -> Floats:
+        return np.column_stack([np.interp(grid_s, times_s[rows], column) for column in values[rows].T])
+
+    rate_rad_s, acceleration_m_s2 = resampled(log.rate_rad_s, rows), None
+    if log.acceleration is not None:
+        # The accelerometer may have rows of its own, between the gyro's.
+        between = np.arange(rows.min(), rows.max() + 1)
+        felt = between[np.isfinite(log.acceleration[between]).all(axis=1) & np.isfinite(times_s[between])]
+        if len(felt):
+            acceleration = resampled(log.acceleration, felt[np.argsort(times_s[felt], kind="stable")])
+            scale, to_body = _gravity(acceleration.mean(axis=0), log.names_acceleration_unit, notes)
+            _require_within(log, scale * log.acceleration, MAX_ACCELERATION_M_S2, "an acceleration", "m/s^2")
+            rate_rad_s, acceleration_m_s2 = rate_rad_s @ to_body.T, scale * acceleration @ to_body.T
+        else:
+            notes.append("the accelerations are empty; took z as up")
+    return MotionLog(float(grid_s[1]), rate_rad_s, acceleration_m_s2, tuple(notes))
+
+
+def _require_within(log: ImuLog, values: Floats, limit: float, what: str, unit: str) -> None:
+    for row, axis in np.argwhere(np.abs(values) > limit)[:1]:
+        raise ValueError(
+            f"{log.place} {log.numbers[row]}: {what} of {values[row, axis]:g} {unit} is too large. "
+            "Correct it, or name the right unit in the header, as in wx (deg/s) or az (mg)"
+        )
+
+
+def _unbroken_rows(log: ImuLog, notes: list[str]) -> tuple[NDArray[np.intp], float]:
+    """The rows of the longest stretch whose gaps can be bridged, in order of time; and their usual step."""
+    rows = np.flatnonzero(np.isfinite(log.rate_rad_s).all(axis=1) & (np.abs(log.times_s) < 1e30))
     if len(rows) < MIN_ROWS:
-        raise ValueError(f"only {len(rows)} rows follow the header. Give at least {MIN_ROWS}")
-    return lines, np.array(rows)
-
-
-def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    for row in reader:
-        cells = [cell.strip() for cell in row]
-        if any(cells):
-            yield reader.line_num, cells
-
-
-def _find_header(text: str) -> tuple[str, int, list[str]]:
-    top = "\n".join(text.split("\n", MAX_LINES_BEFORE_HEADER)[:MAX_LINES_BEFORE_HEADER])
-    best: _Columns = {}
-    for separator in SEPARATORS:
-        for line, cells in _rows(top, separator):
-            cells = cells[1:] if separator == " " and cells[0] in ("#", "%") else cells
-            columns = _columns(cells, strict=False)
-            if all(name in columns for name in ("time", *RATES)):
-                return separator, line, cells
-            best = max(best, columns, key=len)
-    missing = ", ".join(name for name in ("time", *RATES) if name not in best)
-    raise ValueError(f"no column named {missing}. The header must name time,wx,wy,wz, and may add ax,ay,az")
-
-
-def _columns(cells: list[str], strict: bool) -> _Columns:
-    """The place of each known heading, and what takes its unit to SI."""
-    found: _Columns = {}
-    for at, cell in enumerate(cells):
-        if not (heading := _HEADING.fullmatch(cell.lower())):
-            continue
-        name, unit = heading[1], re.sub(r"[\s_/^]", "", heading[2] or heading[3] or "")
-        scale = _UNITS[name].get(unit) if unit else 1.0
-        if strict and scale is None and heading[2]:
-            raise ValueError(f"the unit of column {cell[:40]!r} is not known. Use s, rad/s and m/s^2")
-        if strict and scale and name in found:
-            raise ValueError(f"two columns are named {name}. Remove one")
-        if scale or heading[2]:
-            found[name] = at, scale or 1.0
-    missing = [name for name in ACCELERATIONS if name not in found]
-    if strict and 0 < len(missing) < len(ACCELERATIONS):
-        raise ValueError(f"no column named {', '.join(missing)}. Give all of ax,ay,az or none")
-    return {name: found[name] for name in _UNITS if name in found}
-
-
-def _with_units(header: list[str], units: list[str]) -> list[str]:
-    """Some loggers put the units on a line below the names."""
-    bare = [unit.strip("()[]-") for unit in units] + [""] * len(header)
-    return [f"{name} ({unit})" if unit else name for name, unit in zip(header, bare, strict=False)]
-
-
-def _number(cell: str, name: str, line: int) -> float:
-    text = cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")
-    if not _NUMBER.fullmatch(text):
-        shown = repr(cell[:40]) if cell else "empty"
-        raise ValueError(f"line {line}: {name} is {shown}, not a plain number. Correct or remove that line")
-    return float(text)
-
-
-def _evenly_spaced(lines: list[int], table: Floats) -> MotionLog:
-    limits = [np.finfo(float).max / 2] + [MAX_RATE_RAD_S] * 3 + [MAX_ACCELERATION_M_S2] * 3
-    for row, column in np.argwhere(np.abs(table) > limits[: table.shape[1]])[:1]:
-        raise ValueError(
-            f"line {lines[row]}: {list(_UNITS)[column]} is {table[row, column]:g}, too large for a vehicle "
-            "in rad/s and m/s^2. If the unit is another, name it in the header, as in wx (deg/s)"
+        raise ValueError(f"only {len(rows)} rows have a time and three rates. Give at least {MIN_ROWS}")
+    if lacking := np.setdiff1d(np.arange(len(log.times_s)), rows).tolist():
+        notes.append(
+            f"skipped {len(lacking)} rows that lack a time or a rate, from {_at(log, lacking[0])} on"
         )
-    times_s = table[:, 0] - table[0, 0]
-    steps_s = np.diff(times_s)
-    for row in np.flatnonzero(steps_s <= 0)[:1]:
+    if np.median(np.diff(log.times_s[rows])) < 0:
+        rows = rows[::-1]
+    steps_s = np.diff(log.times_s[rows])
+    if 4 * np.count_nonzero(steps_s <= 0) > len(steps_s):
         raise ValueError(
-            f"line {lines[row + 1]}: time does not increase. "
-            "Sort the rows, remove repeated ones, and save time with all its digits"
+            f"{_at(log, rows[np.argmax(steps_s <= 0) + 1])}: time does not increase, here and often after. "
+            "Keep one sensor's rows, sort them, and save time with all its digits"
         )
-    usual_s = float(np.median(steps_s))
-    if not 1 / FASTEST_HZ <= usual_s <= 1 / SLOWEST_HZ:
+    step_s = usual_step(log.times_s[rows])
+    if not 0.999 / FASTEST_HZ <= step_s <= 1.001 / SLOWEST_HZ:
         raise ValueError(
-            f"rows are {usual_s:g} s apart, outside {SLOWEST_HZ:g} to {FASTEST_HZ:g} Hz. "
-            "If time is not in seconds, name its unit in the header, as in time (ms)"
+            f"rows are {step_s:g} s apart, outside {SLOWEST_HZ:g} to {FASTEST_HZ:g} Hz. "
+            "Name the right unit of time in the header, as in time (ms)"
         )
-    for row in np.flatnonzero(steps_s > MAX_GAP_PERIODS * usual_s)[:1]:
-        raise ValueError(
-            f"line {lines[row + 1]}: a gap of {steps_s[row]:g} s, where rows are {usual_s:g} s apart. "
-            "Keep one unbroken stretch"
+    usual_gap_s = USUAL_GAP_STEPS * step_s
+    breaks = np.flatnonzero((steps_s > max(BRIDGED_GAP_S, usual_gap_s)) | (steps_s < -usual_gap_s)) + 1
+    rows = max(np.split(rows, breaks), key=len)
+    if len(breaks):
+        notes.append(
+            f"time jumps ({len(breaks)} in all); took the longest stretch, "
+            f"{np.ptp(log.times_s[rows]):.4g} s from {_at(log, rows[0])} to {log.numbers[rows[-1]]}"
         )
-    if times_s[-1] < MIN_LENGTH_S:
-        raise ValueError(f"it lasts {times_s[-1]:g} s. Give at least {MIN_LENGTH_S:g} s")
-    grid_s = np.linspace(0, times_s[-1], round(times_s[-1] / usual_s) + 1)
-    values = np.column_stack([np.interp(grid_s, times_s, column) for column in table.T[1:]])
-    return MotionLog(float(grid_s[1]), values[:, :3], values[:, 3:] if values.shape[1] > 3 else None)
+    times_s, firsts = np.unique(log.times_s[rows], return_index=True)
+    if len(firsts) < len(rows):
+        notes.append(f"skipped {len(rows) - len(firsts)} rows that repeat a time")
+    rows, steps_s = rows[firsts], np.diff(times_s)
+    if gaps := np.count_nonzero(steps_s > usual_gap_s):
+        longest = _at(log, rows[steps_s.argmax() + 1])
+        notes.append(
+            f"bridged gaps by straight lines ({gaps} in all); the longest, {steps_s.max():.3g} s, ends at {longest}"
+        )
+    return rows, step_s
+
+
+def _at(log: ImuLog, row: int) -> str:
+    return f"{log.place} {log.numbers[row]}"
+
+
+def _gravity(mean: Floats, has_unit: bool, notes: list[str]) -> tuple[float, Floats]:
+    """What takes the accelerations to m/s², and the sensor's axes to the body's, given their mean."""
+    size = math.hypot(*mean)
+    units = [unit for unit, gravity in _GRAVITY_IN.items() if 0.5 < size / gravity < 1.5]
+    if not units or (has_unit and units[0] != "m/s^2"):
+        notes.append(f"the mean acceleration, {size:.3g} m/s^2, is not gravity's; took z as up")
+        return 1.0, np.eye(3)
+    if units[0] != "m/s^2":
+        notes.append(f"the mean acceleration is {size:.4g}; took its unit as {units[0]}")
+    up = mean / size
+    # Gravity tells nothing about heading. Where x is upright, as in EuRoC, the camera looks along z.
+    ahead = 0 if abs(up[0]) < math.sqrt(0.5) else 2
+    left = np.cross(up, np.eye(3)[ahead])
+    left /= np.linalg.norm(left)
+    if up[2] < math.cos(NOTED_TILT_RAD):
+        x, y, z = up.round(2) + 0.0
+        notes.append(f"levelled by gravity: up is ({x:g}, {y:g}, {z:g}); took {'xyz'[ahead]} as forward")
+    return GRAVITY_M_S2 / _GRAVITY_IN[units[0]], np.array([np.cross(left, up), left, up])

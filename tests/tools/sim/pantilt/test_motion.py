@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from gazed.config.errors import InputError
-from gazed.tools.sim.pantilt import motion_file
+from gazed.tools import table_file
 from gazed.tools.sim.pantilt.motion import GeneratedMotion, RecordedMotion
 from gazed.tools.sim.pantilt.motion_file import MotionLog, read_motion
 
@@ -39,6 +39,20 @@ SAME = {
         "Time (ms),wx [deg/s],wy_rad_s,wz (rad/s)", lambda t, x, y, z: f"{1e3 * t},{np.degrees(x)},{y},{z}"
     ),
     "a row of units": table("time,wx,wy,wz\n[ms],rad/s,-,", lambda t, x, y, z: f"{1e3 * t},{x},{y},{z}"),
+    "units in a comment": table(
+        "time,wx,wy,wz\n# s,deg/s,rad/s,", lambda t, x, y, z: f"{t},{np.degrees(x)},{y},{z}"
+    ),
+    "units in words": table(
+        "Gyro in deg/s\ntime,wx,wy,wz", lambda t, *rates: ",".join(map(str, [t, *np.degrees(rates)]))
+    ),
+    "a range in the title": "Gyro range: 2000 dps\nSample rate,10\n" + CLEAN,
+    "dates": table("time,wx,wy,wz", lambda t, x, y, z: f"2026-03-01T12:00:0{t}Z,{x},{y},{z}"),
+    "newest first": "\n".join(["time,wx,wy,wz", *ROWS[::-1]]),
+    "a repeated row": CLEAN + ROWS[7],
+    "lacking values": CLEAN.replace("0.2,0.25", "0.2,nan").replace("\n0.5,", "\n#N/A,"),
+    "cut off": CLEAN + "0.8,0.25,-0",
+    "a late straggler": CLEAN + "5,0,0,0",
+    "a clock that restarts": CLEAN + "0,1,1,1\n0.1,1,1,1",
     "a lost row": CLEAN.replace(ROWS[3] + "\n", ""),
 }
 REFUSED = {
@@ -48,15 +62,19 @@ REFUSED = {
     "two columns are named wx": CLEAN.replace("wz", "wz,WX"),
     r"unit of column 'wx \(rpm\)'": CLEAN.replace("wx", "wx (rpm)"),
     "only 1 rows": "time,wx,wy,wz\n0,0,0,0",
-    "line 2: wx is 'nan'": CLEAN.replace("0.25", "nan", 1),
-    "line 2: time is '#N/A'": CLEAN.replace("0.0", "#N/A", 1),
-    "line 10: wy is empty": CLEAN + "0.8,0.25",
+    "line 2: wx is 'fast'": CLEAN.replace("0.25", "fast", 1),
+    "line 2: time is '#REF!'": CLEAN.replace("0.0", "#REF!", 1),
+    "unit of column 'ax_counts'": CLEAN.replace("wz", "wz,ax_counts,ay_counts,az_counts"),
+    "line 3: wx is '1,250', which is ambiguous": CLEAN.replace("0.1,0.25", '0.1,"1,250"'),
     "line 2 has more values": CLEAN.replace(".", ","),
-    "line 10: time does not increase": CLEAN + ROWS[7],
-    "line 10: a gap of 4.3 s": CLEAN + "5,0,0,0",
-    "line 2: wy is -28.6, too large": CLEAN.replace("-0.5", "-28.6"),
-    "line 2: wx is inf": CLEAN.replace("0.25", "1e999", 1),
-    "rows are 100 s apart": table("time,wx,wy,wz", lambda t, x, y, z: f"{1e3 * t},{x},{y},{z}"),
+    "line 3: time does not increase": table("time,wx,wy,wz", lambda t, x, y, z: f"1.5E+18,{x},{y},{z}"),
+    "line 2: a rate of -90 rad/s": CLEAN.replace("wy", "wy (rad/s)").replace("-0.5", "-90"),
+    "rates is ambiguous, as the text": "# deg/s or rad/s\n" + CLEAN,
+    "rates is ambiguous: they reach 28.6": CLEAN.replace("-0.5", "-28.6"),
+    "line 2: wx is too large": CLEAN.replace("0.25", "1e999", 1),
+    "time is ambiguous: .* 10 Hz in ms or 1e\\+04 Hz in us": table(
+        "time,wx,wy,wz", lambda t, x, y, z: f"{1e3 * t},{x},{y},{z}"
+    ),
     "it lasts 0.07 s": table("time,wx,wy,wz", lambda t, x, y, z: f"{t / 10},{x},{y},{z}"),
     "not UTF-8": CLEAN.encode("utf-16"),
 }
@@ -79,7 +97,7 @@ def test_bad_files_name_the_cause(tmp_path, message):
 def test_a_missing_or_huge_file(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="No such file"):
         read_motion(tmp_path / "absent.csv")
-    monkeypatch.setattr(motion_file, "MAX_ROWS", 5)
+    monkeypatch.setattr(table_file, "MAX_ROWS", 5)
     with pytest.raises(InputError, match="the limit is"):
         read(tmp_path, CLEAN)
 
