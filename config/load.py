@@ -1,5 +1,6 @@
 """Reads, changes and writes rig files."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from importlib import resources
@@ -17,6 +18,10 @@ from .rig import Rig
 MAX_FILE_BYTES = 256 * 1024
 MAX_SETTING_CHARACTERS = 4096
 MAX_KEY_DEPTH = 8
+MAX_NESTING = 16
+# Parsing a dotted key takes time in the square of its parts, so such a key is found first.
+_KEY_PART = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
+_DEEP_KEY = re.compile(rf"(?:\.[ \t]*+(?:{_KEY_PART})[ \t]*+){{{2 * MAX_NESTING}}}")
 _PRESETS = resources.files(str(__package__)) / "presets"
 
 
@@ -47,12 +52,33 @@ def read_rig_text(source: str | Path) -> str:
 def load_rig(source: str | Path, settings: Iterable[str] = ()) -> Rig:
     """Loads a preset or file, then applies `KEY=VALUE` settings."""
     try:
-        document = tomllib.loads(read_rig_text(source))
-    except (ValueError, RecursionError) as error:
-        reason = "values are nested too deeply" if isinstance(error, RecursionError) else error
-        raise InputError(f"{source}: not valid TOML: {reason}. Correct that line.") from None
+        document = parse_toml(read_rig_text(source))
+    except ValueError as error:
+        raise InputError(f"{source}: not valid TOML: {error!s:.300}. Correct that line.") from None
     changes = dict(map(parse_setting, settings))
     return validate(_changed(document, changes), f"{source} with --set" if changes else str(source))
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """Raises ValueError, at once, also for what is too deep or too large to check and write back."""
+    too_deep = f"keys or values are nested more than {MAX_NESTING} deep"
+    if key := _DEEP_KEY.search(text):
+        line = text.count("\n", 0, key.start()) + 1
+        raise ValueError(f"{too_deep} (at line {line})")
+    try:
+        document = tomllib.loads(text)
+    except RecursionError:
+        raise ValueError(too_deep) from None
+    level: list[tuple[str, Any]] = list(document.items())
+    for _ in range(MAX_NESTING):
+        for name, value in level:
+            if isinstance(value, int) and value.bit_length() > 64:
+                raise ValueError(f"{name[:80]} has more than the 64 bits of an integer")
+        tables = [item for _, value in level if isinstance(value, dict) for item in value.items()]
+        level = tables + [(name, item) for name, value in level if isinstance(value, list) for item in value]
+    if level:
+        raise ValueError(f"{too_deep} (at {level[0][0][:80]})")
+    return document
 
 
 def parse_setting(text: str) -> tuple[str, Any]:
@@ -64,8 +90,8 @@ def parse_setting(text: str) -> tuple[str, Any]:
             f"in at most {MAX_SETTING_CHARACTERS} characters."
         )
     try:
-        return key, tomllib.loads(f"value = {value}")["value"]
-    except (ValueError, RecursionError):
+        return key, parse_toml(f"value = {value}")["value"]
+    except ValueError:
         return key, value
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..config.errors import InputError, Refusal
 from ..config.load import change, is_live
 from ..config.rig import Rig
-from ..daemon.recording.layout import Checkpoint, Faulted, Gap, Settings, Ticks, ticks_run
+from ..daemon.recording.layout import Checkpoint, Faulted, Gap, Settings, Ticks, controllers_digest, ticks_run
 from ..daemon.recording.reader import Recording
 from ..rt_loop.compiler import new_record
 from ..rt_loop.pilot import Pilot
@@ -34,14 +34,17 @@ class Outcome:
     first_difference_index: int | None = None
     cut: bool = False
     recorded_by: str = ""
+    same_controllers: bool = True
+    """Whether the loop's source is the one that made the recording."""
 
 
 def replay(path: Path, changes: Mapping[str, Any] | None = None) -> Outcome:
     """`changes` hold throughout, also over what was set during the recording."""
     recording, changes = Recording(path), changes or {}
-    change(recording.rig, changes)
+    _changed(recording.rig, changes)
     versions = (f"{name} {recording.about.get(name, '?'):.40}" for name in ("gazed", "numba", "machine"))
     outcome = Outcome(recorded_by=", ".join(versions))
+    outcome.same_controllers = recording.about.get("controllers") == controllers_digest()
     run: _Run | None = None
     for item in recording:
         if isinstance(item, np.ndarray):
@@ -56,7 +59,7 @@ def replay(path: Path, changes: Mapping[str, Any] | None = None) -> Outcome:
         elif isinstance(item, Checkpoint):
             run = run or _Run(item, changes, f"{path} ({outcome.recorded_by})")
         elif run and isinstance(item, Settings):
-            run.pilot.configure(change(item.rig, changes))
+            run.pilot.configure(_changed(item.rig, changes))
         elif run and not isinstance(item, Faulted | Settings):
             # Under changed settings a goal may be out of reach, and the robot would have refused it too.
             with contextlib.suppress(Refusal):
@@ -73,13 +76,16 @@ class _Run:
     def __init__(self, checkpoint: Checkpoint, changes: Mapping[str, Any], origin: str) -> None:
         recorded = Pilot(checkpoint.rig, new_record(TICK))
         if _sizes(recorded) != {name: len(data) for name, data in checkpoint.arrays.items()}:
-            raise InputError(f"{origin}: its controllers differ from this gazed's. Replay it with that one.")
+            raise InputError(
+                f"{origin}: it was made by other controllers, whose state this gazed cannot take up. "
+                "Replay it with the gazed that made it. `report`, `export` and `fit` read it as it is."
+            )
         fixed = {key: value for key, value in changes.items() if not is_live(checkpoint.rig, key)}
         self.pilot = pilot = _rebuilt(recorded, change(checkpoint.rig, fixed)) if fixed else recorded
         for (name, array), usual in zip(pilot.arrays().items(), recorded.checkpoint().values(), strict=True):
             saved = np.frombuffer(checkpoint.arrays[name], array.dtype).reshape(array.shape)
             _restore_unless_changed(array, usual, saved)
-        if (wanted := change(checkpoint.rig, changes)) != pilot.rig:
+        if (wanted := _changed(checkpoint.rig, changes)) != pilot.rig:
             pilot.configure(wanted)
 
     def leads_to(self, ticks: Ticks) -> bool:
@@ -102,6 +108,11 @@ class _Run:
             alarm.fill(0)
         pilot.ticks["missed_ticks"] = ticks["missed_ticks"][-1]
         return commands
+
+
+def _changed(rig: Rig, changes: Mapping[str, Any]) -> Rig:
+    # A rig that has run is not judged again.
+    return change(rig, changes) if changes else rig
 
 
 def _sizes(pilot: Pilot) -> dict[str, int]:

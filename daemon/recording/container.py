@@ -32,8 +32,8 @@ _MESSAGE = struct.Struct("<BQHIQQ")
 # Opcode, length and channel: what the messages of a run have in common.
 _SHARED_BYTES = 11
 _DEFINITIONS = {Opcode.SCHEMA: Schema, Opcode.CHANNEL: Channel}
-_STANDING_ALONE = {Opcode.METADATA: Metadata, Opcode.ATTACHMENT: Attachment}
-_SKIPPED = (Opcode.HEADER, Opcode.MESSAGE_INDEX)
+_CRC = struct.Struct("<I")
+_MESSAGE_INDEX = struct.Struct("<HI")
 _BROKEN = (ValueError, OverflowError, struct.error, McapError, zstandard.ZstdError)
 
 
@@ -61,15 +61,17 @@ class Container:
         self._was_finished = tail == MCAP0_MAGIC and self._size > len(MCAP0_MAGIC)
 
     def __iter__(self) -> Iterator[Entry]:
-        expanded = 0
+        expanded, crc = 0, zlib.crc32(MCAP0_MAGIC)
         while True:
             offset = self._file.tell()
             try:
-                opcode, length = _PREFIX.unpack(self._file.read(_PREFIX.size))
-                if opcode == Opcode.DATA_END:
-                    return
+                opcode, length = _PREFIX.unpack(prefix := self._file.read(_PREFIX.size))
                 if length > MAX_RECORD_BYTES or len(body := self._file.read(length)) < length:
                     raise ValueError(f"a record claims {length} bytes")
+                if opcode == Opcode.DATA_END:
+                    self._check_end(body, crc)
+                    return
+                crc = zlib.crc32(body, zlib.crc32(prefix, crc))
                 stream = ReadDataStream(io.BytesIO(body))
                 if opcode == Opcode.CHUNK:
                     chunk = _expand(Chunk.read(stream))
@@ -77,9 +79,12 @@ class Container:
                     if expanded > MAX_CHUNK_BYTES + MAX_EXPANSION * offset:
                         raise ValueError(f"it expands more than {MAX_EXPANSION} times")
                     yield from _chunk_entries(chunk)
-                elif opcode in _STANDING_ALONE:
-                    yield _STANDING_ALONE[opcode].read(stream)
-                elif opcode not in _SKIPPED:
+                elif opcode == Opcode.METADATA:
+                    yield Metadata.read(stream)
+                elif opcode == Opcode.ATTACHMENT:
+                    _check_crc(body[-_CRC.size :], zlib.crc32(body[: -_CRC.size]), "an attachment")
+                    yield Attachment.read(stream)
+                elif not _is_skipped(opcode, body, offset):
                     raise ValueError(f"a record has the unexpected type {opcode}")
             except _BROKEN as error:
                 if self._was_finished or self._size - offset > MAX_TORN_BYTES:
@@ -88,6 +93,29 @@ class Container:
                     ) from None
                 self.is_cut = True
                 return
+
+    def _check_end(self, data_end: bytes, data_crc: int) -> None:
+        """These checksums cover every byte, also those that only other programs read."""
+        _check_crc(data_end, data_crc, "what comes before")
+        if not self._was_finished:
+            raise ValueError("its index is cut short")
+        crc, left = 0, self._size - self._file.tell() - _CRC.size - len(MCAP0_MAGIC)
+        while left > 0 and (block := self._file.read(min(left, MAX_CHUNK_BYTES))):
+            crc, left = zlib.crc32(block, crc), left - len(block)
+        _check_crc(self._file.read(_CRC.size), crc, "its index")
+
+
+def _check_crc(stored: bytes, crc: int, what: str) -> None:
+    """0 stands for a checksum that the writer left out."""
+    if _CRC.unpack(stored)[0] not in (0, crc):
+        raise ValueError(f"{what} fails its checksum")
+
+
+def _is_skipped(opcode: int, body: bytes, offset: int) -> bool:
+    """One flipped bit turns a chunk or an attachment into these, so each must look its part."""
+    if opcode == Opcode.MESSAGE_INDEX:
+        return _MESSAGE_INDEX.size + _MESSAGE_INDEX.unpack_from(body)[1] == len(body)
+    return opcode == Opcode.HEADER and offset == len(MCAP0_MAGIC)
 
 
 def _expand(chunk: Chunk) -> bytes:

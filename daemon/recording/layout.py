@@ -4,16 +4,19 @@ Ticks are ROS 2 messages in CDR. Every field is eight bytes wide, so a message i
 then the record as it lies in memory. Events are JSON. Checkpoints are attachments.
 """
 
+import functools
+import hashlib
 import re
 import struct
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...config.rig import Rig
-from ...rt_loop.goals import Goal
+from ...rt_loop import goals
 
 FORMAT = 1
 METADATA_NAME = "gazed"
@@ -21,6 +24,9 @@ TICK_TOPIC, TICK_SCHEMA = "/tick", "gazed/msg/Tick"
 EVENT_TOPIC, EVENT_SCHEMA = "/event", "gazed/msg/Event"
 CHECKPOINT_NAME = "checkpoint.npz"
 CDR_LITTLE_ENDIAN = b"\x00\x01\x00\x00"
+# rosbag2 wants this key on every channel. Empty, it stands for the default quality of service.
+QOS_KEY = "offered_qos_profiles"
+DEFAULT_QOS = {QOS_KEY: ""}
 # `detail` is a JSON object. `after_index` is the tick that came before the event.
 EVENT_DEFINITION = "int64 after_index\nstring kind\nstring detail\n"
 
@@ -61,7 +67,14 @@ class Gap:
     lost_ticks: int
 
 
-Item: TypeAlias = Ticks | Checkpoint | Settings | Goal | Faulted | Gap
+Item: TypeAlias = Ticks | Checkpoint | Settings | goals.Goal | Faulted | Gap
+
+
+@functools.cache
+def controllers_digest() -> str:
+    """Changes with the source of the loop, also between releases."""
+    sources = sorted(Path(goals.__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
 
 
 def tick_definition(dtype: np.dtype[Any]) -> str:

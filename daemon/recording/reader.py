@@ -4,8 +4,7 @@ import contextlib
 import io
 import json
 import struct
-import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,8 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter, ValidationError
 
 from ...config.errors import InputError
-from ...config.load import MAX_FILE_BYTES
+from ...config.load import MAX_FILE_BYTES, parse_toml
+from ...config.mechanism import RECORDED
 from ...config.rig import Rig
 from ...rt_loop.goals import GOALS
 from ...rt_loop.tick import TICK
@@ -39,6 +39,7 @@ class Recording:
         self._schemas: dict[int, Schema] = {}
         self._topics: dict[int, str] = {}
         self._dtype = TICK
+        self._upgrade = _upgrader(TICK)
         with contextlib.ExitStack() as stack, self._explained():
             if path.exists() and not path.is_file():
                 raise ValueError("it is not a regular file")
@@ -54,7 +55,8 @@ class Recording:
                     f"{path}: its format is {self.about.get('format', '')[:20]!r}, "
                     f"and this gazed reads {layout.FORMAT}. Upgrade gazed."
                 )
-            self.rig = _rig(tomllib.loads(self.about.get("rig", "")[:MAX_FILE_BYTES]))
+            self._unchecked_rig: Any = parse_toml(self.about.get("rig", "")[:MAX_FILE_BYTES])
+            self.rig = _rig(self._unchecked_rig)
             """As at the start of the file."""
             self._closer = stack.pop_all()
 
@@ -62,6 +64,11 @@ class Recording:
     def is_cut(self) -> bool:
         """The file was not closed properly. Known once the items have run out."""
         return self._container.is_cut
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """Of the file's own ticks. Known once the first has been read."""
+        return self._dtype.names or ()
 
     def __iter__(self) -> Iterator[Item]:
         with self._closer, self._explained():
@@ -74,8 +81,20 @@ class Recording:
                     self._topics[entry.id] = entry.topic
                     if entry.topic == layout.TICK_TOPIC:
                         self._dtype = layout.tick_dtype(self._schemas[entry.schema_id].data.decode())
+                        self._upgrade = _upgrader(self._dtype)
                 elif isinstance(entry, Attachment) and entry.name == layout.CHECKPOINT_NAME:
-                    yield _checkpoint(entry.data)
+                    yield self._checkpoint(entry.data)
+
+    def _checkpoint(self, data: bytes) -> Checkpoint:
+        arrays = {name: array.tobytes() for name, array in read_archive(io.BytesIO(data)).items()}
+        rig = json.loads(arrays.pop("rig"))
+        # The first checkpoint repeats the rig under a checksum, which a file that is cut has no other of.
+        if self._unchecked_rig not in (None, rig):
+            raise ValueError("it is damaged: its two copies of the rig differ")
+        self._unchecked_rig = None
+        dtype = layout.tick_dtype(arrays.pop("tick_definition").decode())
+        arrays["tick"] = _upgrader(dtype)(np.frombuffer(arrays["tick"], dtype, 1)).tobytes()
+        return Checkpoint(_rig(rig), arrays)
 
     def _messages(self, messages: Messages) -> Iterator[Item]:
         topic = self._topics.get(messages.channel_id)
@@ -84,7 +103,7 @@ class Recording:
             if payloads.shape[1] != self._dtype.itemsize:
                 raise ValueError("its ticks do not match their schema")
             self.began_ns = self.began_ns or messages.first_time_ns
-            yield _upgraded(np.ascontiguousarray(payloads).view(self._dtype)[:, 0])
+            yield self._upgrade(np.ascontiguousarray(payloads).view(self._dtype)[:, 0])
         elif topic == layout.EVENT_TOPIC:
             for payload in payloads:
                 kind, detail = layout.decode_event(payload.tobytes())
@@ -132,25 +151,27 @@ def read_columns(path: Path, names: Sequence[str]) -> tuple[Rig, dict[str, NDArr
 
 def _rig(document: Any) -> Rig:
     # A key that a later gazed dropped must not lock its recordings away.
-    return Rig.model_validate(document, extra="ignore")
+    return Rig.model_validate(document, extra="ignore", context=RECORDED)
 
 
-def _checkpoint(data: bytes) -> Checkpoint:
-    arrays = {name: array.tobytes() for name, array in read_archive(io.BytesIO(data)).items()}
-    rig = _rig(json.loads(arrays.pop("rig")))
-    dtype = layout.tick_dtype(arrays.pop("tick_definition").decode())
-    arrays["tick"] = _upgraded(np.frombuffer(arrays["tick"], dtype, 1)).tobytes()
-    return Checkpoint(rig, arrays)
+def _upgrader(old: np.dtype[Any]) -> Callable[[Ticks], Ticks]:
+    """Takes ticks of a file's layout to today's, as two views that differ only in their offsets."""
+    if old == TICK:
+        return lambda ticks: ticks.view(TICK)
+    names = [name for name in TICK.names or () if name in (old.names or ())]
+    # Every value has eight bytes.
+    counts = [min(old[name].itemsize, TICK[name].itemsize) // 8 for name in names]
 
+    def shared(dtype: Any) -> np.dtype[Any]:
+        formats = [(dtype[name].base, (count,)) for name, count in zip(names, counts, strict=True)]
+        offsets = [dtype.fields[name][1] for name in names]
+        return np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": dtype.itemsize})
 
-def _upgraded(ticks: Ticks) -> Ticks:
-    if ticks.dtype == TICK:
-        return ticks.view(TICK)
-    upgraded = np.zeros(len(ticks), TICK)
-    for name in set(TICK.names or ()) & set(ticks.dtype.names or ()):
-        new, old = upgraded[name], ticks[name]
-        if new.ndim == old.ndim == 2:
-            width = min(new.shape[-1], old.shape[-1])
-            new, old = new[:, :width], old[:, :width]
-        new[...] = old
-    return upgraded
+    source, destination = shared(old), shared(TICK)
+
+    def upgrade(ticks: Ticks) -> Ticks:
+        upgraded = np.zeros(len(ticks), TICK)
+        upgraded.view(destination)[...] = ticks.view(source)
+        return upgraded
+
+    return upgrade

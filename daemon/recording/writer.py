@@ -26,7 +26,7 @@ class RecordingWriter:
     """The first item is a checkpoint, so that the file stands alone."""
 
     def __init__(self, file: BinaryIO, rig: Rig) -> None:
-        self._file, self._mcap = file, Writer(file)
+        self._file, self._mcap = file, Writer(file, enable_data_crcs=True)
         self._index, self._time_ns = 0, 0
         # Fixed once, so that a step of the wall clock cannot reorder the messages.
         self._epoch_ns: int | None = None
@@ -34,6 +34,7 @@ class RecordingWriter:
         about = {name: version(name) for name in ("gazed", "numpy", "numba")}
         about |= {"python": platform.python_version(), "machine": platform.machine()}
         about |= {"kernel": platform.release(), "format": str(layout.FORMAT), "rig": to_toml(rig)}
+        about["controllers"] = layout.controllers_digest()
         self._mcap.add_metadata(layout.METADATA_NAME, about)
         self._ticks = self._register(layout.TICK_TOPIC, layout.TICK_SCHEMA, layout.tick_definition(TICK))
         self._events = self._register(layout.EVENT_TOPIC, layout.EVENT_SCHEMA, layout.EVENT_DEFINITION)
@@ -63,7 +64,7 @@ class RecordingWriter:
 
     def _register(self, topic: str, schema: str, definition: str) -> int:
         schema_id = self._mcap.register_schema(schema, "ros2msg", definition.encode())
-        return self._mcap.register_channel(topic, "cdr", schema_id)
+        return self._mcap.register_channel(topic, "cdr", schema_id, layout.DEFAULT_QOS)
 
     def _write_ticks(self, ticks: Ticks) -> None:
         if self._epoch_ns is None:

@@ -81,12 +81,17 @@ def test_a_file_as_editors_save_it_gives_the_same_rig(resave, tmp_path):
     [
         ("name = 1\n".encode("utf-16"), "UTF-8"),
         ("a = " + "[" * 5000, "nested"),
+        ("a." * 120_000 + "a = 1", "nested more than 16 deep .at line 1"),
+        ("\n[" + "'a' . \"b\"." * 20_000 + "a]", "nested more than 16 deep .at line 2"),
+        ("a = {" + "a." * 100_000 + "a = 1}", "nested"),
+        ("a = " + "{a.a.a = " * 100 + "1" + "}" * 100, "nested"),
+        ("name = 0x" + "f" * 200_000, "name has more than the 64 bits"),
         ("#" * 300_000, "larger"),
         ("name = \n", "line 1"),
         ("", "name: missing"),
         ("format = 2", "format"),
     ],
-    ids=range(6),
+    ids=range(11),
 )
 def test_an_unreadable_file_names_the_cause(data, cause, tmp_path):
     with pytest.raises(InputError, match=cause):

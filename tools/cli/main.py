@@ -1,13 +1,14 @@
 """The `gazed` command. It imports only the module of the command that runs, so `estop` starts at once."""
 
 import argparse
+import errno
 import importlib
 import json
 import os
 import sys
 from typing import NoReturn
 
-from ...config.errors import GazedError, InputError
+from ...config.errors import GazedError, InputError, Refusal
 
 # Command: its module here, and one line of help. A module defines `add_arguments(parser, command)`
 # and `run(arguments) -> int`.
@@ -42,6 +43,11 @@ COMMANDS = {
     "papers": ("papers", "repeat the published comparisons"),
 }
 INTERRUPTED = 130
+_REMEDIES: dict[int | None, str] = {
+    errno.EFBIG: "Raise the limit on the size of files (`ulimit -f`, or LimitFSIZE of the service).",
+    errno.ENOSPC: "Free some space.",
+    errno.EDQUOT: "Free some space.",
+}
 
 
 class _JsonParser(argparse.ArgumentParser):
@@ -84,6 +90,8 @@ def _run(arguments: argparse.Namespace) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except OSError as error:
+        if remedy := _REMEDIES.get(error.errno):
+            return _fail(arguments, Refusal(f"{error.filename or 'a file'}: {error.strerror}. {remedy}"))
         if error.filename is None:
             raise
         return _fail(arguments, InputError(f"{error.filename}: {error.strerror}. Choose another place."))

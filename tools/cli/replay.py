@@ -26,6 +26,8 @@ def run(arguments: argparse.Namespace) -> int:
             if arguments.set
             else f"A replay is exact on the same software and processor: {outcome.recorded_by!r}.",
         ]
+        if not outcome.same_controllers:
+            lines.append("It was made by other controllers than this gazed's, so its commands may differ.")
     if outcome.gaps or outcome.skipped_ticks:
         lines.append(f"After {outcome.gaps} gaps, {outcome.skipped_ticks} ticks waited for a checkpoint.")
     if outcome.cut:

@@ -13,7 +13,7 @@ from ...config.load import to_document
 from ...config.rig import Rig
 from ...daemon.recording.layout import Checkpoint, Faulted, Gap, Item, Settings, Ticks
 from ...daemon.recording.reader import Recording
-from ...rt_loop.tick import TICK, Mode, Part, Phase
+from ...rt_loop.tick import TICK, Aim, Mode, Part, Phase
 from .series import Durations, Envelope, Floats
 
 BATCH_TICKS = 4096
@@ -47,7 +47,10 @@ class Digest:
             part for part, has in zip(Part, (self.rig.mechanism, self.rig.chassis), strict=True) if has
         ]
         self.rows = [(name, axis) for name in _PER_AXIS for axis in range(self.rig.axes)]
-        self.rows += [(name, int(part)) for name in _PER_PART for part in self.parts] + [("state", 0)]
+        self.rows += [(name, int(part)) for name in _PER_PART for part in self.parts] + [
+            ("state", 0),
+            ("aim", 0),
+        ]
         self.envelope = Envelope(len(self.rows), 2 * self.rig.loop.period_s)
         self.wake_latency, self.tick_cpu = Durations(), Durations()
         self.faults: list[Faulted] = []
@@ -58,11 +61,17 @@ class Digest:
         self.start_s = self.duration_s = 0.0
         self._squared_error, self._running_ticks = np.zeros(len(Part)), np.zeros(len(Part))
         self._peak_error = np.zeros(len(Part))
+        self._aim_ticks, self._aim_squared_error = np.zeros((2, len(Aim)))
         self._first_missed, self._path_stride = 0, 1
         self._settings = _flat(self.rig)
         self._batch: list[Ticks] = []
         self._batched = 0
         self._recent: deque[tuple[Floats, Floats]] = deque()
+
+    @property
+    def has_aim(self) -> bool:
+        """Older recordings have none, and their error is to the head's own reference."""
+        return self.rig.mechanism is not None and "aim" in self.recording.fields
 
     def summary(self) -> dict[str, Any]:
         rms = np.sqrt(self._squared_error / np.maximum(self._running_ticks, 1))
@@ -76,6 +85,16 @@ class Digest:
             "rig": self.rig.name,
             "cut": self.recording.is_cut,
             "error": errors,
+            "gaze_error_to": ("target" if self.has_aim else "reference") if "gaze" in errors else None,
+            "aim": {
+                aim.name.lower(): {
+                    "duration_s": float(self._aim_ticks[aim]) * self.rig.loop.period_s,
+                    "share": float(self._aim_ticks[aim] / self._aim_ticks[1:].sum()),
+                    "rms": float(np.sqrt(self._aim_squared_error[aim] / self._aim_ticks[aim])),
+                }
+                for aim in Aim
+                if aim and self._aim_ticks[aim]
+            },
             "wake_latency_us": self.wake_latency.summary_us(),
             "tick_cpu_us": self.tick_cpu.summary_us(),
             "faults": [dataclasses.asdict(fault) for fault in self.faults],
@@ -153,6 +172,8 @@ class Digest:
                 row[~running[:, column]] = np.nan
                 if name.startswith("learner"):
                     row[ticks["learner_mse"][:, column] == 0] = np.nan
+            elif name == "aim":
+                row[row == Aim.NONE] = np.nan
             elif name == "reference":
                 part = Part.GAZE if column < self.rig.joint_axes.stop else Part.DRIVE
                 row[ticks["mode"][:, part] == Mode.OFF] = np.nan
@@ -168,6 +189,9 @@ class Digest:
         self._running_ticks += counted.sum(axis=0)
         self._squared_error += np.square(error).sum(axis=0)
         self._peak_error = np.maximum(self._peak_error, error.max(axis=0))
+        aims = np.where(counted[:, Part.GAZE] & np.isin(ticks["aim"], list(Aim)), ticks["aim"], Aim.NONE)
+        self._aim_ticks += np.bincount(aims, minlength=len(Aim))
+        self._aim_squared_error += np.bincount(aims, np.square(error[:, Part.GAZE]), len(Aim))
 
     def _extend_path(self, odometry: Floats) -> None:
         points = odometry[-self.ticks % self._path_stride :: self._path_stride]

@@ -3,6 +3,7 @@
 import base64
 import dataclasses
 import html
+import math
 import time
 from collections.abc import Iterable, Sequence
 
@@ -28,7 +29,6 @@ pre { background: #f6f8fa; padding: 1rem; overflow-x: auto; }
 .warning { background: #fff1e5; border-left: 4px solid #bc4c00; padding: .5rem 1rem; }
 </style>
 """
-_ERROR_NAMES = {"gaze": ("Line-of-sight error", 1e3, "mrad"), "drive": ("Wheel-speed error", 1.0, "rad/s")}
 
 
 def render(found: Digest) -> str:
@@ -44,7 +44,7 @@ def render(found: Digest) -> str:
         ]
     blocks += _section(
         "Tracking",
-        "Errors are as the running controller sees them. Dashed lines are references. "
+        "Errors are as the robot's own sensors measure them. Dashed lines are references. "
         "Red lines mark faults; dotted ones, settings and gaps.",
         plots.over_time(found, plots.tracking_panels(found)),
     )
@@ -76,6 +76,9 @@ def _warnings(found: Digest) -> Iterable[str]:
         "Not closed: the daemon is still writing, was killed or lost power.": found.recording.is_cut,
         f"Gaps: {found.gaps}, with {found.lost_ticks} ticks not recorded.": found.gaps,
         "This rig was simulated.": found.rig.simulated,
+        "The target was out of reach for some of the time.": "out_of_reach" in found.summary()["aim"],
+        "An older gazed recorded this. Its error is the angle to the head's own reference, and the camera "
+        "may have been further from the target.": found.rig.mechanism and not found.has_aim,
     }
     return (f'<p class="warning">{text}</p>' for text, applies in texts.items() if applies)
 
@@ -88,12 +91,21 @@ def _overview(found: Digest) -> str:
         ("Ticks", f"{found.ticks} at {found.rig.loop.rate_hz:g} Hz, {found.missed_ticks} missed"),
         ("Faults", str(found.fault_count)),
     ]
-    for part, error in summary["error"].items():
-        name, scale, unit = _ERROR_NAMES[part]
-        rows.append((name, f"RMS {scale * error['rms']:.3g} {unit}, peak {scale * error['peak']:.3g} {unit}"))
+    if error := summary["error"].get("gaze"):
+        figures = f"RMS {_angle(error['rms'])}, peak {_angle(error['peak'])}"
+        rows.append((f"Angle to the {summary['gaze_error_to']}", figures))
+    for aim, spent in summary["aim"].items():
+        figures = f"{spent['duration_s']:.1f} s ({spent['share']:.0%}), RMS {_angle(spent['rms'])} off"
+        rows.append((f"Aim: {aim.replace('_', ' ')}", figures))
+    if error := summary["error"].get("drive"):
+        rows.append(("Wheel-speed error", f"RMS {error['rms']:.3g} rad/s, peak {error['peak']:.3g} rad/s"))
     for name, key in (("Wake-up latency", "wake_latency_us"), ("Processor time of a tick", "tick_cpu_us")):
         rows.append((name, ", ".join(f"{share} {us:.0f} µs" for share, us in summary[key].items())))
     return _table(rows)
+
+
+def _angle(angle_rad: float) -> str:
+    return f"{1e3 * angle_rad:.4g} mrad ({math.degrees(angle_rad):.3g}°)"
 
 
 def _section(heading: str, caption: str, svg: bytes) -> list[str]:

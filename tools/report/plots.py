@@ -7,14 +7,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ...rt_loop.tick import Part, State
+from ...rt_loop.tick import Aim, Part, State
 from .digest import CloseUp, Digest
 from .series import STEPS_PER_DECADE, Floats
 
 WIDTH_IN, PANEL_HEIGHT_IN, TIME_AXIS_IN = 11.0, 1.9, 0.55
 BARS_PER_DECADE = 10
 LOWEST_R2 = -0.2
-_ERROR_LABELS = {Part.GAZE: "line of sight\nerror (rad)", Part.DRIVE: "wheel speed\nerror (rad/s)"}
+_NAMED_LEVELS = {"state": list(State), "aim": list(Aim)[1:]}
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,18 @@ class Panel:
     wanted: list[tuple[str, int]] = field(default_factory=list)
     """Drawn dashed, over the lines."""
     logarithmic: bool = False
+    scale: float = 1.0
 
 
 def tracking_panels(found: Digest) -> list[Panel]:
-    panels = [Panel(_ERROR_LABELS[part], {"": ("error", part)}, logarithmic=True) for part in found.parts]
+    panels = []
+    if found.rig.mechanism:
+        label = f"angle to the\n{'target' if found.has_aim else 'reference'} (mrad)"
+        panels.append(Panel(label, {"": ("error", Part.GAZE)}, logarithmic=True, scale=1e3))
+    if found.has_aim:
+        panels.append(Panel("aim", {"": ("aim", 0)}))
+    if found.rig.chassis:
+        panels.append(Panel("wheel speed\nerror (rad/s)", {"": ("error", Part.DRIVE)}, logarithmic=True))
     for part in found.parts:
         measured, label = (("position_rad", "angle (rad)"), ("speed_rad_s", "wheel speed (rad/s)"))[part]
         lines = _per_axis(found, part, measured)
@@ -134,15 +142,16 @@ def _stack(
 
 def _draw(axes: Axes, panel: Panel, time_s: Floats, rows: dict[tuple[str, int], Floats]) -> None:
     for label, row in panel.lines.items():
-        axes.plot(time_s, rows[row], color=f"C{row[1]}", linewidth=0.9, label=label)
+        axes.plot(time_s, panel.scale * rows[row], color=f"C{row[1]}", linewidth=0.9, label=label)
     for row in panel.wanted:
         axes.plot(time_s, rows[row], color="black", linewidth=0.5, linestyle="--")
     if panel.logarithmic and any((rows[row] > 0).any() for row in panel.lines.values()):
         axes.set_yscale("log", nonpositive="mask")
     if panel.label == "R²":
         axes.set_ylim(LOWEST_R2, 1.05)
-    elif panel.label == "state":
-        axes.set_yticks(list(State), [state.name.lower() for state in State])
+    elif levels := _NAMED_LEVELS.get(panel.label):
+        axes.set_yticks(levels, [level.name.lower().replace("_", " ") for level in levels])
+        axes.set_ylim(min(levels) - 0.3, max(levels) + 0.3)
     elif panel.label == "fallback":
         axes.set_yticks([0, 1], ["no", "yes"])
         axes.set_ylim(-0.2, 1.2)

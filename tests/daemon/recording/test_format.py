@@ -1,4 +1,6 @@
+import contextlib
 import struct
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -54,6 +56,7 @@ def test_an_independent_ros_decoder_reads_it_through_the_index(sound):
         ticks = [message for *_, message in library.iter_decoded_messages(["/tick"])]
         events = [message for *_, message in library.iter_decoded_messages(["/event"])]
         assert library.get_summary().statistics.message_count == 60 + len(EVENTS)
+        assert all("offered_qos_profiles" in c.metadata for c in library.get_summary().channels.values())
         assert next(library.iter_metadata()).metadata.keys() >= {"format", "gazed", "numba", "rig"}
     for name in TICK.names:
         np.testing.assert_array_equal([getattr(tick, name) for tick in ticks], all_ticks()[name])
@@ -101,6 +104,40 @@ def test_damage_anywhere_gives_true_ticks_or_a_clear_error(sound, place, flip, c
     else:
         assert all_ticks().tobytes().startswith(ticks.tobytes())
         assert cut or len(ticks) == 60
+
+
+def _everything(path):
+    recording = Recording(path)
+    items = [item.tobytes() if isinstance(item, np.ndarray) else item for item in recording]
+    return recording.rig, items, recording.is_cut
+
+
+def _flips(source, folder, data, count):
+    """What comes of single flipped bits, in the first bytes of each record and at random, unless refused."""
+    starts = [len(MCAP0_MAGIC)]
+    while starts[-1] + 9 < len(data):
+        starts.append(starts[-1] + 9 + struct.unpack_from("<Q", data, starts[-1] + 1)[0])
+    bits = [8 * at + bit for at in starts[:8] for bit in range(4)]
+    for bit in bits + np.random.default_rng(0).integers(0, 8 * len(data), count).tolist():
+        damaged = bytearray(data)
+        damaged[bit // 8] ^= 1 << bit % 8
+        (folder / source.name).write_bytes(damaged)
+        with contextlib.suppress(InputError):
+            yield _everything(folder / source.name)
+
+
+def test_no_flipped_bit_goes_unnoticed(tmp_path_factory, tmp_path):
+    short = write_recording(tmp_path_factory.mktemp("flips") / "a.mcap", RIG, [made_up_ticks(1, 2), Gap(7)])
+    assert all(is_cut for *_, is_cut in _flips(short, tmp_path, short.read_bytes(), 150))
+
+
+def test_no_flipped_bit_changes_a_released_recording_or_one_that_is_cut(tmp_path):
+    released = Path(__file__).parents[1] / "formats/recording-1.mcap"
+    rig, items, _ = _everything(released)
+    for data in (released.read_bytes(), released.read_bytes()[:-100]):
+        for found_rig, found_items, is_cut in _flips(released, tmp_path, data, 60):
+            assert found_items == (items[: len(found_items)] if is_cut else items)
+            assert found_rig == rig or not found_items
 
 
 def _foreign(path, sound):

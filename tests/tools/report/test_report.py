@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 
 from gazed.config.errors import InputError
 from gazed.config.load import change, load_rig
+from gazed.daemon.recording import layout
 from gazed.daemon.recording.layout import Faulted, Gap, Settings
 from gazed.rt_loop.goals import Drive
+from gazed.rt_loop.tick import TICK, Aim
 from gazed.tools.cli.main import main
 from gazed.tools.report import digest as digest_module
 from gazed.tools.report.digest import digest
@@ -96,3 +98,26 @@ def test_percentiles_agree_with_numpy():
     durations.add(samples_s)
     expected_us = 1e6 * np.percentile(samples_s, [50, 99, 99.9, 100])
     assert list(durations.summary_us().values()) == pytest.approx(expected_us, rel=0.03)
+
+
+def test_the_error_is_to_the_target_and_the_aim_says_why(tmp_path, capsys):
+    ticks = made_up_ticks(1, 400)
+    ticks["aim"][:300], ticks["aim"][300:], ticks["error"][300:] = Aim.SETTLED, Aim.OUT_OF_REACH, 0.4
+    assert (
+        main(["report", str(write_recording(tmp_path / "a.mcap", load_rig("pantilt"), [ticks])), "--json"])
+        == 0
+    )
+    result, text = json.loads(capsys.readouterr().out), Page(tmp_path / "a.html").text
+    assert result["gaze_error_to"] == "target" and result["error"]["gaze"]["peak"] == 0.4
+    assert result["aim"] == {
+        "settled": pytest.approx({"duration_s": 0.3, "share": 0.75, "rms": 0.003}),
+        "out_of_reach": pytest.approx({"duration_s": 0.1, "share": 0.25, "rms": 0.4}),
+    }
+    assert "Aim: out of reach0.1 s (25%), RMS 400 mrad (22.9°) off" in text
+
+
+def test_an_older_recording_does_not_pass_its_error_off_as_the_targets(tmp_path, monkeypatch):
+    definition = layout.tick_definition(TICK).replace("int64 aim\n", "int64 gone\n")
+    monkeypatch.setattr(layout, "tick_definition", lambda _: definition)
+    found = digest(write_recording(tmp_path / "a.mcap", load_rig("pantilt"), [made_up_ticks(1, 9)]))
+    assert (found.summary()["gaze_error_to"], found.summary()["aim"]) == ("reference", {})

@@ -132,9 +132,7 @@ def _unbroken_rows(log: ImuLog, notes: list[str]) -> tuple[NDArray[np.intp], flo
     rows, steps_s = rows[firsts], np.diff(times_s)
     if gaps := np.count_nonzero(steps_s > usual_gap_s):
         longest = _at(log, rows[steps_s.argmax() + 1])
-        notes.append(
-            f"bridged gaps by straight lines ({gaps} in all); the longest, {steps_s.max():.3g} s, ends at {longest}"
-        )
+        notes.append(f"bridged gaps ({gaps} in all); the longest, {steps_s.max():.3g} s, ends at {longest}")
     return rows, step_s
 
 
