@@ -19,6 +19,7 @@ class SessionDevice(Device):
 
     now_s = 0.0
     wants_power = False
+    reconnect_after_s = RECONNECT_AFTER_S
     _steps: Steps[None] | None = None
     _reconnect_s = float("-inf")
 
@@ -74,4 +75,4 @@ class SessionDevice(Device):
     def _end_session(self, error: Exception) -> None:
         self.close()
         self.note = str(error)
-        self._reconnect_s = self.now_s + RECONNECT_AFTER_S
+        self._reconnect_s = self.now_s + self.reconnect_after_s

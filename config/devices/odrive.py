@@ -4,8 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ..base import CanLink
+from ..base import AnyCase, CanLink
 from .motors import MotorsSection, PerMotor, TorqueConstants
+
+Encoder = Annotated[Literal["absolute", "index", "incremental"], AnyCase]
 
 
 class OdriveSection(MotorsSection):
@@ -17,3 +19,9 @@ class OdriveSection(MotorsSection):
     """Each motor's `torque_constant`, as set in the ODrive."""
     counts_per_turn: Annotated[list[Annotated[int, Field(ge=6, le=2**26)]], PerMotor] = [16384, 16384]
     """Encoder counts in one turn of each motor."""
+    encoder: Annotated[list[Encoder], PerMotor] | None = None
+    """Each motor's kind; absolute if left out. `gazed home` turns the others to calibrate them after a boot."""
+
+    @property
+    def encoders(self) -> list[Encoder]:
+        return self.encoder or ["absolute"] * len(self.ids)

@@ -14,11 +14,27 @@ TORQUE_TOLERANCE = 0.15
 SMALL_CURRENT_A = 0.1
 REMEMBERED_POLLS = 8
 MAX_MISMATCHES = 10
+_CLAMP_REMEDY = (
+    "Turn off its enable_torque_mode_vel_limit, check its current limit, "
+    "and copy its torque_constant to torque_constant_nm_a."
+)
+_GIMBAL_REMEDY = (
+    "With the gimbal motor type it applies a voltage and regulates no current. "
+    "Use the high-current type, with a motor that suits it."
+)
+_CALIBRATION_REMEDY = (
+    "Calibrate and save it with odrivetool. An encoder that is not absolute needs more after every boot: "
+    "give its kind in devices.joints.encoder, and run `gazed home`."
+)
 
 
 class Axis:
-    def __init__(self, joint: int, node: int, torque_constant_nm_a: float) -> None:
+    def __init__(self, joint: int, node: int, torque_constant_nm_a: float, encoder: str) -> None:
         self.joint, self.node = joint, node
+        self.calibration = codec.CALIBRATION_OF.get(encoder)
+        """The state that its encoder has to go through after a boot, if any."""
+        self.polarity = 1
+        """The sign of Iq for a positive torque. It follows from the wiring, and CAN cannot read it."""
         self.torque_frame = data_frame(codec.frame_id(node, Command.SET_INPUT_TORQUE), bytearray(8))
         self.torque_nm = 0.0
         self.turns = self.turns_s = 0.0
@@ -32,6 +48,8 @@ class Axis:
         """Empty for firmware 0.5, which does not tell."""
         self.heartbeat = Heartbeat(0, ())
         self.heartbeat_s = -math.inf
+        self.motor_errors: list[str] | None = None
+        """What lies behind a 0.5 heartbeat's MOTOR_FAILED, once the axis has said."""
         self.estimates = 0
         self.first_estimated_s = 0.0
         self._sent_nm = deque([(0.0, 0.0)], REMEMBERED_POLLS)
@@ -42,6 +60,18 @@ class Axis:
     @property
     def is_running(self) -> bool:
         return self.heartbeat.state == codec.CLOSED_LOOP and not self.heartbeat.errors
+
+    @property
+    def is_heard(self) -> bool:
+        return self.heartbeat_s > -math.inf
+
+    @property
+    def is_calibrating(self) -> bool:
+        return self.heartbeat.state in codec.CALIBRATING
+
+    @property
+    def errors(self) -> list[str]:
+        return [*self.heartbeat.errors, *(self.motor_errors or ())]
 
     @property
     def is_blind(self) -> bool:
@@ -77,24 +107,34 @@ class Axis:
     def check_setpoint(self, setpoint_a: float) -> None:
         """The board clamps torque without a word; only its current setpoint shows it."""
         constant = self._torque_constant_nm_a
-        for least_nm, greatest_nm in self._sent_nm:
-            wanted_a = min(max(setpoint_a, least_nm / constant), greatest_nm / constant)
-            if abs(setpoint_a - wanted_a) <= TORQUE_TOLERANCE * abs(wanted_a) + SMALL_CURRENT_A:
-                self._mismatches = max(0, self._mismatches - 1)
+        for polarity in (self.polarity, -self.polarity):
+            if self._was_asked_for(polarity * setpoint_a):
+                self.polarity, self._mismatches = polarity, max(0, self._mismatches - 1)
                 return
         self._mismatches += 1
         if self._mismatches >= MAX_MISMATCHES:
             raise DeviceError(
-                f"ODrive node {self.node} aims at {setpoint_a:.2f} A, not {self.torque_nm / constant:.2f} A. "
-                "Turn off its enable_torque_mode_vel_limit, check its current limit, "
-                "and copy its torque_constant to torque_constant_nm_a."
+                f"ODrive node {self.node} aims at {abs(setpoint_a):.2f} A, "
+                f"not {abs(self.torque_nm) / constant:.2f} A. "
+                + (_CLAMP_REMEDY if setpoint_a else _GIMBAL_REMEDY)
             )
 
+    def _was_asked_for(self, current_a: float) -> bool:
+        constant = self._torque_constant_nm_a
+        for least_nm, greatest_nm in self._sent_nm:
+            wanted_a = min(max(current_a, least_nm / constant), greatest_nm / constant)
+            if abs(current_a - wanted_a) <= TORQUE_TOLERANCE * abs(wanted_a) + SMALL_CURRENT_A:
+                return True
+        return False
+
     def fault(self, event: str) -> DeviceError:
-        state, errors = self.heartbeat
+        state, errors = self.heartbeat.state, self.errors
+        remedy = "Look at it with odrivetool."
+        if codec.NOT_CALIBRATED in errors:
+            remedy = _CALIBRATION_REMEDY
         reason = ", ".join(errors) or f"state {state} with no error, as when its motor is unplugged"
         is_hot = any("hot" in error for error in errors)
         return DeviceError(
-            f"ODrive node {self.node} {event}: {reason}. Look at it with odrivetool.",
+            f"ODrive node {self.node} {event}: {reason}. {remedy}",
             Cause.OVERHEATING if is_hot else Cause.DEVICE_FAULT,
         )

@@ -11,12 +11,17 @@ COMMAND_BITS = 5
 
 IDLE = 1
 CLOSED_LOOP = 8
+CALIBRATION_OF = {"index": 6, "incremental": 7}
+"""The state that readies each kind of encoder after a boot: index search, or offset calibration."""
+CALIBRATING = frozenset({2, 3, 4, 6, 7, 10, 12, 13})
+"""The start-up sequence, and the calibrations of motor and encoder. Each ends by itself."""
 _TORQUE_CONTROL = _PASSTHROUGH = 1
 
 
 class Command(IntEnum):
     GET_VERSION = 0x00  # 0.5.6 ignores it.
     HEARTBEAT = 0x01
+    GET_MOTOR_ERROR = 0x03  # 0.5 only.
     SET_AXIS_STATE = 0x07
     GET_ENCODER_ESTIMATES = 0x09
     SET_CONTROLLER_MODE = 0x0B
@@ -28,14 +33,27 @@ class Command(IntEnum):
 
 
 WATCHDOG_EXPIRED = "watchdog expired"
+NOT_CALIBRATED = "not calibrated"
+MOTOR_FAILED = "motor failed"
 _ERRORS_0_5 = {
-    0x1: "invalid state (is it calibrated?)",
-    0x40: "motor failed",
+    0x1: NOT_CALIBRATED,  # "Invalid state", which has no other cause among the states that we request.
+    0x40: MOTOR_FAILED,
     0x100: "encoder failed",
-    0x200: "controller failed (overspeed?)",
+    0x200: "controller failed (overspeed or spinout)",
     0x800: WATCHDOG_EXPIRED,
+    0x1000: "lower endstop pressed",
+    0x2000: "upper endstop pressed",
     0x4000: "emergency stop",
-    0x40000: "too hot",
+}
+_MOTOR_ERRORS_0_5 = {
+    1 << 3: "gate driver fault",
+    1 << 12: "current limit exceeded",
+    1 << 17: "motor too hot",
+    1 << 18: "inverter too hot",
+    1 << 22: "supply current out of range",
+    1 << 23: "brake resistor disarmed",
+    1 << 24: "supply voltage or regenerated current out of range",
+    1 << 26: NOT_CALIBRATED,  # The encoder gives no electrical phase.
 }
 _FLAGS_0_5 = ("motor error", "encoder error", "controller error")
 _ERRORS_0_6 = {
@@ -53,7 +71,7 @@ _ERRORS_0_6 = {
     0x2000000: "emergency stop",
     0x4000000: "spinout",
 }
-_RESULTS_0_6 = {13: "invalid state", 14: "not calibrated"}
+_RESULTS_0_6 = {13: "invalid state", 14: NOT_CALIBRATED}
 
 _WORDS = struct.Struct("<II")
 _TORQUE = struct.Struct("<f4x")
@@ -93,12 +111,18 @@ def decode_version(data: bytes | bytearray) -> str:
 
 def decode_heartbeat(data: bytes | bytearray, is_0_6: bool) -> Heartbeat:
     word, state, flags = _HEARTBEAT.unpack(data)
-    names = _ERRORS_0_6 if is_0_6 else _ERRORS_0_5
-    errors = [name for bit, name in names.items() if word & bit] if word else []
-    if word and (unknown := word & ~sum(names)):
-        errors.append(f"error {unknown:#x}")
+    errors = _named(word, _ERRORS_0_6 if is_0_6 else _ERRORS_0_5)
     if not is_0_6:
         errors += [name for name, flag in zip(_FLAGS_0_5, flags, strict=True) if flag & 1]
     elif flags[0] in _RESULTS_0_6:
         errors.append(_RESULTS_0_6[flags[0]])
     return Heartbeat(state, tuple(errors))
+
+
+def decode_motor_errors(data: bytes | bytearray) -> list[str]:
+    return _named(int.from_bytes(data, "little"), _MOTOR_ERRORS_0_5)
+
+
+def _named(word: int, names: dict[int, str]) -> list[str]:
+    errors = [name for bit, name in names.items() if word & bit]
+    return [*errors, f"error {unknown:#x}"] if (unknown := word & ~sum(names)) else errors

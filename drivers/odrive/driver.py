@@ -2,6 +2,8 @@
 
 CANSimple can neither set nor read the watchdog, so it is proved once on each connection, before the first
 torque: the axes enter closed loop at zero torque, the driver falls silent, and they must drop to idle.
+
+Any state request aborts a calibration, and so does the watchdog, so a calibrating axis is fed and left alone.
 """
 
 import contextlib
@@ -11,6 +13,7 @@ import time
 from collections.abc import Callable
 
 import can
+import numpy as np
 
 from ...config.devices.odrive import OdriveSection
 from ...rt_loop.compiler import Floats
@@ -20,7 +23,7 @@ from ..budget import MAX_LOAD, check_load
 from ..can_port import CanPort, data_frame
 from ..context import DriverContext
 from ..motors import WATCHDOG_S, MotorsDevice, watchdog_s
-from ..session import Steps
+from ..session import RECONNECT_AFTER_S, Steps
 from . import codec
 from .axis import Axis
 from .codec import Command
@@ -34,6 +37,7 @@ REPEATS = 3
 """Commands are not acknowledged, so those that matter go several times."""
 MAX_FRAMES_PER_TICK = 64
 MAX_FRAME_AGE_S = 1.0
+LONGEST_CALIBRATION_S = 60.0
 _POLLS = (Command.GET_IQ, Command.GET_BUS_VOLTAGE_CURRENT, Command.GET_IQ, Command.GET_TEMPERATURE)
 
 
@@ -45,7 +49,8 @@ class OdriveDriver(MotorsDevice):
         self._answer_within_s = HEARTBEAT_PERIOD_S + self.give_up_after_s + max(self.delays_s)
         self._frame_s = codec.FRAME_BITS / section.link.bitrate_bit_s
         self._axes = [
-            Axis(joint, node, section.torque_constant_nm_a[joint]) for joint, node in enumerate(section.ids)
+            Axis(joint, node, section.torque_constant_nm_a[joint], section.encoders[joint])
+            for joint, node in enumerate(section.ids)
         ]
         load = self._load(len(self._axes) * min(self._rate_hz, FASTEST_ESTIMATES_HZ))
         check_load(load, context.role, self._rate_hz, "Raise link.bitrate_bit_s or lower loop.rate_hz")
@@ -57,9 +62,18 @@ class OdriveDriver(MotorsDevice):
         self._polls = itertools.cycle(list(itertools.product(_POLLS, self._axes)))
         self._poll_s = self._fed_s = self._drained_s = -math.inf
         self._port: CanPort | None = None
-        self._is_silent = self._watchdog_is_proved = False
+        self._is_silent = self._watchdog_is_proved = self._is_homing = False
+        self._no_torque = np.zeros(len(self._axes))
 
     def home(self) -> None:
+        """Encoders that may have forgotten their calibration are tried first, with the link CONNECTING."""
+        if self._watchdog_is_proved or not any(axis.calibration for axis in self._axes):
+            self._take_zero()
+        else:
+            self._is_homing, self.zeroed = True, False
+            self.link, self.note = Link.CONNECTING, "trying the ODrives' encoders"
+
+    def _take_zero(self) -> None:
         for axis in self._axes:
             self.take_as_rest(axis.joint, math.tau * axis.turns)
             axis.awaits_zero = axis.is_blind
@@ -67,15 +81,10 @@ class OdriveDriver(MotorsDevice):
 
     def connect(self) -> Steps[None]:
         self._port, self._drained_s = CanPort(self.ports, self._can_link), self.now_s
+        self.reconnect_after_s = RECONNECT_AFTER_S
         for axis in self._axes:
             axis.forget_session()
-        for _ in range(REPEATS):
-            self._cut()
-            for axis in self._axes:
-                self._request(axis, Command.GET_VERSION)
-            yield from self.pause(HEARTBEAT_PERIOD_S)
-        yield from self.pause(max(self.delays_s))
-        yield from self._until_all(lambda axis: axis.heartbeat.state == codec.IDLE)
+        yield from self._feeding(self._meet_axes())
         for axis in self._axes:
             self._check_stream(axis)
         load = self._load(sum(axis.estimate_rate_hz for axis in self._axes))
@@ -83,16 +92,17 @@ class OdriveDriver(MotorsDevice):
             raise DeviceError(
                 f"the ODrives' estimates would fill {load:.0%} of the bus. Send them less often."
             )
-        versions = (f"node {axis.node} firmware {axis.version or '0.5'}" for axis in self._axes)
-        self.note = f"ODrive {', '.join(versions)}"
+        self.note = self._identity()
 
     def idle(self) -> Steps[None]:
         while not self.wants_power:
+            if self._is_homing:
+                yield from self._feeding(self._calibrate_or_zero())
+                self.link, self._is_homing = Link.READY, False
             if any(axis.awaits_zero for axis in self._axes):
                 yield from self._prove_watchdog()
-            for axis in self._axes:
-                if axis.heartbeat.state == codec.CLOSED_LOOP and self.now_s >= self._poll_s:
-                    self._command(axis, Command.SET_AXIS_STATE, codec.encode_state(codec.IDLE))
+            if self.now_s >= self._poll_s:
+                self._request_state([a for a in self._axes if a.heartbeat.state != codec.IDLE], codec.IDLE)
             yield
 
     def drive(self) -> Steps[None]:
@@ -104,7 +114,7 @@ class OdriveDriver(MotorsDevice):
             yield
             for axis in self._axes:
                 if not axis.is_running:
-                    raise axis.fault("has stopped driving")
+                    raise (yield from self._explained(axis, "has stopped driving"))
                 # Not against the clock: after a stall, newer heartbeats are still in the queue.
                 if axis.estimated_s - axis.heartbeat_s > self._answer_within_s:
                     raise DeviceError(f"ODrive node {axis.node} sends no heartbeat.", Cause.FEEDBACK_LOST)
@@ -142,16 +152,20 @@ class OdriveDriver(MotorsDevice):
     def hang_up(self) -> None:
         if self._port is not None:
             with contextlib.suppress(DeviceError):
-                for _ in range(REPEATS):
+                for _ in range(REPEATS if self._is_answered() else 0):
                     self._cut()
             self._port.close()
-        self._port, self._watchdog_is_proved = None, False
+        self._port, self._watchdog_is_proved, self._is_homing = None, False, False
         self._call_off_zeroing()
 
     def power_off(self) -> None:
         # Finishing it would close the loop again after a stop.
         if self.wants_power:
             self._call_off_zeroing()
+        if self._is_homing:
+            self.link, self.note = Link.READY, self._identity()
+            self._is_homing, self._is_cancelled, self.cut_is_due = False, True, True
+        self.cut_is_due |= any(axis.is_calibrating for axis in self._axes)
         super().power_off()
 
     def _call_off_zeroing(self) -> None:
@@ -163,12 +177,69 @@ class OdriveDriver(MotorsDevice):
         commands_hz = len(self._axes) * (self._rate_hz + 1 / HEARTBEAT_PERIOD_S)
         return (estimates_hz + commands_hz + 2 / POLL_PERIOD_S) * self._frame_s
 
-    def _check_stream(self, axis: Axis) -> None:
-        if axis.heartbeat_s == -math.inf:
+    def _identity(self) -> str:
+        return "ODrive " + ", ".join(f"node {a.node} firmware {a.version or '0.5'}" for a in self._axes)
+
+    def _is_answered(self) -> bool:
+        return any(axis.estimates or axis.is_heard for axis in self._axes)
+
+    def _feeding(self, steps: Steps[None]) -> Steps[None]:
+        """Streams zero torque while CONNECTING. On a bus with no listener, frames would only pile up."""
+        for _ in steps:
+            if self._is_answered():
+                self.send(self._no_torque)
+            yield
+
+    def _meet_axes(self) -> Steps[None]:
+        if not (yield from self._until_all(lambda axis: True)):
+            # A board that is about to boot must be fed from its first moment.
+            self.reconnect_after_s = 0.0
+            node = min(self._axes, key=lambda axis: axis.heartbeat_s).node
             raise DeviceError(
-                f"no heartbeat from ODrive node {axis.node}. Check its power, node id and bit rate.",
+                f"no heartbeat from ODrive node {node}. Check its power, node id (11-bit) and bit rate.",
                 Cause.FEEDBACK_LOST,
             )
+        yield from self._await_calibration()
+        for _ in range(REPEATS):
+            self._cut()
+            for axis in self._axes:
+                self._request(axis, Command.GET_VERSION)
+            yield from self.pause(HEARTBEAT_PERIOD_S / 2)
+        yield from self.pause(max(self.delays_s))
+        yield from self._until_all(lambda axis: axis.heartbeat.state == codec.IDLE)
+
+    def _await_calibration(self) -> Steps[None]:
+        until_s = self.now_s + LONGEST_CALIBRATION_S
+        while busy := [axis for axis in self._axes if axis.is_calibrating]:
+            self.zeroed, self.note = False, f"ODrive node {busy[0].node} is calibrating"
+            if self.now_s > until_s:
+                raise DeviceError(f"{self.note} still, after {LONGEST_CALIBRATION_S:g} s. Check its encoder.")
+            self._request_state([axis for axis in self._axes if axis.is_running], codec.IDLE)
+            yield
+
+    def _calibrate_or_zero(self) -> Steps[None]:
+        """A calibration turns the motor, so the pose after it is not the one that the operator chose."""
+        yield from self._try_closed_loop()
+        self._cut()
+        yield from self._ask_motor_errors(self._axes)
+        uncalibrated = [a for a in self._axes if a.calibration and codec.NOT_CALIBRATED in a.errors]
+        if uncalibrated:
+            yield from self._clear_errors()
+            for axis in uncalibrated:
+                self._request_state([axis], axis.calibration or codec.IDLE)
+            yield from self._until_all(lambda axis: axis.is_calibrating or axis not in uncalibrated)
+            yield from self._await_calibration()
+            for axis in uncalibrated:
+                if axis.heartbeat.errors:
+                    raise (yield from self._explained(axis, "did not finish calibrating"))
+        yield from self._prove_watchdog()
+        self.note = self._identity()
+        if uncalibrated:
+            self.note += ": calibrated. Put the head at its rest pose and run `gazed home` again"
+        else:
+            self._take_zero()
+
+    def _check_stream(self, axis: Axis) -> None:
         if axis.heartbeat.state != codec.IDLE:
             raise DeviceError(f"ODrive node {axis.node} stays in state {axis.heartbeat.state}, not idle.")
         if axis.estimate_rate_hz < MIN_ESTIMATES_PER_TICK * self._rate_hz:
@@ -189,19 +260,41 @@ class OdriveDriver(MotorsDevice):
 
     def _close_loop(self) -> Steps[None]:
         for _ in range(REPEATS):
-            # Zero torque streams meanwhile: closed loop would resume the last setpoint.
-            for _ in range(REPEATS):
-                yield
-                for axis in self._axes:
-                    self._command(axis, Command.CLEAR_ERRORS, codec.CLEAR_ERRORS)
-                    self._command(axis, Command.SET_CONTROLLER_MODE, codec.TORQUE_MODE)
-            yield
-            for axis in self._axes:
-                self._command(axis, Command.SET_AXIS_STATE, codec.encode_state(codec.CLOSED_LOOP))
-            if (yield from self._until_all(lambda axis: axis.is_running)):
+            if (yield from self._try_closed_loop()):
                 return
         failed = min(self._axes, key=lambda axis: (axis.is_running, axis.heartbeat_s))
-        raise failed.fault("does not enter closed loop")
+        raise (yield from self._explained(failed, "does not enter closed loop"))
+
+    def _try_closed_loop(self) -> Steps[bool]:
+        yield from self._clear_errors()
+        self._request_state(self._axes, codec.CLOSED_LOOP)
+        return (yield from self._until_all(lambda axis: axis.is_running))
+
+    def _clear_errors(self) -> Steps[None]:
+        # Zero torque streams meanwhile: closed loop would resume the last setpoint.
+        for _ in range(REPEATS):
+            yield
+            for axis in self._axes:
+                axis.motor_errors = None
+                self._command(axis, Command.CLEAR_ERRORS, codec.CLEAR_ERRORS)
+                self._command(axis, Command.SET_CONTROLLER_MODE, codec.TORQUE_MODE)
+        yield
+
+    def _explained(self, axis: Axis, event: str) -> Steps[DeviceError]:
+        """Cuts every axis at once, and only then looks for the reason."""
+        self._cut()
+        heartbeat = axis.heartbeat
+        yield from self._ask_motor_errors([axis])
+        axis.heartbeat = heartbeat
+        return axis.fault(event)
+
+    def _ask_motor_errors(self, axes: list[Axis]) -> Steps[None]:
+        failed = [axis for axis in axes if codec.MOTOR_FAILED in axis.heartbeat.errors]
+        until_s = self.now_s + REPEATS * POLL_PERIOD_S + max(self.delays_s)
+        while self.now_s < until_s and (failed := [axis for axis in failed if axis.motor_errors is None]):
+            if self.now_s >= self._poll_s:
+                self._request(failed[0], Command.GET_MOTOR_ERROR)
+            yield
 
     def _prove_watchdog(self) -> Steps[None]:
         yield from self._close_loop()
@@ -230,6 +323,9 @@ class OdriveDriver(MotorsDevice):
             axis.heartbeat_s = self._captured_s_of(axis, message)
         elif command == Command.GET_VERSION:
             axis.version = codec.decode_version(data)
+        elif command == Command.GET_MOTOR_ERROR:
+            if codec.MOTOR_FAILED in axis.heartbeat.errors:
+                axis.motor_errors = codec.decode_motor_errors(data)
         elif command == Command.GET_TEMPERATURE:
             # A motor without a thermistor reads NaN.
             self.temperature_c[joint] = max(filter(math.isfinite, codec.decode_floats(data)), default=0.0)
@@ -242,9 +338,9 @@ class OdriveDriver(MotorsDevice):
             elif command == Command.GET_BUS_VOLTAGE_CURRENT:
                 self.supply_v[joint] = first
             else:
-                self.current_a[joint] = math.copysign(1, self.motor_per_joint[joint]) * second
-                if self.link == Link.POWERED:
+                if self.link == Link.POWERED and axis.is_running:
                     axis.check_setpoint(first)
+                self.current_a[joint] = math.copysign(1, self.motor_per_joint[joint]) * axis.polarity * second
 
     def _take_estimate(self, axis: Axis, turns: float, turns_s: float, captured_s: float) -> None:
         if axis.take_estimate(turns, turns_s, captured_s) and self.zeroed and not axis.awaits_zero:
@@ -279,7 +375,11 @@ class OdriveDriver(MotorsDevice):
         self.cut_is_due = self._is_silent = False
         for axis in self._axes:
             self._send_torque(axis, 0.0)
-            self._command(axis, Command.SET_AXIS_STATE, codec.encode_state(codec.IDLE))
+            self._request_state([axis], codec.IDLE)
+
+    def _request_state(self, axes: list[Axis], state: int) -> None:
+        for axis in axes:
+            self._command(axis, Command.SET_AXIS_STATE, codec.encode_state(state))
 
     def _send_torque(self, axis: Axis, torque_nm: float) -> None:
         axis.note_torque(torque_nm)

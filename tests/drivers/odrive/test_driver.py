@@ -7,29 +7,16 @@ import numpy as np
 import pytest
 
 from gazed.config.errors import InputError
+from gazed.config.load import load_rig
 from gazed.drivers.odrive import driver
 from gazed.rt_loop.device import Link
 from gazed.rt_loop.faults import Cause
 from gazed.tools.sim.pantilt import odrive
+from gazed.tools.sim.pantilt.devices import emulate_motors
 from gazed.tools.sim.world import CanFrame
 from support.bench import pantilt_bench
 
 both_firmwares = pytest.mark.parametrize("firmware", ["0.5.6", "0.6"])
-
-
-@pytest.fixture
-def boards():
-    benches = []
-
-    def build(*settings, jammed=True, **config):
-        benches.append(bench := pantilt_bench("pantilt", *settings, jammed=jammed))
-        for axis in bench.emulator.axes:
-            vars(axis.config).update(config)
-        return bench
-
-    yield build
-    for bench in benches:
-        bench.device.close()
 
 
 def command_of(frame):
@@ -160,12 +147,45 @@ def test_an_unplugged_motor_is_a_fault_although_no_error_is_set(boards, firmware
 
 
 @both_firmwares
-def test_errors_are_named_in_either_firmware(boards, firmware):
+@pytest.mark.parametrize(
+    ("reading", "value", "word", "cause"),
+    [("temperature_c", 130, "too hot", Cause.OVERHEATING), ("supply_v", 7, "supply", Cause.DEVICE_FAULT)],
+)
+def test_errors_are_named_in_either_firmware(boards, firmware, reading, value, word, cause):
     bench = boards(firmware=firmware).arm()
+    setattr(bench.emulator.axes[0], reading, value)
+    bench.until(lambda: bench.errors, timeout_s=0.12)
+    assert word in str(bench.errors[0]) and bench.errors[0].cause == cause
+
+
+def test_the_other_axes_are_cut_while_the_reason_is_asked_for(boards):
+    bench = boards(firmware="0.5.6").arm()
+    bench.command[:] = 1.0
+    bench.tamper(lambda frame: None if frame.is_remote else frame)
     bench.emulator.axes[0].fail("hot")
-    bench.until(lambda: bench.errors)
-    assert "hot" in str(bench.errors[0])
-    assert bench.errors[0].cause == Cause.OVERHEATING
+    bench.run(0.105)
+    assert not bench.applied().any() and "motor failed" in bench.failure()
+
+
+@both_firmwares
+@pytest.mark.parametrize("direction", [1, -1])
+def test_either_order_of_the_phases_drives_and_gives_the_current_its_true_sign(boards, firmware, direction):
+    bench = boards(firmware=firmware, direction=direction).arm()
+    bench.command[:] = 1.0, -0.5
+    bench.run(0.5)
+    assert not bench.errors and bench.context.per_axis("current_a") == pytest.approx([4, -2])
+
+
+def test_the_gimbal_motor_type_is_named(boards):
+    bench = boards(firmware="0.5.6", gimbal_resistance_ohm=5.0).arm()
+    bench.command[:] = 1.0
+    assert "gimbal" in bench.failure()
+
+
+def test_the_seeds_draw_both_firmwares_and_both_orders_of_the_phases():
+    rig, shafts = load_rig("pantilt"), pantilt_bench("pantilt").world.head.shafts
+    axes = [axis for seed in range(6) for axis in emulate_motors(rig, shafts, [0, 0], 1e-3, seed).axes]
+    assert len({(axis.config.firmware, axis.config.direction) for axis in axes}) == 4
 
 
 @both_firmwares
@@ -211,7 +231,7 @@ def test_after_a_long_stall_the_watchdog_is_reported_and_not_a_lost_heartbeat(bo
 
 
 def test_health_is_read_with_remote_requests_and_foreign_frames_are_ignored(boards):
-    bench = boards("devices.joints.direction=[1,-1]").arm()
+    bench = boards("devices.joints.direction=[1,-1]", firmware="0.6", direction=-1).arm()
     bench.command[:] = 0.5
     bench.run(0.1)
     for frame in [

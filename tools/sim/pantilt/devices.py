@@ -13,13 +13,14 @@ from ....drivers.motors import watchdog_s
 from ..world import Emulator
 from .dynamixel import DynamixelEmulator
 from .imu import InertialSensor
-from .odrive import AxisConfig, OdriveAxis, OdriveEmulator
+from .odrive import INDEX_SEARCH, OFFSET_CALIBRATION, AxisConfig, OdriveAxis, OdriveEmulator
 from .servo import EmulatedServo
 from .shaft import Shaft
 from .vn100 import Vn100Emulator
 
 IMU_CLOCK_ERROR = 20e-6
 MIDDLE_COUNTS = 2048
+BOOT_CALIBRATIONS = {"absolute": None, "index": INDEX_SEARCH, "incremental": OFFSET_CALIBRATION}
 
 
 def emulate_motors(
@@ -45,8 +46,12 @@ def _odrive_configs(rig: Rig, section: OdriveSection, draw: random.Random) -> li
     """Boards that have been set up as docs/pantilt.md says."""
     mechanism = rig.mechanism
     assert mechanism is not None
+    firmware = draw.choice(["0.5.6", "0.6"])
     return [
         AxisConfig(
+            firmware=firmware,
+            direction=draw.choice([1, -1]),
+            boot_calibration=BOOT_CALIBRATIONS[section.encoders[joint]],
             enable_watchdog=True,
             watchdog_timeout_s=watchdog_s(rig),
             encoder_rate_ms=max(1, int(1e3 / rig.loop.rate_hz)),
