@@ -20,7 +20,7 @@ class OdriveSection(MotorsSection):
     counts_per_turn: Annotated[list[Annotated[int, Field(ge=6, le=2**26)]], PerMotor] = [16384, 16384]
     """Encoder counts in one turn of each motor."""
     encoder: Annotated[list[Encoder], PerMotor] | None = None
-    """Each motor's kind; absolute if left out. `gazed home` turns the others to calibrate them after a boot."""
+    """Each motor's kind; absolute if left out. After a boot, `gazed home` turns the others to calibrate."""
 
     @property
     def encoders(self) -> list[Encoder]:

@@ -30,7 +30,7 @@ class WamSection(DeviceSection):
     board_torque_limit_puck_units: PuckUnits = 5204
     """The safety board idles the arm at this command, TL2. The driver stays below its warning level."""
     board_speed_limit_m_s: float = Field(default=1.5, ge=0.1, le=4)
-    """The safety board idles the arm when elbow or forearm move this fast, VL2."""
+    """The safety board stops the arm when elbow or forearm move this fast, VL2."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

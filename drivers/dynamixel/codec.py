@@ -11,19 +11,29 @@ ALERT = 0x80
 STATUS_OVERHEAD_BYTES = 11
 COUNTS_PER_TURN = 4096
 CURRENT_MODE = 0
+SLAVE_MODE, TORQUE_ON_BY_GOAL = 0x02, 0x08
+"""Bits of Drive Mode."""
+ANSWER_ALL = 2
+FIRST_FIRMWARE_WITH_WATCHDOG = 38
 WATCHDOG_UNIT_S = 0.02
 WATCHDOG_TRIPPED, MAX_WATCHDOG = -1, 127
 AMPERES_PER_UNIT = 0.00269
 VOLTS_PER_UNIT = 0.1
 MODELS = {
     1000: "XH430-W350",
+    1001: "XD430-T350",
     1010: "XH430-W210",
+    1011: "XD430-T210",
     1020: "XM430-W350",
     1030: "XM430-W210",
     1100: "XH540-W270",
+    1101: "XD540-T270",
     1110: "XH540-W150",
+    1111: "XD540-T150",
     1120: "XM540-W270",
     1130: "XM540-W150",
+    1170: "XW540-T260",
+    1180: "XW540-T140",
 }
 """Those that regulate winding current, in units of AMPERES_PER_UNIT."""
 HARDWARE_ERRORS = {
@@ -53,9 +63,13 @@ class Settings(NamedTuple):
     model: int
     firmware: int
     return_delay: int
+    drive_mode: int
     mode: int
+    secondary_id: int
     homing_offset: int
     current_limit: int
+    startup: int
+    """Startup Configuration: torque on at power-up, and RAM restored from a backup."""
 
 
 class State(NamedTuple):
@@ -70,12 +84,15 @@ class State(NamedTuple):
 
 
 RETURN_DELAY = Item(9, struct.Struct("<B"))
+DRIVE_MODE = Item(10, struct.Struct("<B"))
 MODE = Item(11, struct.Struct("<B"))
+STARTUP = Item(60, struct.Struct("<B"))
 TORQUE_ENABLE = Item(64, struct.Struct("<B"))
+STATUS_RETURN_LEVEL = Item(68, struct.Struct("<B"))
 WATCHDOG = Item(98, struct.Struct("<b"))
 GOAL_CURRENT = Item(102, struct.Struct("<h"))
 # A reply does not say what it answers, so these three differ in size.
-SETTINGS = Item(0, struct.Struct("<H4xB2xBxB8xi14xH"))
+SETTINGS = Item(0, struct.Struct("<H4xB2xBBBB7xi14xH20xB"))
 STATE = Item(64, struct.Struct("<B5xB27xb3xh22xh4xi8xHB"))
 MOTION = Item(126, struct.Struct("<h4xi"))
 """Current and position."""

@@ -6,7 +6,7 @@ Sync writes get no reply, so every setting is read back, and some reads fetch th
 import contextlib
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ...config.devices.dynamixel import DynamixelSection
 from ...config.errors import InputError, Refusal
@@ -74,15 +74,16 @@ class DynamixelDriver(MotorsDevice):
         check_latency_timer(self._section.link)
         self._port = self.ports.open_serial(self._section.link)
         self._reader, self._setting = codec.StatusReader(), b""
+        self._port.write(self._write_all(TORQUE_ENABLE, 0))
         for servo in self._servos:
             servo.forget_session()
             if servo.needs_reboot:
                 self._port.write(codec.packet(servo.id, codec.REBOOT))
                 servo.needs_reboot = False
                 yield from self.pause(REBOOT_S)
-        yield from self._set(TORQUE_ENABLE, 0, SETTINGS, lambda servo: True)
+        yield from self._set(codec.STATUS_RETURN_LEVEL, codec.ANSWER_ALL, SETTINGS, lambda servo: True)
         for servo in self._servos:
-            servo.check_settings()
+            servo.check_settings(self._by_id)
             limit_nm = servo.settings.current_limit / abs(servo.units_per_nm)
             servo.limit_nm = min(limit_nm, self.mechanism.torque_limit_nm[servo.joint])
         yield from self._set(TORQUE_ENABLE, 0, STATE, lambda servo: not servo.state.torque_enable)
@@ -179,22 +180,34 @@ class DynamixelDriver(MotorsDevice):
             )
 
     def _configure(self) -> Steps[None]:
-        # These two are in EEPROM, which wears.
-        if any(servo.settings.return_delay for servo in self._servos):
-            yield from self._set(RETURN_DELAY, 0, SETTINGS, lambda servo: servo.settings.return_delay == 0)
-        if any(servo.settings.mode != codec.CURRENT_MODE for servo in self._servos):
-            mode = codec.CURRENT_MODE
-            yield from self._set(MODE, mode, SETTINGS, lambda servo: servo.settings.mode == mode)
+        for servo in self._servos:
+            yield from self._store(servo, RETURN_DELAY, "return_delay", 0)
+            # Either would turn the torque on unasked; at power-up, with the goal at the current limit.
+            drive_mode = servo.settings.drive_mode & ~codec.TORQUE_ON_BY_GOAL
+            yield from self._store(servo, codec.DRIVE_MODE, "drive_mode", drive_mode)
+            yield from self._store(servo, codec.STARTUP, "startup", 0)
+            yield from self._store(servo, MODE, "mode", codec.CURRENT_MODE)
         # A tripped watchdog refuses goals, and a change of mode leaves the goal at the current limit.
         yield from self._set(WATCHDOG, 0, STATE, lambda servo: servo.state.watchdog == 0)
         yield from self._set(GOAL_CURRENT, 0, STATE, lambda servo: servo.state.goal_current == 0)
         yield from self._set(WATCHDOG, self._watchdog, STATE, lambda s: s.state.watchdog == self._watchdog)
 
-    def _set(self, item: Item, value: int, read: Item, holds: Callable[[Servo], bool]) -> Steps[None]:
-        """Writes a value to every servo until a later read shows that it holds."""
+    def _store(self, servo: Servo, item: Item, name: str, value: int) -> Steps[None]:
+        """EEPROM wears, so only what differs is written."""
+
+        def holds(each: Servo) -> bool:
+            return each is not servo or getattr(servo.settings, name) == value
+
+        if not holds(servo):
+            yield from self._set(item, value, SETTINGS, holds, [servo.id])
+
+    def _set(
+        self, item: Item, value: int, read: Item, holds: Callable[[Servo], bool], ids: Sequence[int] = ()
+    ) -> Steps[None]:
+        """Writes a value to these servos, or to all, until a later read shows that it holds."""
         since_s, waiting = self.now_s, self._servos
         for _ in range(ATTEMPTS):
-            self._setting = self._write_all(item, value)
+            self._setting = codec.sync_write(item, ids or self._section.ids, itertools.repeat(value))
             if self.link == Link.CONNECTING:
                 self._exchange(self._setting, read)
             until_s = self.now_s + self._answer_within_s
@@ -207,7 +220,7 @@ class DynamixelDriver(MotorsDevice):
         if servo.reported_s[read] < since_s:
             raise DeviceError(
                 f"servo {servo.id} does not answer at {self._section.link.baud} baud. "
-                "Check its power, id and baud rate (57600 from the factory).",
+                "Check its power, id, protocol (2.0) and baud rate (57600 from the factory).",
                 Cause.FEEDBACK_LOST,
             )
         raise DeviceError(f"servo {servo.id} does not accept {value} at address {item.address}.")

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Collection
 
 from ...rt_loop.faults import Cause, DeviceError
 from . import codec
@@ -21,7 +22,7 @@ class Servo:
         self.forget_session()
 
     def forget_session(self) -> None:
-        self.settings = codec.Settings(0, 0, 0, 0, 0, 0)
+        self.settings = codec.Settings(0, 0, 0, 0, 0, 0, 0, 0, 0)
         self.state = codec.State(0, 0, 0, 0, 0, 0, 0, 0)
         self.reported_s = {codec.SETTINGS: -math.inf, codec.STATE: -math.inf}
         self.requests: deque[tuple[float, float]] = deque(maxlen=MAX_REQUESTS_IN_FLIGHT)
@@ -40,12 +41,24 @@ class Servo:
             return 0
         return int(max(-self.limit_nm, min(torque_nm, self.limit_nm)) * self.units_per_nm)
 
-    def check_settings(self) -> None:
+    def check_settings(self, ids: Collection[int]) -> None:
         if self.settings.model not in codec.MODELS:
             raise DeviceError(
-                f"servo {self.id} is model {self.settings.model}, not one known to regulate winding current. "
-                f"Use one of {', '.join(codec.MODELS.values())}."
+                f"servo {self.id} is model {self.settings.model}, for which gazed knows no current mode "
+                f"in units of 2.69 mA of winding current. Use one of {', '.join(codec.MODELS.values())}."
             )
+        if self.settings.firmware < codec.FIRST_FIRMWARE_WITH_WATCHDOG:
+            raise DeviceError(
+                f"servo {self.id} has firmware {self.settings.firmware}, which has no bus watchdog. "
+                "Update it with Dynamixel Wizard."
+            )
+        if self.settings.secondary_id != self.id and self.settings.secondary_id in ids:
+            raise DeviceError(
+                f"servo {self.id} has Secondary ID {self.settings.secondary_id}, so it would obey "
+                "another joint's commands. Set that to 255."
+            )
+        if self.settings.drive_mode & codec.SLAVE_MODE:
+            raise DeviceError(f"servo {self.id} is in slave mode. Clear bit 1 of its Drive Mode.")
         if self.settings.homing_offset:
             raise DeviceError(
                 f"servo {self.id} has a homing offset, which can make it move when its watchdog trips. "

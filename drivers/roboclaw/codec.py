@@ -11,6 +11,8 @@ FULL_DUTY = 32767
 AMPS_PER_COUNT = 0.01
 VOLTS_PER_COUNT = 0.1
 TIMEOUT_STEP_S = 0.1
+NOT_QUADRATURE = 0x01
+"""A bit of an encoder's mode."""
 PACKET_GAP_S = 0.010
 """After this much silence the board drops a partial packet."""
 _COUNTER_RANGE = 2**32
@@ -26,8 +28,11 @@ class Command(IntEnum):
     CURRENTS = 49
     ENCODERS = 78
     STATUS = 90
+    ENCODER_MODES = 91
     SET_M1_CURRENT_LIMIT = 133
     SET_M2_CURRENT_LIMIT = 134
+    M1_CURRENT_LIMIT = 135
+    M2_CURRENT_LIMIT = 136
 
 
 _LAYOUTS = {
@@ -40,6 +45,9 @@ _LAYOUTS = {
     Command.ENCODERS: ">II",
     Command.SET_M1_CURRENT_LIMIT: ">II",
     Command.SET_M2_CURRENT_LIMIT: ">II",
+    Command.M1_CURRENT_LIMIT: ">II",
+    Command.M2_CURRENT_LIMIT: ">II",
+    Command.ENCODER_MODES: ">BB",
 }
 
 

@@ -36,8 +36,6 @@ class _Channel(NamedTuple):
 
 
 class RoboclawDriver(SessionDevice):
-    """Duties that went unacknowledged although the board answered reads."""
-
     def __init__(self, section: RoboclawSection, context: DriverContext) -> None:
         rig, address = context.rig, section.address
         assert rig.chassis is not None

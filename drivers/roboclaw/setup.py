@@ -18,6 +18,10 @@ SERIAL_TIMEOUT_S = 0.2
 TIMEOUT_STEPS = round(SERIAL_TIMEOUT_S / codec.TIMEOUT_STEP_S)
 REPLY_WAIT_S = 0.1
 ATTEMPTS = 4
+_CURRENT_LIMITS = (
+    (Command.M1_CURRENT_LIMIT, Command.SET_M1_CURRENT_LIMIT),
+    (Command.M2_CURRENT_LIMIT, Command.SET_M2_CURRENT_LIMIT),
+)
 
 
 class Setup:
@@ -33,11 +37,30 @@ class Setup:
         yield from self._ask(codec.write(address, Command.SET_TIMEOUT, TIMEOUT_STEPS))
         check_timeout(*(yield from self._ask(codec.read(address, Command.TIMEOUT))))
         if limit_a is not None:
-            for command in (Command.SET_M1_CURRENT_LIMIT, Command.SET_M2_CURRENT_LIMIT):
-                yield from self._ask(codec.write(address, command, round(limit_a / codec.AMPS_PER_COUNT), 0))
+            yield from self._limit_currents(limit_a)
+        for channel, mode in enumerate((yield from self._ask(codec.read(address, Command.ENCODER_MODES))), 1):
+            if mode & codec.NOT_QUADRATURE:
+                raise DeviceError(
+                    f"the RoboClaw does not count M{channel}'s encoder as quadrature. "
+                    "Set it so in Motion Studio."
+                )
         packet = bytes((address, Command.VERSION))
         version = yield from self._converse(packet, partial(codec.decode_version, packet))
         return version, (yield from self._converse(bytes((address, Command.STATUS)), self._status_format))
+
+    def _limit_currents(self, limit_a: float) -> Steps[None]:
+        address, limit = self._section.address, round(limit_a / codec.AMPS_PER_COUNT)
+        for channel, (reading, writing) in enumerate(_CURRENT_LIMITS, 1):
+            # The same command sets the limit on regeneration, which is the owner's.
+            _, regenerative = yield from self._ask(codec.read(address, reading))
+            yield from self._ask(codec.write(address, writing, limit, regenerative))
+            kept, _ = yield from self._ask(codec.read(address, reading))
+            # A board may keep less: its own rating.
+            if kept > limit:
+                raise DeviceError(
+                    f"the RoboClaw says M{channel}'s current limit is {kept * codec.AMPS_PER_COUNT:g} A, "
+                    f"not the {limit_a:g} A that was set. Update its firmware."
+                )
 
     def _status_format(self, reply: bytes) -> StatusFormat | None:
         for form in codec.STATUS_FORMATS:

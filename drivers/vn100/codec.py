@@ -2,6 +2,7 @@
 
 import binascii
 import functools
+import itertools
 import math
 import operator
 import re
@@ -29,13 +30,16 @@ ERRORS = {
 PAUSE, RESUME = "VNASY,0", "VNASY,1"
 READ_MODEL = "VNRRG,01"
 ASCII_OFF = "VNWRG,06,0"
+READ_ROTATION = "VNRRG,26"
+OTHER_OUTPUTS = (76, 77)
 RELATIVE_HEADING = "VNWRG,35,1,1,1,1"
 
 _FIELDS = 0x0131  # Time, quaternion, angular rate and acceleration.
 _HEADER = b"\xfa\x01" + _FIELDS.to_bytes(2, "little")
 _PAYLOAD = struct.Struct("<Q10f")
-_START = re.compile(re.escape(_HEADER) + rb"|\$(VN[ -#%-)+-~]{3,200})\*([0-9A-Fa-f]{2})\r\n")
-_LONGEST_LINE_BYTES = 210
+_START = re.compile(re.escape(_HEADER) + rb"|\$(VN[ -#%-)+-~]{3,200})\*((?:[0-9A-Fa-f]{2}){1,2})\r\n")
+_LONGEST_LINE_BYTES = 212
+_DECIMAL = re.compile(r"[+-]?\d+(\.\d*)?([Ee][+-]?\d+)?")
 _UNIT_TOLERANCE = 0.01
 
 
@@ -54,6 +58,19 @@ def set_baud(baud: int) -> str:
 
 def set_output(port: int, rate_hz: int) -> str:
     return f"VNWRG,75,{port},{SENSOR_RATE_HZ // rate_hz},1,{_FIELDS:X}"
+
+
+def read_output(register: int) -> str:
+    return f"VNRRG,{register}"
+
+
+def stop_output(register: int) -> str:
+    return f"VNWRG,{register},0,1,0"
+
+
+def numbers_in(reply: str) -> list[float]:
+    """A register's fields, as far as they are decimal."""
+    return [float(field) for field in itertools.takewhile(_DECIMAL.fullmatch, reply.split(",")[2:])]
 
 
 def encode(command: str) -> bytes:
@@ -101,10 +118,9 @@ class StreamReader:
         while found := _START.search(stream, at):
             start = found.start()
             if found[1]:
-                end, item = (
-                    found.end(),
-                    found[1].decode() if _checksum(found[1]) == int(found[2], 16) else None,
-                )
+                # An owner may have chosen a CRC in place of the checksum.
+                check = _checksum(found[1]) if len(found[2]) == 2 else binascii.crc_hqx(found[1], 0)
+                end, item = found.end(), found[1].decode() if check == int(found[2], 16) else None
             elif (end := start + FRAME_BYTES) <= len(stream):
                 item = _decode(stream[start:end])
             else:

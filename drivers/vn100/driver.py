@@ -12,6 +12,8 @@ from . import codec
 from .clock import DeviceClock
 
 FACTORY_BAUD = 115_200
+OTHER_BAUDS = (921_600, 460_800, 230_400, 57_600, 38_400, 19_200, 9600)
+NO_ROTATION = [1, 0, 0, 0, 1, 0, 0, 0, 1]
 ANSWER_WITHIN_S = 0.05
 ATTEMPTS = 4
 MEASURE_RATE_S = 0.2
@@ -60,13 +62,14 @@ class Vn100Driver(SessionDevice):
 
     def _set_up(self, port: SerialPort) -> Steps[str]:
         section, baud = self._section, self._section.link.baud
-        for present_baud in dict.fromkeys((baud, FACTORY_BAUD)):
+        likely = (baud, FACTORY_BAUD)
+        for present_baud in dict.fromkeys((*likely, *OTHER_BAUDS)):
             port.set_baud(present_baud)
-            if (yield from self._ask(port, codec.PAUSE)):
+            if (yield from self._ask(port, codec.PAUSE, ATTEMPTS if present_baud in likely else 2)):
                 break
         else:
             raise DeviceError(
-                f"no VN-100 answers on {section.link.port} at {baud} or {FACTORY_BAUD} baud. "
+                f"no VN-100 answers on {section.link.port} at any standard baud rate. "
                 "Check its power and cable, and switch it off and on."
             )
         model = (yield from self._require(port, codec.READ_MODEL)).split(",")[-1]
@@ -77,6 +80,14 @@ class Vn100Driver(SessionDevice):
             # The reply comes at the old speed. If it is lost, the next command shows whether this one was.
             yield from self._ask(port, codec.set_baud(baud))
             port.set_baud(baud)
+        if codec.numbers_in((yield from self._require(port, codec.READ_ROTATION))) != NO_ROTATION:
+            raise DeviceError(
+                "the VN-100 has a rotation of its axes saved in register 26, which would add to rpy_deg. "
+                "Restore its factory settings, and give the mounting in rpy_deg."
+            )
+        for register in codec.OTHER_OUTPUTS:
+            if any(codec.numbers_in((yield from self._require(port, codec.read_output(register))))[:1]):
+                yield from self._require(port, codec.stop_output(register))
         yield from self._require(port, codec.RELATIVE_HEADING)
         yield from self._require(port, codec.set_output(section.output_port, section.rate_hz))
         yield from self._require(port, codec.RESUME)
@@ -109,10 +120,10 @@ class Vn100Driver(SessionDevice):
             raise DeviceError(f"the VN-100 does not answer {command}. Check its cable.")
         return reply
 
-    def _ask(self, port: SerialPort, command: str) -> Steps[str]:
+    def _ask(self, port: SerialPort, command: str, attempts: int = ATTEMPTS) -> Steps[str]:
         """The reply, or an empty string if none comes."""
         error = None
-        for _ in range(ATTEMPTS):
+        for _ in range(attempts):
             port.write(codec.encode(command))
             for _ in self.pause(ANSWER_WITHIN_S + self._transit_s):
                 yield

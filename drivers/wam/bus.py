@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterable
 from enum import IntEnum
 
 import can
@@ -55,13 +56,17 @@ class PuckBus:
         self._backlog = False
         self._rejected = 0
         self._motor_of_reply = {codec.reply_id(i + 1, codec.POSITION_REPLIES): i for i in range(motors)}
-        self.position_request = data_frame(codec.ALL_MOTORS, codec.encode_get(codec.Motor.P))
+        self.address_motors([codec.ALL_MOTORS])
         self.send = self._port.send
         self.close = self._port.close
 
     @property
     def bad_frames(self) -> int:
         return self._rejected + self._port.bad_frames
+
+    def address_motors(self, groups: Iterable[int]) -> None:
+        """These groups hold every motor, once."""
+        self.position_requests = [data_frame(group, codec.encode_get(codec.Motor.P)) for group in groups]
 
     def get(self, node: int, number: IntEnum) -> None:
         """Asks for a property; the answer will appear in `values`."""
@@ -98,7 +103,7 @@ class PuckBus:
             return False
         return not self._backlog
 
-    def request_positions(self, request: can.Message) -> int:
+    def request_positions(self) -> int:
         """Waits for the replies, for less than a tick. Returns the motors whose `words` are fresh."""
         now, receive = self._now, self._port.receive
         self.requested_s = requested_s = now()
@@ -107,7 +112,8 @@ class PuckBus:
         # An overdue reply could complete the set ahead of the fresh one that would expose it.
         linger_s = LINGER_S if requested_s < self._overdue_until_s else 0.0
         self.missing, self._doubtful = self.all_motors, 0
-        self.send(request)
+        for request in self.position_requests:
+            self.send(request)
         deadline_s = requested_s + self._reply_wait_s
         for _ in range(MAX_FRAMES_PER_READ):
             if self.missing:

@@ -8,7 +8,9 @@ BOARD = 10
 """The safety board's node. Motors are nodes 1-7."""
 MAX_NODE = 31
 TORQUE_GROUPS = (GROUP | 1, GROUP | 2)
+"""The arm's motors, and the wrist's."""
 ALL_MOTORS = GROUP | 4
+"""Older wrists are not in it."""
 POSITION_REPLIES, PROPERTY_REPLIES = 3, 6
 POSITION_LENGTHS = (3, 6)
 """A joint encoder adds three bytes."""
@@ -26,6 +28,9 @@ class Common(IntEnum):
     TEMP = 9
     THERM = 20
     VBUS = 21
+    GRPA = 26
+    GRPB = 27
+    GRPC = 28
 
 
 class Board(IntEnum):
@@ -44,6 +49,7 @@ class Motor(IntEnum):
     P = 48
     MECH = 66
     CTS = 68
+    PIDX = 70
     IPNM = 86
     POLES = 90
 

@@ -21,7 +21,7 @@ from .supervisor import Supervisor
 
 JOINT_COUNTS = (4, 7)
 SLOWEST_RATE_HZ = 100
-"""Leaves room for a lost cycle within the safety board's heartbeat."""
+"""Leaves room for a lost cycle within 25 ms, the shortest heartbeat that Barrett documents."""
 PATIENCE_IN_STALE_TIMES = 10
 
 
@@ -70,7 +70,9 @@ class WamDriver(SessionDevice):
         supervisor.idle()
         yield from setup.await_power()
         motors = yield from setup.find_motors()
-        self._adopt(motors, board_version)
+        if any(codec.ALL_MOTORS not in motor.groups for motor in motors):
+            bus.address_motors(frame.arbitration_id for frame in self._torque_frames)
+        self._adopt(motors, board_version, len(bus.position_requests))
         yield from self.attach(bus, motors)
         while True:
             yield from setup.set_limits()
@@ -95,7 +97,7 @@ class WamDriver(SessionDevice):
         if late := bus.drain():
             self.heard_s = self._decode(late, bus.requested_s)
         if bus.may_request():
-            fresh = bus.request_positions(bus.position_request)
+            fresh = bus.request_positions()
             self.heard_s = self._decode(fresh, bus.requested_s)
 
     def send_torques(self, bus: PuckBus, torque_nm: Floats) -> None:
@@ -173,10 +175,12 @@ class WamDriver(SessionDevice):
                     shown, self.note = state, self._describe(supervisor)
             yield
 
-    def _adopt(self, motors: list[MotorInfo], board_version: int) -> None:
+    def _adopt(self, motors: list[MotorInfo], board_version: int, requests: int) -> None:
         joint_encoders = sum(bool(motor.role & codec.JOINT_ENCODER) for motor in motors)
-        if problem := _wire_problem(self.joints, joint_encoders, self.context.rig.loop.rate_hz):
-            raise DeviceError(f"this arm has joint encoders, so {problem}")
+        tick_s = codec.tick_s(self.joints, joint_encoders) + (requests - 1) * codec.frame_s(1)
+        if problem := _wire_problem(tick_s, self.context.rig.loop.rate_hz):
+            extra = "joint encoders" if joint_encoders else "a wrist that is asked for its positions apart"
+            raise DeviceError(f"this arm has {extra}, so {problem}")
         warning = warning_level(self.section.board_torque_limit_puck_units)
         transmission.calibrate_axes(
             self.axes,
@@ -217,16 +221,15 @@ def _check_section(section: WamSection, joints: int, rate_hz: float) -> None:
         raise InputError(
             f"a WAM's bus runs at {codec.BITRATE_BIT_S}; set devices.joints.link.bitrate_bit_s so"
         )
-    if problem := _wire_problem(joints, 0, rate_hz):
+    if problem := _wire_problem(codec.tick_s(joints), rate_hz):
         raise InputError(problem)
     if rate_hz < SLOWEST_RATE_HZ and not section.link.is_virtual:
         raise InputError(
-            f"a WAM stops when its cycle pauses for 25 ms; set loop.rate_hz to {SLOWEST_RATE_HZ} or more"
+            f"a WAM may stop when its cycle pauses for 25 ms; set loop.rate_hz to {SLOWEST_RATE_HZ} or more"
         )
 
 
-def _wire_problem(joints: int, joint_encoders: int, rate_hz: float) -> str | None:
-    tick_s = codec.tick_s(joints, joint_encoders)
+def _wire_problem(tick_s: float, rate_hz: float) -> str | None:
     if tick_s * rate_hz <= 1:
         return None
     return (

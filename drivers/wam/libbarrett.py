@@ -24,6 +24,7 @@ from .driver import WamDriver
 from .setup import ATTEMPTS, MotorInfo, Setup, node_name
 from .transmission import stamp_fresh
 
+_GET_POSITION = codec.encode_get(Motor.P)
 _SET_ZEROED = codec.encode_set(Board.ZERO, 1)
 
 
@@ -40,10 +41,10 @@ class DeadlineBus:
         self._asked = 0
 
     def send(self, can_id: int, data: bytes) -> None:
-        bus, request = self._bus, self._bus.position_request
-        if can_id == request.arbitration_id and data == request.data:
+        bus = self._bus
+        if can_id == codec.ALL_MOTORS and data == _GET_POSITION:
             if not self.already_requested:
-                self.fresh = bus.request_positions(data_frame(can_id, data))
+                self.fresh = bus.request_positions()
             return
         if len(data) == 1:
             self._asked = data[0]

@@ -36,6 +36,8 @@ class MotorInfo:
     role: int
     counts_per_turn: int
     units_per_nm: int
+    groups: tuple[int, ...]
+    """The CAN ids that it hears besides its own."""
 
 
 def warning_level(fault_level: int) -> int:
@@ -131,7 +133,7 @@ class Setup:
                 raise DeviceError(
                     f"{node_name(node)} has CTS {counts} and IPNM {units}. Restore its defaults."
                 )
-            motors.append(MotorInfo(node, version, role, counts, units))
+            motors.append(MotorInfo(node, version, role, counts, units, (yield from self._groups(node))))
         yield from self._check_wrist()
         return motors
 
@@ -185,7 +187,7 @@ class Setup:
     def _read_counts(self) -> Steps[list[int]]:
         bus, heard = self._bus, 0
         for _ in range(ATTEMPTS):
-            heard |= bus.request_positions(bus.position_request)
+            heard |= bus.request_positions()
             if heard != bus.all_motors:
                 yield from self._device.pause(self._timeout_s)
                 heard |= bus.drain()
@@ -203,6 +205,22 @@ class Setup:
             return None
         counts = yield from self.ask(motor.node, Motor.MECH)
         return math.tau * counts / motor.counts_per_turn - angles_rad[motor.node - 1]
+
+    def _groups(self, node: int) -> Steps[tuple[int, ...]]:
+        """A torque frame is addressed by group and slot, so wrong ones would give it another's torque."""
+        numbers = []
+        for setting in (Common.GRPA, Common.GRPB, Common.GRPC):
+            numbers.append((yield from self.ask(node, setting)))
+        groups = tuple(codec.GROUP | number for number in numbers)
+        frame, slot = divmod(node - 1, codec.MOTORS_PER_FRAME)
+        if set(groups) & set(codec.TORQUE_GROUPS) != {codec.TORQUE_GROUPS[frame]}:
+            raise DeviceError(
+                f"{node_name(node)} is in groups {', '.join(map(str, numbers))}, but takes its torque from "
+                f"group {frame + 1} alone. Restore its defaults."
+            )
+        if (index := (yield from self.ask(node, Motor.PIDX))) != slot + 1:
+            raise DeviceError(f"{node_name(node)} has PIDX {index}, not {slot + 1}. Restore its defaults.")
+        return groups
 
     def _version(self, node: int, oldest: int) -> Steps[int]:
         version = yield from self.ask(node, Common.VERS)

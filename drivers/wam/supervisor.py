@@ -25,7 +25,7 @@ _LAMP_MEANINGS = {
     "velocity": "the arm moved faster than devices.joints.board_speed_limit_m_s",
     "torque": "a torque command passed its limit",
     "voltage": "the supply left 30-57 V",
-    "heartbeat": "the control cycle paused for 25 ms",
+    "heartbeat": "the control cycle paused, or a motor fell silent",
     "other": "see the pendant's display",
 }
 
@@ -50,6 +50,7 @@ class Supervisor:
         self._torques_until_s = -math.inf
         self._supply_v, self._temperature_c = context.per_axis("supply_v"), context.per_axis("temperature_c")
         nodes = range(1, len(self._supply_v) + 1)
+        self._groups = codec.TORQUE_GROUPS[: math.ceil(len(nodes) / codec.MOTORS_PER_FRAME)]
         self._readings = {(node, number): 0 for number in _HEALTH for node in nodes}
         self._health_polls = itertools.cycle(self._readings)
         self._health_poll = next(self._health_polls)
@@ -82,7 +83,7 @@ class Supervisor:
         return _stop_error(self.mode, pendant)
 
     def sends_torques(self, now_s: float, wants_power: bool) -> bool:
-        """A board that sees no torque frames should refuse activation, so a disarmed arm gets none.
+        """Some boards refuse activation without torque frames, so a disarmed arm gets none.
 
         They go on while the board is active, for its heartbeat, and a little longer, so that zero is the
         last command that every Puck has heard.
@@ -111,7 +112,8 @@ class Supervisor:
 
     def idle(self) -> None:
         """Zero torque on an active arm is free fall; idle motors brake."""
-        self._bus.set(codec.ALL_MOTORS, Common.MODE, codec.MOTOR_IDLE)
+        for group in self._groups:
+            self._bus.set(group, Common.MODE, codec.MOTOR_IDLE)
         if self._board_obeys and self.mode == BoardMode.ACTIVE:
             self._bus.set(BOARD, Common.MODE, BoardMode.IDLE)
 

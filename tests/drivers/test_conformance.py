@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
+from gazed.config.devices.ratings import cuts_within_s
 from gazed.config.load import load_rig
 from gazed.daemon.wiring import DRIVERS, build_device
 from gazed.drivers.context import DriverContext
@@ -12,16 +13,15 @@ from gazed.rt_loop.device import Link
 from gazed.rt_loop.safety.limits import Limits
 from gazed.rt_loop.tick import Mode
 from gazed.tools.sim.rover.world import RoverWorld
+from gazed.tools.sim.wam.wire import AS_DOCUMENTED, Options
 from gazed.tools.sim.wam.world import WamWorld
 from support import example_driver
 from support.bench import JAMMED_NM, Bench, pantilt_bench
 
-WATCHDOG_S = {"joints": 0.1, "wheels": 0.3}
 
-
-def wam(*settings):
+def wam(*settings, options=AS_DOCUMENTED):
     rig = load_rig("wam", settings)
-    world = WamWorld(rig, "ideal")
+    world = WamWorld(rig, "ideal", options=options)
     world.plant.coulomb_nm[:] = JAMMED_NM
     return Bench(rig, world, "joints")
 
@@ -36,19 +36,22 @@ def roboclaw():
     return Bench(rig, RoverWorld(rig), "wheels")
 
 
-def odrive_0_5():
-    bench = pantilt_bench("pantilt", "devices.joints.direction=[1,-1]", "devices.joints.gear_ratio=[3,2]")
-    for axis in bench.emulator.axes:
-        axis.config.firmware = "0.5.6"
+def odrive(firmware, *settings):
+    bench = pantilt_bench("pantilt", *settings)
+    for axis, direction in zip(bench.emulator.axes, (1, -1), strict=True):
+        axis.config.firmware, axis.config.direction = firmware, direction
     return bench
 
 
 CASES = {
     "wam": wam,
+    "wam-197": lambda: wam(options=Options(wrist_groups=(0, 2, 5))),
     "libbarrett": libbarrett,
     "roboclaw": roboclaw,
-    "odrive": lambda: pantilt_bench("pantilt"),
-    "odrive-0.5": odrive_0_5,
+    "odrive": lambda: odrive("0.6"),
+    "odrive-0.5": lambda: odrive(
+        "0.5.6", "devices.joints.direction=[1,-1]", "devices.joints.gear_ratio=[3,2]"
+    ),
     "dynamixel": lambda: pantilt_bench("pantilt-serial", "devices.joints.direction=[-1,1]"),
     "plugin": lambda: Bench(example_driver.example_rig(), example_driver.GimbalWorld(), "joints"),
 }
@@ -78,6 +81,10 @@ def driving(bench):
     bench.run(0.05)
     assert bench.applied() == pytest.approx(bench.command, rel=0.1)
     return bench
+
+
+def watchdog_s(bench):
+    return cuts_within_s(getattr(bench.rig.devices, bench.role))
 
 
 def two_ticks_s(bench):
@@ -153,7 +160,7 @@ def test_power_off_cancels_power_on(bench, after_s):
 
 @motors
 def test_the_device_cuts_the_drive_when_the_loop_falls_silent(bench):
-    driving(bench).go_silent(WATCHDOG_S[bench.role])
+    driving(bench).go_silent(watchdog_s(bench))
     assert not bench.applied().any()
 
 
@@ -173,7 +180,7 @@ def test_after_an_unplugging_it_reconnects_unpowered(bench, port_vanishes):
         bench.lockstep.unplugged.add(bench.role)
     else:
         bench.tamper(lambda packet: None, lambda packet: None)
-    bench.run(WATCHDOG_S[bench.role])
+    bench.run(watchdog_s(bench))
     assert not bench.applied().any()
     assert bench.failure()
     assert bench.device.link == Link.CONNECTING

@@ -17,8 +17,39 @@ def column(bench, address):
     return [servo[address] for servo in bench.emulator.servos]
 
 
+def set_all(bench, values):
+    for servo in bench.emulator.servos:
+        for address, value in values.items():
+            servo[address] = value
+    return bench
+
+
+def test_a_goal_does_not_turn_the_torque_on_and_each_servo_keeps_the_rest_of_its_drive_mode():
+    bench = set_all(servos(), {table.DRIVE_MODE: table.TORQUE_ON_BY_GOAL})
+    bench.emulator.servos[1][table.DRIVE_MODE] |= table.TIME_PROFILE
+    bench.arm().device.power_off()
+    bench.run(0.01)
+    assert not any(any(column(bench, table.TORQUE)) for _ in bench.ticking(0.2))
+    assert column(bench, table.DRIVE_MODE) == [0, table.TIME_PROFILE]
+
+
+def test_a_servo_left_in_current_mode_will_not_start_at_full_current():
+    bench = set_all(servos(), {table.STARTUP: table.TORQUE_ON_AT_STARTUP}).connect()
+    bench.emulator.power_cycle(bench.now_s)
+    assert bench.run(0.6) == 0
+
+
+def test_servos_that_were_told_not_to_answer_are_found():
+    assert not set_all(servos(), {table.STATUS_LEVEL: 0}).connect().errors
+
+
+@pytest.mark.parametrize("model", [1001, 1011, 1101, 1111, 1170, 1180])
+def test_the_xd_and_xw_models_are_driven(model):
+    assert set_all(servos(), {table.MODEL: model}).arm().device.link == Link.POWERED
+
+
 def test_factory_servos_are_set_up_once_and_start_without_a_kick():
-    bench = servos().connect()
+    bench = set_all(servos(), {table.MODEL: table.XM430_W350, table.DRIVE_MODE: 0}).connect()
     assert [column(bench, a) for a in (table.MODE, table.RETURN_DELAY, table.WATCHDOG)] == [
         [0, 0],
         [0, 0],
@@ -33,7 +64,7 @@ def test_factory_servos_are_set_up_once_and_start_without_a_kick():
     assert [servo.eeprom_writes for servo in bench.emulator.servos] == [2, 2]
 
 
-@pytest.mark.parametrize("lost", range(11))
+@pytest.mark.parametrize("lost", range(13))
 def test_set_up_and_arming_survive_any_lost_packet(lost):
     bench, sent = servos(), []
     bench.tamper(lambda packet: sent.append(packet) or (None if len(sent) == lost + 1 else packet))
@@ -55,6 +86,9 @@ def test_a_lost_cut_is_repeated():
         (table.MODEL, table.XL430, "servo 2 is model 1060"),
         (table.MODEL, 1200, "servo 2 is model 1200"),
         (table.HOMING_OFFSET, 100, "servo 2 has a homing offset"),
+        (table.FIRMWARE, 37, "servo 2 has firmware 37"),
+        (table.SECONDARY_ID, 1, "servo 2 has Secondary ID 1"),
+        (table.DRIVE_MODE, table.SLAVE, "servo 2 is in slave mode"),
         (table.ID, 9, "servo 2 does not answer"),
     ],
 )

@@ -37,6 +37,24 @@ def test_connecting_zeroes_the_duty_first_then_sets_the_watchdog_and_limits():
     assert "Roboclaw" in driver(run).note
 
 
+def test_the_owners_regenerative_limits_are_kept():
+    run = rover_run({"devices.wheels.current_limit_a": 5.0})
+    run.world.roboclaw.regenerative_limits_a = [-2.0, 3.0]
+    run.run_for(0.3)
+    assert (run.world.roboclaw.regenerative_limits_a, driver(run).link) == ([-2.0, 3.0], Link.READY)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "words"),
+    [("ignored", {134}, "M2's current limit is 30 A"), ("encoder_modes", [0, 1], "M2's encoder")],
+)
+def test_a_limit_that_does_not_stick_or_an_encoder_that_is_not_quadrature_is_refused(name, value, words):
+    run = rover_run({"devices.wheels.current_limit_a": 5.0})
+    setattr(run.world.roboclaw, name, value)
+    run.run_for(0.4)
+    assert driver(run).link == Link.CONNECTING and words in driver(run).note
+
+
 @pytest.mark.parametrize(
     ("channel", "motor", "encoder", "sign"),
     list(itertools.product((1, 2), (False, True), (False, True), ("power", "direction"))),

@@ -6,11 +6,30 @@ from gazed.config.errors import InputError
 from gazed.rt_loop.device import Link
 from gazed.rt_loop.faults import Cause
 from gazed.tools.sim.pantilt.motion import GeneratedMotion
+from gazed.tools.sim.pantilt.vn100 import Saved
 from support.bench import pantilt_bench
 
 
 def imu(*settings, **options):
     return pantilt_bench("pantilt-serial", *[f"devices.imu.{s}" for s in settings], role="imu", **options)
+
+
+def with_saved(bench, **settings):
+    bench.emulator.start_with(Saved(**settings))
+    return bench
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"baud": 9600}, {"baud": 460800}, {"replies_with_crc": True}, {"second_output": (1, 1, 1, 8)}],
+)
+def test_what_an_owner_has_saved_does_not_get_in_the_way(settings):
+    bench = with_saved(imu("link.baud=460800"), **settings).connect()
+    assert not bench.errors and bench.emulator.registers[76][0] == 0
+
+
+def test_a_saved_rotation_of_the_axes_is_refused():
+    assert "register 26" in with_saved(imu(), frame_rotation=(0, 1, 0, 1, 0, 0, 0, 0, -1)).failure()
 
 
 def test_it_finds_a_unit_that_is_already_streaming_at_the_wanted_baud():
@@ -23,7 +42,7 @@ def test_it_finds_a_unit_that_is_already_streaming_at_the_wanted_baud():
 @pytest.mark.parametrize("lost", ["VNASY,0", "VNWRG,05", "VNWRG,75"])
 @pytest.mark.parametrize("way", ["outgoing", "incoming"])
 def test_set_up_survives_a_lost_line(lost, way):
-    bench, dropped = imu(), []
+    bench, dropped = with_saved(imu()), []
     bench.tamper(**{way: lambda line: line if dropped or lost.encode() not in line else dropped.append(line)})
     assert not bench.connect().errors
     assert dropped
@@ -87,7 +106,7 @@ def test_the_second_port_must_be_named():
 
 
 @pytest.mark.parametrize(
-    ("name", "value", "message"), [("model", "VN-200T", "not a VN-100"), ("baud", 9600, "no VN-100 answers")]
+    ("name", "value", "message"), [("model", "VN-200T", "not a VN-100"), ("baud", 1200, "no VN-100 answers")]
 )
 def test_the_wrong_unit_or_none_is_reported(name, value, message):
     bench = imu()

@@ -1,15 +1,18 @@
 """The pendant, the safety board, and what the motors really get."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from gazed.rt_loop.device import Link
 from gazed.rt_loop.faults import Cause
 from gazed.tools.sim.wam import board, wire
-from gazed.tools.sim.wam.wire import Options
+from gazed.tools.sim.wam.wire import AS_DOCUMENTED, Options
 from support.wam import frame, text
 
 PUSH_NM = [1, 0, 0, 0, 0, 0, 0]
+OLD_WRIST = Options(wrist_groups=(0, 2, 5))
 
 
 def commands(b, since_s=0.0):
@@ -105,7 +108,7 @@ def test_closing_leaves_the_arm_idle_and_zeroed(bench):
     ],
 )
 def test_a_drop_to_idle_raises_once_with_the_reason_and_samples_go_on(bench, provoke, words, cause):
-    b = bench().power()
+    b = bench(options=AS_DOCUMENTED).power()
     b.effort[:] = PUSH_NM
     b.tick(3)
     provoke(b)
@@ -131,15 +134,32 @@ def test_an_emergency_stop_is_named_before_feedback_goes_stale_and_voids_the_zer
     assert not b.driver.zeroed and b.driver.link == Link.READY and b.is_braked()
 
 
-@pytest.mark.parametrize("stall_s", [0.03, 1.0])
-def test_a_stalled_host_trips_the_heartbeat_and_is_told_so(bench, stall_s):
-    b = bench().power()
+@pytest.mark.parametrize("lamp", ["voltage", "velocity"])
+def test_a_fault_that_cuts_the_power_is_named_and_voids_the_zero(bench, lamp):
+    b = bench(options=Options()).power()
+    b.pendant.trip(lamp, board.ESTOP)
+    error = b.error(timeout_s=0.012)
+    assert f"{lamp} fault" in str(error) and "gazed home" in str(error) and not b.driver.zeroed
+
+
+def test_an_old_wrist_is_read_driven_and_idled_although_it_is_not_in_group_4(bench):
+    b = bench(options=replace(OLD_WRIST, board_version=150)).power()
+    b.effort[:] = [1, 0, 0, 0, 0.5, -0.3, 0.1]
+    b.tick(2)
+    assert b.world.effort() == pytest.approx(b.effort, abs=0.025) and b.position_error_rad() < 5e-3
+    b.driver.power_off()
+    assert b.until(b.is_braked) <= 2 and not b.errors
+
+
+@pytest.mark.parametrize(("options", "stall_s"), [(AS_DOCUMENTED, 0.03), (Options(), 0.13), (Options(), 1.0)])
+def test_a_stalled_host_trips_the_heartbeat_and_is_told_so(bench, options, stall_s):
+    b = bench(options=options).power()
     b.lockstep.sleep_until(b.now_s + stall_s)
     assert b.pendant.mode == board.ESTOP and "heartbeat" in str(b.error(timeout_s=0.012))
 
 
 def test_one_wrong_mode_reply_does_not_drop_the_arm(bench):
-    b = bench().power()
+    b = bench(options=Options()).power()
     b.cable.outbox.append((b.now_s, frame("546#88000100")))
     b.until(lambda: not b.cable.outbox)
     lies = [frame("546#88000000")]
@@ -165,7 +185,7 @@ def test_no_effort_reaches_the_boards_warning_level(bench, torque_nm):
 
 
 def test_voltage_and_temperature_arrive_without_crowding_the_bus(bench):
-    b = bench().power()
+    b = bench(options=Options()).power()
     b.pendant.supply_v, b.wam.pucks[1].motor_temperature_c, b.wam.pucks[5].temperature_c = 41, 70, 60
     since_s = b.now_s + 1e-4
     b.run(1.2)

@@ -9,7 +9,7 @@ import pytest
 from gazed.config.errors import InputError, Refusal
 from gazed.rt_loop.device import Link
 from gazed.tools.sim.wam import board, wire
-from gazed.tools.sim.wam.wire import Options
+from gazed.tools.sim.wam.wire import AS_DOCUMENTED, Options
 from support.wam import TRANSCRIPTS, VECTORS, Bench, text
 
 ONE_COUNT_RAD = 2e-4
@@ -84,13 +84,8 @@ def test_a_calibration_corrects_a_misplaced_arm_where_the_encoder_allows(
     [
         {},
         OPTICAL,
-        {
-            "long_replies": True,
-            "position_top_bits": 0,
-            "announces_modes": False,
-            "any_frame_is_heartbeat": True,
-        },
-        {"activation_needs_loop": False, "every_check_spends_ifault": True, "chatter_period_s": 0.004},
+        vars(AS_DOCUMENTED) | {"long_replies": True, "position_top_bits": 0, "announces_modes": False},
+        {"wrist_groups": (0, 2, 5), "every_check_spends_ifault": True, "chatter_period_s": 0.004},
     ],
 )
 def test_a_zeroed_arm_keeps_its_zero_and_gets_the_torque_asked(bench, preset, options):
@@ -157,7 +152,8 @@ def test_a_rebooted_motor_voids_the_zero_that_the_board_remembers(bench):
 
 
 def test_an_unzeroed_arm_takes_no_power_and_a_powered_one_no_zero(bench):
-    b = bench(zeroed=False, options=Options(activation_needs_loop=False)).connect()
+    b = bench(zeroed=False, options=Options()).connect()
+    b.run(0.03)
     b.driver.power_on()
     b.pendant.press_activate()
     b.run(0.3)
@@ -179,6 +175,16 @@ def test_an_unzeroed_arm_takes_no_power_and_a_powered_one_no_zero(bench):
 def test_an_arm_that_cannot_be_driven_is_named(bench, options, words):
     b = bench(options=replace(Options(), **options))
     assert words in str(b.error()) and b.driver.link == Link.CONNECTING
+
+
+@pytest.mark.parametrize(
+    ("setting", "value", "words"),
+    [("slot", 2, "PIDX 3"), ("groups", (0, 4, 5), "groups 0, 4, 5"), ("groups", (1, 2, 4), "groups 1, 2, 4")],
+)
+def test_a_motor_that_would_take_the_wrong_torque_or_none_is_refused(bench, setting, value, words):
+    b = bench()
+    setattr(b.wam.pucks[5], setting, value)
+    assert "motor 6" in (message := str(b.error())) and words in message
 
 
 def test_the_wrong_number_of_joints_is_named(bench):
@@ -211,7 +217,9 @@ def test_bad_settings_are_refused_before_the_bus_opens(settings, words):
 @pytest.mark.parametrize(("rate_hz", "stale_ms"), [(20, 250), (50, 100), (100, 30), (900, 20)])
 def test_other_rates_work(bench, rate_hz, stale_ms):
     link = {"devices.joints.link.channel": "vcan0", "devices.joints.stale_after_ms": stale_ms}
-    b = bench(settings=link | {"loop.rate_hz": rate_hz, "loop.overrun_after_ms": stale_ms}).power()
+    options = replace(AS_DOCUMENTED, heartbeat_s=max(0.025, stale_ms / 1e3))
+    b = bench(options=options, settings=link | {"loop.rate_hz": rate_hz, "loop.overrun_after_ms": stale_ms})
+    b.power()
     b.run(0.5)
     assert b.driver.link == Link.POWERED and b.now_s - b.driver.heard_s < 1 / rate_hz
     b.driver.power_off()
@@ -226,6 +234,9 @@ def test_choosing_an_absent_libbarrett_says_what_to_install(monkeypatch):
 
 
 def test_an_arm_left_active_is_idled_on_connecting(bench):
-    b = bench(options=Options(activation_needs_loop=False))
+    b = bench(options=Options()).connect()
+    b.run(0.03)
+    b.driver.close()
     b.pendant.press_activate()
+    assert b.pendant.mode == board.ACTIVE
     assert b.connect().pendant.mode == board.IDLE and b.driver.zeroed

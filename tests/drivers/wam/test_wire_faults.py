@@ -68,7 +68,7 @@ def test_one_damaged_reply_costs_a_sample_or_two_and_no_wrong_one(bench, motor):
 
 def test_a_lost_request_costs_one_sample(bench):
     ramp = Ramp(bench())
-    ramp.b.cable.uplink = lambda packet: [] if packet.can_id == 0x404 else [packet]
+    ramp.b.cable.uplink = lambda packet: [] if packet.data == b"\x30" else [packet]
     ramp.check(1)
     ramp.b.cable.mend()
     assert ramp.check(5) == 0
@@ -155,7 +155,8 @@ def test_a_lost_link_stops_the_arm_and_comes_back_unpowered(bench, fault):
         b.cable.outbox.append((b.now_s, wire.BUS_OFF_FRAME))
     error = b.error(timeout_s=0.005)
     assert fault in str(error) and error.cause == Cause.FEEDBACK_LOST and b.driver.link == Link.CONNECTING
-    assert b.until(b.is_braked) <= 15
+    options = b.wam.options
+    assert b.until(b.is_braked) <= 500 * (options.heartbeat_s + options.heartbeat_check_s) + 2.5
     b.lockstep.unplugged.clear()
     b.pendant.press_idle()
     b.connect().run(0.3)

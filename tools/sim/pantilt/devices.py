@@ -11,12 +11,13 @@ from ....config.devices.vn100 import Vn100Section
 from ....config.rig import Rig
 from ....drivers.motors import watchdog_s
 from ..world import Emulator
+from . import servo as table
 from .dynamixel import DynamixelEmulator
 from .imu import InertialSensor
 from .odrive import INDEX_SEARCH, OFFSET_CALIBRATION, AxisConfig, OdriveAxis, OdriveEmulator
 from .servo import EmulatedServo
 from .shaft import Shaft
-from .vn100 import Vn100Emulator
+from .vn100 import FACTORY_BAUD, Saved, Vn100Emulator
 
 IMU_CLOCK_ERROR = 20e-6
 MIDDLE_COUNTS = 2048
@@ -34,12 +35,20 @@ def emulate_motors(
     assert isinstance(section, DynamixelSection)
     zeros = section.zero_counts or [MIDDLE_COUNTS] * len(shafts)
     servos = list(map(EmulatedServo, section.ids, shafts, section.torque_constant_nm_a, zeros, delays_s))
+    for servo in servos:
+        # What an earlier owner's program may have left in EEPROM.
+        servo[table.MODEL] = draw.choice([table.XM430_W350, table.XD430_T350])
+        servo[table.DRIVE_MODE] = draw.choice([0, table.TORQUE_ON_BY_GOAL]) | draw.choice(
+            [0, table.TIME_PROFILE]
+        )
     return DynamixelEmulator(servos, section.link.baud)
 
 
 def emulate_imu(section: Vn100Section, sensor: InertialSensor, step_s: float, seed: int) -> Vn100Emulator:
-    clock_error = random.Random(f"imu {seed}").uniform(-1, 1) * IMU_CLOCK_ERROR
-    return Vn100Emulator(sensor, step_s, clock_error, section.link_delay_ms[0] / 1e3)
+    draw = random.Random(f"imu {seed}")
+    clock_error = draw.uniform(-1, 1) * IMU_CLOCK_ERROR
+    saved = Saved(draw.choice([FACTORY_BAUD, section.link.baud]), replies_with_crc=draw.choice([False, True]))
+    return Vn100Emulator(sensor, step_s, clock_error, section.link_delay_ms[0] / 1e3, saved)
 
 
 def _odrive_configs(rig: Rig, section: OdriveSection, draw: random.Random) -> list[AxisConfig]:

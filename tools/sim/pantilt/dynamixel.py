@@ -1,5 +1,6 @@
 """A half-duplex bus of Dynamixel servos that speak Protocol 2.0."""
 
+import functools
 import re
 import struct
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,7 @@ LONGEST_PACKET_BYTES = 256
 BYTE_GAP_S = 0.0015
 """A longer pause inside a packet makes a servo drop it."""
 _PREFIX_BYTES = 7
+_TO_STUFF, _STUFFING = re.compile(b"(?<=\xff\xff\xfd)"), re.compile(b"(?<=\xff\xff\xfd)\xfd")
 
 
 def _remainders() -> Iterator[int]:
@@ -31,6 +33,7 @@ def _remainders() -> Iterator[int]:
 _REMAINDERS = tuple(_remainders())
 
 
+@functools.lru_cache(16)  # The same read comes on every tick.
 def _crc(data: bytes) -> bytes:
     high = low = 0
     for byte in data:
@@ -40,7 +43,7 @@ def _crc(data: bytes) -> bytes:
 
 
 def status_packet(servo_id: int, error: int, data: bytes = b"") -> bytes:
-    body = re.sub(b"(?<=\xff\xff\xfd)", b"\xfd", bytes((STATUS, error)) + data)
+    body = _TO_STUFF.sub(b"\xfd", bytes((STATUS, error)) + data)
     start = HEADER + struct.pack("<BH", servo_id, len(body) + 2) + body
     return start + _crc(start)
 
@@ -91,7 +94,7 @@ class DynamixelEmulator(Emulator[bytes]):
             if target in awake:
                 self._reply(awake[target], CRC_ERROR)
             return
-        parameters = re.sub(b"(?<=\xff\xff\xfd)\xfd", b"", packet[_PREFIX_BYTES + 1 : -2])
+        parameters = _STUFFING.sub(b"", packet[_PREFIX_BYTES + 1 : -2])
         address, size = struct.unpack_from("<HH", parameters.ljust(4, b"\0"))
         for servo in addressed:
             servo.fed_s = now_s

@@ -6,13 +6,16 @@ import struct
 from .shaft import Shaft, clamp
 
 MODEL, FIRMWARE, ID, RETURN_DELAY, MODE, HOMING_OFFSET, CURRENT_LIMIT, SHUTDOWN = 0, 6, 7, 9, 11, 20, 38, 63
+DRIVE_MODE, SECONDARY_ID, STARTUP = 10, 12, 60
 TORQUE, STATUS_LEVEL, HARDWARE_ERROR, WATCHDOG, GOAL_CURRENT = 64, 68, 70, 98, 102
 TICK, CURRENT, VELOCITY, POSITION, VOLTAGE, TEMPERATURE = 120, 126, 128, 132, 144, 146
 TABLE_BYTES = 147
 RANGE_ERROR, LENGTH_ERROR, LIMIT_ERROR, ACCESS_ERROR = 4, 5, 6, 7
 OVERHEATING, OVERLOAD = 0x04, 0x20
 CURRENT_MODE, POSITION_MODE = 0, 3
-XM430_W350, XL430 = 1020, 1060
+XM430_W350, XD430_T350, XL430 = 1020, 1001, 1060
+SLAVE, TIME_PROFILE, TORQUE_ON_BY_GOAL = 0x02, 0x04, 0x08
+TORQUE_ON_AT_STARTUP = 0x01
 
 COUNTS_PER_RAD = 4096 / math.tau
 AMPERES_PER_UNIT = 0.00269
@@ -26,9 +29,12 @@ BOOT_S = 0.4
 _WRITABLE = {
     ID: "B",
     RETURN_DELAY: "B",
+    DRIVE_MODE: "B",
     MODE: "B",
+    SECONDARY_ID: "B",
     HOMING_OFFSET: "i",
     CURRENT_LIMIT: "H",
+    STARTUP: "B",
     SHUTDOWN: "B",
     TORQUE: "B",
     STATUS_LEVEL: "B",
@@ -38,6 +44,7 @@ _WRITABLE = {
 _READ_ONLY = {MODEL: "H", FIRMWARE: "B", HARDWARE_ERROR: "B", TICK: "H", CURRENT: "h", VELOCITY: "i"}
 _READ_ONLY |= {POSITION: "i", VOLTAGE: "H", TEMPERATURE: "B"}
 _ITEMS = {address: struct.Struct("<" + code) for address, code in (_WRITABLE | _READ_ONLY).items()}
+_WATCHDOG_AND_GOAL = struct.Struct("<b3xh").unpack_from
 
 
 class EmulatedServo:
@@ -49,8 +56,9 @@ class EmulatedServo:
         self.delay_s = delay_s
         self._shaft, self._torque_constant_nm_a, self._zero_counts = shaft, torque_constant_nm_a, zero_counts
         self._table = bytearray(TABLE_BYTES)
+        self._current_a = 0.0
         eeprom = {MODEL: XM430_W350, FIRMWARE: 45, ID: servo_id, RETURN_DELAY: 250, MODE: POSITION_MODE}
-        for address, value in (eeprom | {CURRENT_LIMIT: 1193, SHUTDOWN: 52}).items():
+        for address, value in (eeprom | {SECONDARY_ID: 255, CURRENT_LIMIT: 1193, SHUTDOWN: 52}).items():
             self[address] = value
         self.eeprom_writes = 0
         self.boot(0.0, after_s=0.0)
@@ -64,7 +72,7 @@ class EmulatedServo:
     def boot(self, now_s: float, after_s: float = BOOT_S) -> None:
         self._table[TORQUE:] = bytes(TABLE_BYTES - TORQUE)
         self[STATUS_LEVEL], self[VOLTAGE], self[TEMPERATURE] = 2, 120, 35
-        self[GOAL_CURRENT] = self[CURRENT_LIMIT]
+        self[GOAL_CURRENT], self[TORQUE] = self[CURRENT_LIMIT], self[STARTUP] & TORQUE_ON_AT_STARTUP
         self.awake_s = self.fed_s = self._relaxed_s = now_s + after_s
         self._held_rad = 0.0
         self._forgotten_counts = self._counts(now_s) // 4096 * 4096
@@ -79,6 +87,7 @@ class EmulatedServo:
         if address + size > TABLE_BYTES:
             return ACCESS_ERROR, b""
         self[TICK] = int(1e3 * (now_s - self.awake_s)) % 32768
+        self[CURRENT] = round(self._current_a / AMPERES_PER_UNIT)
         self[VELOCITY] = round(self._shaft.speed_rad_s / RAD_S_PER_UNIT)
         self[POSITION] = self._counts(now_s) - self._forgotten_counts + self[HOMING_OFFSET]
         return 0, bytes(self._table[address : address + size])
@@ -96,18 +105,21 @@ class EmulatedServo:
             self[GOAL_CURRENT] = self[CURRENT_LIMIT]
         if address == TORQUE:
             self._held_rad = self._shaft.angle_rad(now_s)
+        if address == GOAL_CURRENT and self._table[DRIVE_MODE] & TORQUE_ON_BY_GOAL and not self[TORQUE]:
+            self.write(TORQUE, b"\x01", now_s)
         self.eeprom_writes += address < TORQUE
         self[address] = value
         return 0
 
     def drive(self, now_s: float) -> None:
         current_a = 0.0
-        if self[TORQUE]:
-            if 0 < self[WATCHDOG] * WATCHDOG_UNIT_S < now_s - self.fed_s:
+        if self._table[TORQUE]:
+            watchdog, goal = _WATCHDOG_AND_GOAL(self._table, WATCHDOG)
+            if 0 < watchdog * WATCHDOG_UNIT_S < now_s - self.fed_s:
                 self[WATCHDOG] = -1
-            if self[WATCHDOG] >= 0:
-                current_a = self[GOAL_CURRENT] * AMPERES_PER_UNIT
-                if self[MODE] != CURRENT_MODE:
+            elif watchdog >= 0:
+                current_a = goal * AMPERES_PER_UNIT
+                if self._table[MODE] != CURRENT_MODE:
                     current_a = HOLDING_A_RAD * (self._held_rad - self._shaft.angle_rad(now_s))
                 # Back EMF leaves less of the supply for driving current as the speed rises.
                 speed = self._shaft.speed_rad_s / NO_LOAD_RAD_S
@@ -116,7 +128,7 @@ class EmulatedServo:
             self._relaxed_s = now_s
         elif now_s - self._relaxed_s > OVERLOAD_AFTER_S:
             self.fail(OVERLOAD)
-        self[CURRENT] = round(current_a / AMPERES_PER_UNIT)
+        self._current_a = current_a
         self._shaft.apply(current_a * self._torque_constant_nm_a)
 
     def _objection(self, address: int, value: int) -> int:

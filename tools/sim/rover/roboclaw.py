@@ -16,8 +16,9 @@ PACKET_GAP_S = 0.010
 TURNAROUND_S = 0.0001
 SPEED_WINDOWS_PER_S = 300
 E_STOP = 1
+RATED_A = 30.0
 # The data of each write, by command.
-_WRITES = {14: ">B", 20: "", 34: ">hh", 133: ">II", 134: ">II"}
+_WRITES = {14: ">B", 20: "", 34: ">hh", 133: ">Ii", 134: ">Ii"}
 
 
 class RoboclawEmulator(Emulator[bytes]):
@@ -27,7 +28,8 @@ class RoboclawEmulator(Emulator[bytes]):
         super().__init__()
         self.status = 0
         """Any of the low 16 bits stops the motors."""
-        self.old_firmware = False
+        draw = random.Random(f"roboclaw {seed}")
+        self.old_firmware = draw.choice([False, True])
         """Its status has 16 bits, with the errors two places higher."""
         self.silent = False
         """As when USB dies: nothing gets in or out, and the motors keep their duty."""
@@ -43,7 +45,10 @@ class RoboclawEmulator(Emulator[bytes]):
         self.duty_ramp_per_s = math.inf
         """The board's default acceleration, in full duties."""
         self.current_blanking_duty = 0.0
-        self.current_limits_a = [math.inf, math.inf]
+        self.current_limits_a = [RATED_A, RATED_A]
+        self.regenerative_limits_a = [draw.choice([0.0, -8.0])] * 2
+        """The second field of the current limits, as the owner has set it."""
+        self.encoder_modes = [0, 0]
         self._section, self._plant = section, plant
         self._random = random.Random(seed)
         self._byte_s = 10 / section.link.baud
@@ -136,7 +141,8 @@ class RoboclawEmulator(Emulator[bytes]):
                     # One packet both ends the timeout and replaces the old duty.
                     self._target = self._pending[-1][1]
             case 133 | 134:
-                self.current_limits_a[command - 133] = fields[0] / 100
+                self.current_limits_a[command - 133] = min(fields[0] / 100, RATED_A)
+                self.regenerative_limits_a[command - 133] = fields[1] / 100
         return b"\xff"
 
     def _read(self, packet: bytes) -> bytes | None:
@@ -162,6 +168,11 @@ class RoboclawEmulator(Emulator[bytes]):
                 data = struct.pack(">H", (self.status & 0xFF) << 2)
             case 90:
                 data = struct.pack(">I", self.status)
+            case 91:
+                data = bytes(self.encoder_modes)
+            case 135 | 136 as command:
+                limits_a = self.current_limits_a[command - 135], self.regenerative_limits_a[command - 135]
+                data = struct.pack(">Ii", *(round(100 * limit_a) for limit_a in limits_a))
             case _:
                 return None
         return data + struct.pack(">H", binascii.crc_hqx(packet + data, 0))

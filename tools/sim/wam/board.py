@@ -13,7 +13,6 @@ ROLE = 0x82
 FIRST_VERSION_THAT_OBEYS_MODE = 197
 STORED_LIMITS = {wire.VL1: 2048, wire.VL2: 4096, wire.TL1: 4731, wire.TL2: 5204}
 SPEED_UNITS_PER_M_S = 4096
-STILL_TOO_FAST_S = 0.5
 WARNING_RANGE_V, FAULT_RANGE_V = (36, 54), (30, 57)
 UPPER_ARM_M, FOREARM_M = 0.55, 0.35
 _DISPLAYED_ZERO = 0x3F
@@ -37,9 +36,10 @@ class SafetyBoard:
         self.speed = 0.0
         """m/s once zeroed, rad/s before."""
         self.loop_is_running = False
+        self._hears_all = False
         self._on_mode = on_mode
         self._last_pose: Sequence[float] = ()
-        self._last_pose_s = self._inactive_s = 0.0
+        self._last_pose_s = self._inactive_s = self._check_s = 0.0
         self._speed_fault_s = math.inf
 
     def press_estop(self) -> None:
@@ -55,7 +55,7 @@ class SafetyBoard:
             self._switch(IDLE)
 
     def press_activate(self) -> None:
-        loop_allows = self.loop_is_running or not self.options.activation_needs_loop
+        loop_allows = self.loop_is_running if self.options.activation_needs_loop else self._hears_all
         if self.mode == IDLE and not self.faults and self.largest_command == 0 and loop_allows:
             self._switch(ACTIVE)
 
@@ -63,15 +63,20 @@ class SafetyBoard:
         self.faults.add(lamp)
         self._switch(min(mode, self.mode))
 
-    def watch(self, now_s: float, heartbeat_s: float) -> None:
-        """`heartbeat_s` is when the host last gave a sign of life."""
-        self.loop_is_running = now_s - heartbeat_s <= self.options.heartbeat_s
+    def watch(self, now_s: float, cycle_s: float, heard_s: float) -> None:
+        """`cycle_s` is when a control cycle was last whole, `heard_s` when the quietest node last spoke."""
+        options = self.options
+        self.loop_is_running = now_s - cycle_s <= options.heartbeat_s
         if self.mode != ACTIVE:
             self._inactive_s = now_s
-        elif now_s - max(heartbeat_s, self._inactive_s) > self.options.heartbeat_s:
-            self.trip("heartbeat", ESTOP)
+        if now_s >= self._check_s:
+            self._check_s = max(self._check_s + options.heartbeat_check_s, now_s)
+            self._hears_all = now_s - heard_s <= options.heartbeat_s
+            beat_s = heard_s if options.any_frame_is_heartbeat else max(cycle_s, self._inactive_s)
+            if self.mode == ACTIVE and now_s - beat_s > options.heartbeat_s:
+                self.trip("heartbeat", ESTOP)
         if not FAULT_RANGE_V[0] <= self.supply_v <= FAULT_RANGE_V[1]:
-            self.trip("voltage", IDLE)
+            self.trip("voltage", ESTOP if options.voltage_fault_is_estop else IDLE)
 
     def see_command(self, largest: int) -> None:
         """It judges what the host asks, whatever the Pucks make of it."""
@@ -89,7 +94,8 @@ class SafetyBoard:
             self.ignored_speed_faults -= 1
         elif too_fast:
             self._speed_fault_s = min(self._speed_fault_s, now_s)
-            self.trip("velocity", ESTOP if now_s - self._speed_fault_s >= STILL_TOO_FAST_S else IDLE)
+            has_lasted = now_s - self._speed_fault_s >= self.options.still_too_fast_s
+            self.trip("velocity", ESTOP if has_lasted else IDLE)
         else:
             self._speed_fault_s = math.inf
 
@@ -128,6 +134,7 @@ class SafetyBoard:
         if mode == ESTOP:
             self.zeroed = self.zeroed and not self.options.estop_clears_zero
             self._last_pose, self.speed, self.largest_command = (), 0.0, 0
+            self._speed_fault_s = math.inf
         self._on_mode(before, mode)
 
     def _distance(self, before: Sequence[float], after: Sequence[float]) -> float:

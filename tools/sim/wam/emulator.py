@@ -48,8 +48,9 @@ class WamEmulator(Emulator[CanFrame]):
         self._listeners |= {p.node: [p] for p in self.pucks}
         # When each part of a whole control cycle was last seen: the positions, and each group's torques.
         self._cycle_s = dict.fromkeys({wire.POSITION_GROUP} | {p.groups[1] for p in self.pucks}, -math.inf)
+        self._located_s = [-math.inf] * len(self.pucks)
         self._now_s = self._bus_free_s = 0.0
-        self._frame_s = self._speed_checked_s = -math.inf
+        self._speed_checked_s = self._whole_cycle_s = self._motors_spoke_s = -math.inf
         self._chatter_s = options.chatter_period_s
         self._waking: list[Puck] = []
         self._commanded = False
@@ -68,8 +69,8 @@ class WamEmulator(Emulator[CanFrame]):
 
     def advance(self, now_s: float) -> None:
         self._now_s = now_s
-        beat_s = self._frame_s if self.options.any_frame_is_heartbeat else min(self._cycle_s.values())
-        self.board.watch(now_s, beat_s)
+        # Motors speak only when asked, so the host is never the quietest.
+        self.board.watch(now_s, self._whole_cycle_s, self._motors_spoke_s)
         if self._waking:
             self._finish_waking(now_s)
         elif now_s >= self._chatter_s:
@@ -81,7 +82,7 @@ class WamEmulator(Emulator[CanFrame]):
 
     def receive(self, packet: CanFrame, now_s: float) -> None:
         can_id, data = packet.can_id, packet.data
-        self._now_s = self._frame_s = now_s
+        self._now_s = now_s
         self._bus_free_s = max(self._bus_free_s, now_s) + wire.FRAME_S[len(data)]
         if not data or packet.is_remote or packet.is_error:
             return
@@ -113,11 +114,13 @@ class WamEmulator(Emulator[CanFrame]):
             self._send_positions([p for p in pucks if p.awake], motors_rad, joints_rad)
         elif len(data) == 1 and number == data[0]:
             for p in pucks:
+                p.spoke_s = self._now_s
                 if number == wire.JP and p.awake:
                     can_id = wire.reply_id(p.node, wire.JOINT_ENCODER_GROUP)
                     self._send(can_id, p.joint_encoder_data(joints_rad[p.node - 1]))
                 else:
                     self._reply(p.node, number, p.get(number, motors_rad[p.node - 1], self.board.supply_v))
+            self._motors_spoke_s = min([p.spoke_s for p in self.pucks])
         elif data[0] & wire.SET and (value := wire.set_value(data)) is not None:
             if number == wire.MODE and value != puck.IDLE:
                 self.misuse["setting a motor's mode"] += 1
@@ -128,13 +131,15 @@ class WamEmulator(Emulator[CanFrame]):
 
     def _send_positions(self, pucks: list[Puck], motors_rad: list[float], joints_rad: list[float]) -> None:
         for p in pucks:
+            p.spoke_s = self._located_s[p.node - 1] = self._now_s
             self._send(p.position_id, p.position_data(motors_rad[p.node - 1], joints_rad[p.node - 1]))
-        if len(pucks) < len(self.pucks):
-            return
-        self._cycle_s[wire.POSITION_GROUP] = self._now_s
-        if self._now_s - self._speed_checked_s >= SPEED_CHECK_S:
+        self._motors_spoke_s = min([p.spoke_s for p in self.pucks])
+        self._cycle_s[wire.POSITION_GROUP] = min(self._located_s)
+        self._whole_cycle_s = min(self._cycle_s.values())
+        has_pose = min(self._located_s[:ARM_JOINTS]) == self._now_s
+        if has_pose and self._now_s - self._speed_checked_s >= SPEED_CHECK_S:
             self._speed_checked_s = self._now_s
-            reported_rad = [p.counts * math.tau / p.counts_per_turn for p in pucks[:ARM_JOINTS]]
+            reported_rad = [p.counts * math.tau / p.counts_per_turn for p in self.pucks[:ARM_JOINTS]]
             self.board.see_pose((_ARM_FROM_MOTORS @ reported_rad).tolist(), self._now_s)
 
     def _take_torques(self, can_id: int, data: bytes) -> None:
@@ -143,6 +148,7 @@ class WamEmulator(Emulator[CanFrame]):
             p.command = slots[p.slot]
         if (group := can_id & wire.ADDRESS_MASK) in self._cycle_s:
             self._cycle_s[group] = self._now_s
+            self._whole_cycle_s = min(self._cycle_s.values())
         self._commanded, self.torques_s = True, self._now_s
         self.board.see_command(max([abs(p.command) for p in self.pucks]))
 

@@ -11,6 +11,7 @@ HAS_JOINT_ENCODER = 0x4000
 JOINT_ENCODER_COUNTS = (1578399, 655360, 655360, 327680, 0, 0, 0)
 _STORED_MT = (4860, 4860, 4860, 4320, 3900, 3900, 3200)
 _WRIST_FIRST_ID = 5
+_FULL_TORQUE_C, _FADING_C = 66, 16
 
 
 class Puck:
@@ -18,7 +19,7 @@ class Puck:
 
     def __init__(self, node: int, options: Options, zero_angle_rad: float) -> None:
         self.node = node
-        self.groups = (0, 1 if node < _WRIST_FIRST_ID else 2, 4)
+        self.groups = (0, 1, 4) if node < _WRIST_FIRST_ID else options.wrist_groups
         self.slot = (node - 1) % 4
         self.options = options
         self.zero_angle_rad = zero_angle_rad
@@ -38,6 +39,7 @@ class Puck:
         self.offset_counts = 0
         self.counts = 0
         """The last position sent."""
+        self.spoke_s = -math.inf
         self.frozen = False
         self.encoder_sign = 1
         self.torque_sign = 1
@@ -47,8 +49,12 @@ class Puck:
     def torque_nm(self) -> float:
         if self.mode != TORQUE:
             return 0.0
-        limit = self.torque_limit
-        return self.torque_sign * max(-limit, min(limit, self.command)) / self.units_per_nm
+        limit, command = self.torque_limit, self.command
+        if self.temperature_c > _FULL_TORQUE_C:
+            limit *= max(0, 1 - ((self.temperature_c - _FULL_TORQUE_C) / _FADING_C) ** 2)
+        if not -limit <= command <= limit:
+            command = math.copysign(limit, command)
+        return self.torque_sign * command / self.units_per_nm
 
     def reboot(self) -> None:
         """Into the boot monitor, as after a loss of power."""
@@ -82,6 +88,9 @@ class Puck:
             wire.TEMP: self.temperature_c,
             wire.THERM: self.motor_temperature_c,
             wire.VBUS: round(supply_v),
+            wire.GRPA: self.groups[0],
+            wire.GRPB: self.groups[1],
+            wire.GRPC: self.groups[2],
             wire.T: self.command,
             wire.MT: self.torque_limit,
             wire.MECH: self._within_turn(angle_rad),

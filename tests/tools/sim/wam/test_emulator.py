@@ -1,6 +1,7 @@
 """The emulated nodes against libbarrett's recorded dialogues, and the safety board's rules."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from gazed.tools.sim.wam import board, wire
 from gazed.tools.sim.wam.emulator import WamEmulator
 from gazed.tools.sim.wam.physics import MOTOR_FROM_JOINT
-from gazed.tools.sim.wam.wire import Options
+from gazed.tools.sim.wam.wire import AS_DOCUMENTED, Options
 from support.wam import POSITION_IDS, TRANSCRIPTS, VECTORS, frame, text
 
 NO_TORQUE = ("401#AA00000000000000", "402#AA00000000000000")
@@ -17,10 +18,10 @@ NO_TORQUE = ("401#AA00000000000000", "402#AA00000000000000")
 class Stand:
     """The bus, with an arm that stays wherever the test puts it."""
 
-    def __init__(self, joints=7, zero_angles_rad=None, **options):
+    def __init__(self, joints=7, zero_angles_rad=None, firmware=None, **options):
         self.q, self.now_s = np.zeros(joints), 0.0
         self.coupling = MOTOR_FROM_JOINT[:joints, :joints]
-        self.wam = WamEmulator(self, zero_angles_rad or [0.0] * joints, Options(**options))
+        self.wam = WamEmulator(self, zero_angles_rad or [0.0] * joints, replace(firmware or Options(), **options))
         self.board = self.wam.board
 
     def sense(self, now_s):
@@ -49,7 +50,7 @@ class Stand:
             self.wait(0.002)
 
     def activate(self):
-        self.cycle(10)
+        self.cycle(15)
         self.board.press_activate()
         assert self.board.mode == board.ACTIVE
         return self
@@ -159,8 +160,8 @@ def test_a_cycle_takes_barretts_bus_time():
 @pytest.mark.parametrize(
     "frames", [(), ("404#30",), NO_TORQUE, ("404#30", NO_TORQUE[0]), ("401#30", *NO_TORQUE)]
 )
-def test_the_heartbeat_needs_the_whole_cycle_every_25_ms(frames):
-    stand = Stand().activate()
+def test_the_documented_heartbeat_needs_the_whole_cycle_every_25_ms(frames):
+    stand = Stand(firmware=AS_DOCUMENTED).activate()
     stand.cycle(11, frames)
     assert stand.board.mode == board.ACTIVE
     stand.cycle(2, frames)
@@ -170,6 +171,38 @@ def test_the_heartbeat_needs_the_whole_cycle_every_25_ms(frames):
     assert [text(p) for p in stand.say("001#05")] == ["426#85000000"]
 
 
+@pytest.mark.parametrize("phase_ticks", range(0, 13, 3))
+@pytest.mark.parametrize("frames", [(), NO_TORQUE, ("401#30", *NO_TORQUE)])
+def test_version_197_takes_any_frame_from_each_node_and_trips_after_100_to_125_ms(frames, phase_ticks):
+    stand = Stand().activate()
+    stand.cycle(70 + phase_ticks, ("404#05",))
+    stand.cycle(48, frames)
+    assert stand.board.mode == board.ACTIVE
+    stand.cycle(15, frames)
+    assert stand.board.mode == board.ESTOP and stand.board.faults == {"heartbeat"}
+
+
+@pytest.mark.parametrize(("firmware", "mode"), [(Options(), board.ESTOP), (AS_DOCUMENTED, board.IDLE)])
+def test_a_voltage_fault(firmware, mode):
+    stand = Stand(firmware=firmware).activate()
+    stand.board.supply_v = 28
+    stand.cycle()
+    assert (stand.board.mode, stand.board.zeroed) == (mode, mode == board.IDLE)
+
+
+@pytest.mark.parametrize(("temperature_c", "share"), [(66, 1), (75, 0.684), (90, 0)])
+def test_a_hot_puck_lowers_its_clamp(temperature_c, share):
+    stand = Stand().activate()
+    stand.wam.pucks[0].temperature_c = temperature_c
+    stand.cycle(1, ("401#AA" + f"{5000 << 42:014X}",))
+    assert stand.torque_nm[0] == pytest.approx(-42 * 4860 / 2700 * share, rel=1e-3)
+
+
+def test_the_seeds_draw_both_boards_with_both_wrists():
+    drawn = [wire.drawn_options(seed, 0.02) for seed in range(5, 9)]
+    assert len({(options.heartbeat_s, options.wrist_groups) for options in drawn}) == 4
+
+
 def test_the_host_can_only_lower_the_mode_and_not_on_old_firmware():
     stand, old = Stand(), Stand(board_version=196).activate()
     stand.say("00A#880002000000")
@@ -177,10 +210,18 @@ def test_the_host_can_only_lower_the_mode_and_not_on_old_firmware():
     assert (stand.board.mode, old.board.mode) == (board.IDLE, board.ACTIVE) and stand.wam.misuse
 
 
+@pytest.mark.parametrize(("firmware", "mode"), [(Options(), board.ACTIVE), (AS_DOCUMENTED, board.IDLE)])
+def test_activation_without_torque_frames(firmware, mode):
+    stand = Stand(firmware=firmware)
+    stand.cycle(20, ("404#30",))
+    stand.board.press_activate()
+    assert stand.board.mode == mode
+
+
 def test_activation_needs_a_loop_with_zero_torque_and_idle_motors_ignore_torque():
     stand = Stand()
     stand.board.press_activate()
-    stand.cycle(5, ("404#30", "401#AA00400000000000", NO_TORQUE[1]))
+    stand.cycle(15, ("404#30", "401#AA00400000000000", NO_TORQUE[1]))
     stand.board.press_activate()
     assert stand.board.mode == board.IDLE and not stand.torque_nm.any() and all(stand.braked)
     assert not any(stand.activate().braked)
@@ -214,12 +255,13 @@ def test_speed_is_judged_on_the_forearm_or_before_zeroing_at_the_joints(joint, s
     assert stand.board.mode == (board.IDLE if trips else board.ACTIVE)
 
 
-def test_ifault_skips_speed_faults_and_lasting_speed_is_an_emergency_stop():
-    stand, fast = Stand().activate(), 2 * np.eye(7)[1]
+@pytest.mark.parametrize(("firmware", "idle_ticks"), [(Options(), 40), (AS_DOCUMENTED, 240)])
+def test_ifault_skips_speed_faults_and_lasting_speed_is_an_emergency_stop(firmware, idle_ticks):
+    stand, fast = Stand(firmware=firmware).activate(), 2 * np.eye(7)[1]
     stand.say("00A#B70005000000")
     stand.cycle(20, speed_rad_s=fast)
     assert stand.board.mode == board.ACTIVE
-    stand.cycle(240, speed_rad_s=fast)
+    stand.cycle(idle_ticks, speed_rad_s=fast)
     assert stand.board.mode == board.IDLE
     stand.cycle(30, speed_rad_s=fast)
     assert stand.board.mode == board.ESTOP
