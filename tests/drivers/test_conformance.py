@@ -232,6 +232,16 @@ def test_single_lost_or_damaged_frames_are_ridden_through(bench, way, harm):
     assert not bench.errors
 
 
+@pytest.mark.parametrize("bench", ["odrive-0.5", "dynamixel"], indirect=True)
+def test_replies_that_slowly_become_20_ms_later_than_stated_are_ridden_through(bench):
+    started_s, bus = driving(bench).now_s, bench.emulator
+    for now_s in bench.ticking(1.3):
+        bench.command[:] = 0.2 * limit_of(bench) * np.sin(20 * now_s)
+        for motor in getattr(bus, "axes", None) or bus.servos:
+            motor.delay_s = 0.02 * min(now_s - started_s, 1.0)
+    assert (bench.device.link, bench.errors) == (Link.POWERED, [])
+
+
 @devices
 def test_capture_times_advance_and_are_never_in_the_future(bench):
     captured_s = (

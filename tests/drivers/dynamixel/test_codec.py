@@ -62,6 +62,7 @@ def test_golden_motion():
 def test_the_emulator_obeys_golden_requests():
     bench = pantilt_bench("pantilt-serial")
     bus = bench.emulator
+    bus.servos[0][servo.MODEL], bus.servos[0][servo.DRIVE_MODE] = servo.XM430_W350, 0
 
     def ask(request):
         bus.receive(request, bench.now_s)

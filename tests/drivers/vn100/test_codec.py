@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from gazed.drivers.vn100 import codec
 from gazed.drivers.vn100.clock import MAX_DRIFT, DeviceClock
 from gazed.tools.sim.pantilt.imu import Reading
-from gazed.tools.sim.pantilt.vn100 import ascii_line, binary_frame
+from gazed.tools.sim.pantilt.vn100 import Saved, ascii_line, binary_frame
 from support.bench import pantilt_bench
 
 FACING_EAST = bytes.fromhex(
@@ -46,9 +46,11 @@ def test_golden_commands():
 
 def test_the_driver_sends_the_golden_set_up_and_saves_nothing():
     bench, sent = pantilt_bench("pantilt", role="imu"), []
+    bench.emulator.start_with(Saved())
     bench.tamper(lambda packet: sent.append(packet.decode().strip()) or packet)
     bench.connect()
-    assert list(dict.fromkeys(sent)) == list(COMMANDS)
+    settings_read = ["$VNRRG,26*77", "$VNRRG,76*72", "$VNRRG,77*73"]
+    assert list(dict.fromkeys(sent)) == [*list(COMMANDS)[:4], *settings_read, *list(COMMANDS)[4:]]
 
 
 def test_the_golden_frame_comes_out_with_z_up():
@@ -84,6 +86,7 @@ def test_error_codes_are_hexadecimal():
 )
 def test_the_emulator_answers_at_the_factory_baud(request_, reply):
     unit = pantilt_bench("pantilt", role="imu").emulator
+    unit.start_with(Saved())
     unit.receive(request_ + b"\r\n", 0.0)
     assert unit.outbox[0][1].startswith(reply)
 

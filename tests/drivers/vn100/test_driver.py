@@ -21,7 +21,7 @@ def with_saved(bench, **settings):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"baud": 9600}, {"baud": 460800}, {"replies_with_crc": True}, {"second_output": (1, 1, 1, 8)}],
+    [{"baud": 38400}, {"baud": 460800}, {"replies_with_crc": True}, {"second_output": (1, 1, 1, 8)}],
 )
 def test_what_an_owner_has_saved_does_not_get_in_the_way(settings):
     bench = with_saved(imu("link.baud=460800"), **settings).connect()

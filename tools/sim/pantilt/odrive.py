@@ -158,9 +158,8 @@ class OdriveAxis:
         self._setpoint_a = (
             current_a if -limit_a <= current_a <= limit_a else math.copysign(limit_a, current_a)
         )
-        self._shaft.apply(
-            self._setpoint_a / (config.gimbal_resistance_ohm or 1.0) * config.torque_constant_nm_a
-        )
+        torque_nm = self._setpoint_a / (config.gimbal_resistance_ohm or 1.0) * config.torque_constant_nm_a
+        self._shaft.apply(torque_nm, self.state != IDLE)
 
     def _calibrate(self, now_s: float) -> float:
         """The field turns in open loop: out to the index, or out and back. Returns the share that pulls."""

@@ -112,13 +112,13 @@ class EmulatedServo:
         return 0
 
     def drive(self, now_s: float) -> None:
-        current_a = 0.0
+        current_a, is_powered = 0.0, False
         if self._table[TORQUE]:
             watchdog, goal = _WATCHDOG_AND_GOAL(self._table, WATCHDOG)
             if 0 < watchdog * WATCHDOG_UNIT_S < now_s - self.fed_s:
                 self[WATCHDOG] = -1
             elif watchdog >= 0:
-                current_a = goal * AMPERES_PER_UNIT
+                current_a, is_powered = goal * AMPERES_PER_UNIT, True
                 if self._table[MODE] != CURRENT_MODE:
                     current_a = HOLDING_A_RAD * (self._held_rad - self._shaft.angle_rad(now_s))
                 # Back EMF leaves less of the supply for driving current as the speed rises.
@@ -129,7 +129,7 @@ class EmulatedServo:
         elif now_s - self._relaxed_s > OVERLOAD_AFTER_S:
             self.fail(OVERLOAD)
         self._current_a = current_a
-        self._shaft.apply(current_a * self._torque_constant_nm_a)
+        self._shaft.apply(current_a * self._torque_constant_nm_a, is_powered)
 
     def _objection(self, address: int, value: int) -> int:
         if address == GOAL_CURRENT:

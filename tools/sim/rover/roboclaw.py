@@ -57,11 +57,7 @@ class RoboclawEmulator(Emulator[bytes]):
         self._motor_signs = [-1 if w.motor_reversed else 1 for w in wirings]
         counts = section.counts_per_turn / math.tau
         self._counts_per_rad = [-counts if w.encoder_reversed else counts for w in wirings]
-        self._angle_rad, self._speed_rad_s = plant["motor_rad"], plant["motor_rad_s"]
-        self._current_a, self._battery_v = plant["current_a"], plant["battery_v"]
-        delays_ms = section.link_delay_ms
-        self._lag_steps = [round(delays_ms[w % len(delays_ms)] / 1e3 / STEP_S) for w in self._wheels]
-        self._past = deque([self._sense()] * (max(self._lag_steps) + 1), maxlen=max(self._lag_steps) + 1)
+        self._battery_v = plant["battery_v"]
         self._plant_s = self._heard_s = self._line_s = self._replied_s = 0.0
         self.reboot()
         # Counters that start just short of wrapping, one in each direction.
@@ -93,8 +89,6 @@ class RoboclawEmulator(Emulator[bytes]):
 
     def advance(self, now_s: float) -> None:
         self._plant_s = now_s + STEP_S
-        if len(self._past) > 1:
-            self._past.append(self._sense())
         while self._pending and self._pending[0][0] <= now_s + STEP_S / 2:
             self._target = self._pending.popleft()[1]
         # Like a real board after its e-stop or timeout, it keeps the old duty to go back to.
@@ -177,13 +171,9 @@ class RoboclawEmulator(Emulator[bytes]):
                 return None
         return data + struct.pack(">H", binascii.crc_hqx(packet + data, 0))
 
-    def _sense(self) -> tuple[list[float], list[float], list[float]]:
-        return self._angle_rad.tolist(), self._speed_rad_s.tolist(), self._current_a.tolist()
-
-    def _sensed(self, channel: int) -> list[float]:
+    def _sensed(self, channel: int) -> tuple[float, float, float]:
         """Angle, speed and current, as old as the link's delay."""
-        lag = self._lag_steps[channel]
-        return [pair[self._wheels[channel]] for pair in (self._past[-lag] if lag else self._sense())]
+        return self._plant.sensed(self._wheels[channel])
 
     def _count(self, channel: int, early_s: float) -> int:
         angle_rad, speed_rad_s, _ = self._sensed(channel)

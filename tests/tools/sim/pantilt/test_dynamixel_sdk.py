@@ -19,6 +19,8 @@ def bus():
     rig = load_rig("pantilt-serial", ["devices.joints.zero_counts=[1021,2048]"])
     world = PantiltWorld(rig, "ideal")
     world.plant.coulomb_nm[:] = 1e4
+    for each in world.emulators["joints"].servos:
+        each[servo.MODEL], each[servo.DRIVE_MODE] = servo.XM430_W350, 0
     endpoint = PtyEndpoint(rig.devices.joints.link, world.emulators["joints"])
     stop = threading.Event()
     thread = threading.Thread(

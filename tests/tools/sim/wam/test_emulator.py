@@ -21,7 +21,9 @@ class Stand:
     def __init__(self, joints=7, zero_angles_rad=None, firmware=None, **options):
         self.q, self.now_s = np.zeros(joints), 0.0
         self.coupling = MOTOR_FROM_JOINT[:joints, :joints]
-        self.wam = WamEmulator(self, zero_angles_rad or [0.0] * joints, replace(firmware or Options(), **options))
+        self.wam = WamEmulator(
+            self, zero_angles_rad or [0.0] * joints, replace(firmware or Options(), **options)
+        )
         self.board = self.wam.board
 
     def sense(self, now_s):
