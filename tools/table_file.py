@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from ..config.errors import InputError
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 MAX_FILE_BYTES = 256 * 1024 * 1024
 MAX_ROWS = 2_000_000
 MAX_COLUMNS = 5000
@@ -29,6 +30,19 @@ _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|#+$)|%|//")  # Spreadsheets write e
 _COMMENT_MARK = re.compile(r"^(#|%|//)\s*(units?\s*[:=]\s*)?", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[]?([mun]?s|sec|seconds|m?g|dps|(rad|deg|°|m) ?/ ?s.{0,3})[)\]]?", re.IGNORECASE)
 _Row = tuple[int, list[str]]
+
+
+def spelled(*units: tuple[str, float]) -> dict[str, float]:
+    """Each unit's scale, under each of its spellings."""
+    return {name: scale for names, scale in units for name in names.split()}
+
+
+TIME_UNITS = spelled(
+    ("s sec secs second seconds", 1.0),
+    ("ms msec millis millisec milliseconds", 1e-3),
+    ("us usec micros microsec microseconds", 1e-6),
+    ("ns nsec nsecs nanos nanosec nanoseconds", 1e-9),
+)
 
 
 class Table:

@@ -103,5 +103,5 @@ def test_a_command_that_differs_fails_the_check(pantilt, tmp_path, capsys):
 def test_a_misspelt_setting_and_another_controller_are_refused(pantilt, tmp_path):
     with pytest.raises(InputError, match="kp_scale"):
         replay(pantilt, {"gaze.kp_scal": 2.0})
-    with pytest.raises(InputError, match="controllers differ"):
+    with pytest.raises(InputError, match="made by other controllers"):
         replay(write_recording(tmp_path / "a.mcap", load_rig("pantilt-serial"), [made_up_ticks(1, 5)]))

@@ -45,12 +45,12 @@ def show(arguments: argparse.Namespace, document: Any, text: str) -> None:
     arguments.has_shown = True
 
 
-def refuse_to_replace(path: os.PathLike[str], beginning: str, kind: str, option: str) -> None:
+def refuse_to_replace(path: os.PathLike[str], beginning: str | bytes, kind: str, option: str) -> None:
     """An output may take the place only of an empty file, or of one with that output's `beginning`."""
     if not os.path.exists(path):
         return
     if os.path.isfile(path) and os.access(path, os.R_OK):
         with open(path, "rb") as file:
-            if file.read(len(beginning)) in (b"", beginning.encode()):
+            if file.read(len(beginning)) in (b"", os.fsencode(beginning)):
                 return
     raise InputError(f"{path} exists and is not {kind}. Choose another name with {option}.")

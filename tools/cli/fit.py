@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from ...config.errors import InputError, Refusal
-from ..fit.arrays import MOST_COLUMNS, TABLE_SUFFIXES, read_arrays
+from ..fit.arrays import MOST_COLUMNS, read_arrays
 from ..fit.outcome import Fit, Outcome, rows_to_train
 from ..fit.plot import draw_regression
 from ..fit.regression import default_hidden, fit_arrays
 from ..fit.scores import score
 from ..fit.training import TRAINERS
+from ..table_file import TABLE_SUFFIXES
 from .common import bounded, show
 from .table import table
 

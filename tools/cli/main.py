@@ -37,6 +37,7 @@ COMMANDS = {
     "service": ("service", "install the systemd service"),
     "report": ("report", "write an HTML page about a recording"),
     "replay": ("replay", "run a recording's inputs through the laws again"),
+    "export": ("export", "write a recording as ROS 2 topics, or as camera poses"),
     "fit": ("fit", "train the network on a recording or on arrays"),
     "detect": ("detect", "find a coloured circle in a photo"),
     "bench": ("bench", "time each figure beside its peer"),
@@ -92,6 +93,9 @@ def _run(arguments: argparse.Namespace) -> int:
     except OSError as error:
         if remedy := _REMEDIES.get(error.errno):
             return _fail(arguments, Refusal(f"{error.filename or 'a file'}: {error.strerror}. {remedy}"))
+        if error.filename is None and isinstance(error, FileNotFoundError):  # As `tempfile` says it.
+            remedy = "Set TMPDIR, free some space, or raise the limit on the size of files (`ulimit -f`)."
+            return _fail(arguments, Refusal(f"{error.strerror}. {remedy}"))
         if error.filename is None:
             raise
         return _fail(arguments, InputError(f"{error.filename}: {error.strerror}. Choose another place."))

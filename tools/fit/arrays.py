@@ -13,9 +13,8 @@ from scipy.io.matlab import MatReadError
 
 from ...config.errors import InputError
 from ...rt_loop.compiler import Floats
-from ..table_file import Table
+from ..table_file import TABLE_SUFFIXES, Table
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 MOST_COLUMNS = 200
 MOST_NUMBERS = 30_000_000  # in each array
 LARGEST_VALUE = 1e100  # squares and their sums stay finite

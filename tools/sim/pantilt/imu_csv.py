@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ....rt_loop.compiler import Floats
-from ...table_file import Table
+from ...table_file import TIME_UNITS, Table, spelled
 from .imu_log import ImuLog, is_a_clock, usual_step
 
 SLOWEST_HZ, FASTEST_HZ = 2.0, 20_000.0
@@ -17,26 +17,15 @@ BRISK_RAD_S, MOST_UNNAMED_RAD_S = 3.0, 12.0
 UNIX_ERA_S = (1e9, 4e9)
 GRAVITY_M_S2 = 9.80665
 
-
-def _spelled(*units: tuple[str, float]) -> dict[str, float]:
-    return {name: scale for names, scale in units for name in names.split()}
-
-
-_TIME_UNITS = _spelled(
-    ("s sec secs second seconds", 1.0),
-    ("ms msec millis millisec milliseconds", 1e-3),
-    ("us usec micros microsec microseconds", 1e-6),
-    ("ns nsec nsecs nanos nanosec nanoseconds", 1e-9),
-)
 _UNITS = {
-    "time": _TIME_UNITS,
-    "rate": _spelled(
+    "time": TIME_UNITS,
+    "rate": spelled(
         ("rad rads rads1 radsec radps radpers radianss radianssec radianspersecond", 1.0),
         ("deg degs degs1 degsec degps degpers dps degreess degreessec degreespersecond", np.pi / 180),
         ("mrads", 1e-3),
         ("mdps mdegs", np.pi / 180e3),
     ),
-    "acceleration": _spelled(
+    "acceleration": spelled(
         ("ms2 mss msec2 mps2 mpss mpers2", 1.0), ("g gs", GRAVITY_M_S2), ("mg millig", GRAVITY_M_S2 / 1e3)
     ),
 }
@@ -208,7 +197,7 @@ def _time_unit_s(table: Table, name: str, times: Floats, notes: list[str]) -> fl
     step = usual_step(times)
     if step * SLOWEST_HZ <= 1:
         return 1.0
-    units = {unit: _TIME_UNITS[unit] for unit in ("s", "ms", "us", "ns")}
+    units = {unit: TIME_UNITS[unit] for unit in ("s", "ms", "us", "ns")}
     dated = [unit for unit, scale in units.items() if UNIX_ERA_S[0] < scale * times[0] < UNIX_ERA_S[1]]
     suited = [unit for unit, scale in units.items() if SLOWEST_HZ <= 1 / (scale * step) <= FASTEST_HZ]
     # Steps of 1 may as well count rows or seconds.
