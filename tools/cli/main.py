@@ -30,6 +30,7 @@ COMMANDS = {
     "drive": ("operate", "drive at a speed and turn rate, briefly"),
     "dock": ("operate", "drive to the coloured circle"),
     "set": ("operate", "change a live setting"),
+    "bridge": ("bridge", "serve the daemon's status to Prometheus"),
     "init": ("init", "write a commented rig file to start from"),
     "check": ("check", "check the computer, the devices and their wiring"),
     "calibrate": ("calibrate", "measure gravity moments, sensor mounts and wheel sizes"),

@@ -8,9 +8,9 @@ from scipy.spatial.transform import Rotation
 
 from ...config.rig import Rig
 from ...rt_loop.compiler import Floats
+from ..names import BODY, CAMERA, IMU, WORLD, axis_names
 from .signals import Window
 
-WORLD, BODY, IMU, CAMERA = "odom", "base_link", "imu_link", "camera_optical_frame"
 _OPTICAL_RPY_DEG = (-90.0, 0.0, -90.0)
 
 
@@ -37,8 +37,7 @@ Transforms = dict[tuple[str, str], Pose]
 class Frames:
     def __init__(self, rig: Rig) -> None:
         self._rig, mechanism, camera = rig, rig.mechanism, rig.devices.camera
-        self.axis_names = [f"joint_{j + 1}" for j in range(rig.joint_axes.stop)]
-        self.axis_names += ["right_wheel", "left_wheel"] if rig.chassis else []
+        self.axis_names = axis_names(rig.axes, rig.chassis is not None)
         self._links = [BODY, *(f"link_{j + 1}" for j in range(rig.joint_axes.stop))]
         self._origins: list[Pose] = []
         self.fixed: Transforms = {}

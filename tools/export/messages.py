@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from ...daemon.recording.layout import CDR_LITTLE_ENDIAN
 from ...rt_loop.compiler import Floats
-from .frames import BODY, IMU, WORLD, Pose, Transforms
+from ..names import BODY, IMU, WORLD
+from .frames import Pose, Transforms
 
 Stamps = NDArray[np.int64]
 Rows = NDArray[np.uint8]

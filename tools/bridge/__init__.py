@@ -1,0 +1,1 @@
+"""Separate processes that join the control socket to other systems."""
