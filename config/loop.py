@@ -19,7 +19,7 @@ class LoopSection(Section):
     overrun_after_ms: float = Field(default=20.0, ge=1, le=5000)
     """A tick that starts this late is a fault while armed."""
     daemon_silent_after_ms: float = Field(default=150.0, ge=50, le=10_000)
-    """The loop stops the robot when the daemon has sent nothing for this long."""
+    """The robot holds when the daemon has sent nothing for this long, until it is back."""
     park_after_s: float = Field(default=2.0, ge=0, le=60)
     """How long a held or floating mechanism stays still before a shutdown parks it."""
     arming_timeout_s: float = Field(default=60.0, ge=1, le=600)

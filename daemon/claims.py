@@ -13,15 +13,16 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from ..config.errors import InputError, Refusal
+from ..config.errors import InputError, NoDaemon, Refusal
 from ..config.rig import Rig
+from .client import Client
 from .places import last_words, short_address, stop_socket
 
 _OWNER_AND_GROUP = 0o660
 _RETRY_S = 0.05
 # A process that has just been killed takes a moment to let go.
 _RELEASE_S = 1.0
-_ORPHAN_PARKING_S = 30.0
+_ORPHAN_PARKING_S = 90.0
 _LISTEN_BACKLOG = 1024
 
 
@@ -42,7 +43,7 @@ class Claims(contextlib.ExitStack):
             lock = self._open_lock(path.with_name(path.name + ".lock"))
             deadline_s = time.monotonic() + _ORPHAN_PARKING_S
             while not _soon(lambda: fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)):
-                if _is_listening(path) or time.monotonic() > deadline_s:
+                if _has_daemon(path) or time.monotonic() > deadline_s:
                     raise Refusal(f"A daemon already runs on {path}. Stop it with `gazed stop`.")
                 on_wait()
             self.listener = self._bind(path, socket.SOCK_STREAM)
@@ -107,7 +108,13 @@ def _soon(take: Callable[[], object]) -> bool:
     return False
 
 
-def _is_listening(path: Path) -> bool:
+def _has_daemon(path: Path) -> bool:
+    """A loop whose daemon has died answers too. One that holds there needs its operator."""
+    with contextlib.suppress(NoDaemon), Client(path, timeout_s=0) as client:
+        status = client.status()
+        if not status["daemon_pid"] and status["release"]:
+            raise Refusal(f"The loop of a dead daemon still runs on {path}. {status['release']}")
+        return bool(status["daemon_pid"])
     kind = socket.SOCK_STREAM | socket.SOCK_NONBLOCK
     with socket.socket(socket.AF_UNIX, kind) as probe, short_address(path) as address:
         return probe.connect_ex(address) == 0

@@ -7,18 +7,21 @@ with Client() as robot:
 
 import contextlib
 import json
+import math
 import select
 import socket
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, cast
 
 from ..config.errors import InputError, NoDaemon, Refusal
 from . import protocol
 from .places import control_socket, last_words, short_address, stop_socket
 from .protocol import Document
-from .status import Sample, Status
+from .status import GoalReport, Sample, Status
+
+_RESULT_POLL_S = 0.005
 
 
 class Client:
@@ -38,7 +41,7 @@ class Client:
         self._lifetime_s, self._timeout_s = lifetime_s, timeout_s + lifetime_s
         self._connection: _Connection | None = None
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Client":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -79,22 +82,61 @@ class Client:
         return self._ask("home")
 
     def stop(self) -> Status:
-        """The daemon parks the robot, then exits."""
+        """The daemon parks the robot, then exits. Refused while a fault has locked the hold."""
         return self._ask("stop")
 
-    def look(self, x_m: float, y_m: float, z_m: float, is_direction: bool = False) -> Status:
-        return self._ask("look", target_m=[float(x_m), float(y_m), float(z_m)], is_direction=is_direction)
+    def pursue(self, name: str, **fields: Any) -> Status:
+        """Sends any goal of `rt_loop/goals.py`. The status's `goal` has its id."""
+        return self._ask(name, **{key: value for key, value in fields.items() if value is not None})
 
-    def drive(self, speed_m_s: float, turn_rad_s: float, lasts_s: float = protocol.DEFAULT_DRIVE_S) -> Status:
-        """The wheels brake after `lasts_s` unless another goal arrives."""
-        return self._ask("drive", speed_m_s=float(speed_m_s), turn_rad_s=float(turn_rad_s), lasts_s=lasts_s)
+    def look(
+        self,
+        x_m: float,
+        y_m: float,
+        z_m: float,
+        is_direction: bool = False,
+        frame: str = "world",
+        velocity_m_s: Sequence[float] | None = None,
+        captured_unix_s: float | None = None,
+    ) -> Status:
+        """`captured_unix_s` is when a moving point was there, by this computer's `time.time()`."""
+        return self.pursue(
+            "look",
+            target_m=_floats((x_m, y_m, z_m)),
+            is_direction=is_direction,
+            frame=frame,
+            velocity_m_s=None if velocity_m_s is None else _floats(velocity_m_s),
+            captured_s=None if captured_unix_s is None else self._connected().robot_time_s(captured_unix_s),
+        )
+
+    def turn(self, pan_rad_s: float, tilt_rad_s: float, lasts_s: float | None = None) -> Status:
+        """The line of sight turns left and down, for 0.5 s or `lasts_s` unless another goal arrives."""
+        return self.pursue("turn", pan_rad_s=float(pan_rad_s), tilt_rad_s=float(tilt_rad_s), lasts_s=lasts_s)
+
+    def point(self, *angles_rad: float) -> Status:
+        """One angle for each joint of the head."""
+        return self.pursue("point", angles_rad=_floats(angles_rad))
+
+    def drive(self, speed_m_s: float, turn_rad_s: float, lasts_s: float | None = None) -> Status:
+        """The wheels brake after 0.5 s or `lasts_s`, unless another goal arrives."""
+        return self.pursue("drive", speed_m_s=float(speed_m_s), turn_rad_s=float(turn_rad_s), lasts_s=lasts_s)
 
     def follow(self, waypoints: Sequence[Sequence[float]]) -> Status:
-        """Each waypoint is time from now, x, y and heading, in the odometry frame."""
-        return self._ask("follow", waypoints=[list(map(float, waypoint)) for waypoint in waypoints])
+        """Each waypoint is x and y, or each is time from now, x, y and heading; in the odometry frame."""
+        return self.pursue("follow", waypoints=[_floats(waypoint) for waypoint in waypoints])
 
     def dock(self, teach: bool = False) -> Status:
-        return self._ask("dock", teach=teach)
+        return self.pursue("dock", teach=teach)
+
+    def wait(self, answer: Status, timeout_s: float = math.inf) -> GoalReport:
+        """Takes what a goal's method returned. Returns that goal once it has ended, or at the timeout."""
+        if "goal" not in answer:
+            raise InputError("Pass the status that a goal's method returned, such as `look` or `dock`.")
+        goal, deadline_s = answer["goal"], time.monotonic() + timeout_s
+        while goal["result"] == "active" and time.monotonic() < deadline_s:
+            time.sleep(_RESULT_POLL_S)
+            goal = goal_in(self.status(), goal)
+        return goal
 
     def set(self, *settings: str | Mapping[str, Any]) -> Status:
         """Changes live settings, all or none. Each is `"gaze.law=pid"` or `{"gaze.law": "pid"}`."""
@@ -115,17 +157,30 @@ class Client:
                 while True:
                     yield cast(Sample, connection.receive())
 
-    def _ask(self, command: str, **arguments: Any) -> Status:
+    def _connected(self) -> "_Connection":
         if self._connection and self._connection.was_dropped():
             self.close()
         self._connection = self._connection or _Connection(self.path, self._timeout_s)
+        return self._connection
+
+    def _ask(self, command: str, **arguments: Any) -> Status:
         try:
-            reply = self._connection.ask({"command": command, **arguments}, self._lifetime_s)
+            reply = self._connected().ask({"command": command, **arguments}, self._lifetime_s)
         except (NoDaemon, KeyboardInterrupt):
             # An answer may still be on its way, and must not pass for the next one.
             self.close()
             raise
         return reply["status"]
+
+
+def goal_in(status: Status, goal: GoalReport) -> GoalReport:
+    """How an earlier goal stands in `status`."""
+    forgotten: GoalReport = {**goal, "result": "cancelled", "message": "Later goals took over."}
+    return next((each for each in status["goals"] if each["id"] == goal["id"]), forgotten)
+
+
+def _floats(values: Sequence[float]) -> list[float]:
+    return [float(value) for value in values]
 
 
 def signal_stop(control: Path, cut: bool) -> bool:
@@ -175,6 +230,9 @@ class _Connection:
         if not line.endswith(b"\n"):
             raise self._lost("it hung up")
         return json.loads(line)
+
+    def robot_time_s(self, unix_s: float) -> float:
+        return unix_s - time.time() + time.monotonic() + self._clock_offset_s
 
     def was_dropped(self) -> bool:
         """Between two requests, only a hang-up makes the socket readable."""

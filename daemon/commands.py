@@ -13,15 +13,17 @@ import structlog
 from ..config.errors import InputError, Refusal
 from ..config.load import change, is_live, parse_setting, to_document
 from ..config.rig import Rig
+from ..rt_loop.goals import Dock
 from . import protocol
 from .client import signal_stop
 from .keeper import Keeper
 from .loop_handle import LoopHandle
 from .marker import MarkerKeeper
-from .messages import to_goal, with_values
+from .messages import with_values
 from .picture import Picture
 from .protocol import Document
-from .requests import Dock, Drive, Estop, Expiring, Follow, Look, Request, Set
+from .requests import Estop, Expiring, Pursue, Request, Set
+from .results import Pursuit
 
 MARKER_TIMEOUT_S = 5.0
 # Checking a setting takes a millisecond or so, which all clients together may ask for only this often.
@@ -46,16 +48,17 @@ class Commands:
     def __post_init__(self) -> None:
         self._arms_under_way = self._stops = 0
         self._one_setting = asyncio.Lock()
+        self._obeyed: list[asyncio.Future[Document]] = []
 
-    async def carry_out(self, request: Request) -> None:
-        command = request.model_dump()
-        if not isinstance(request, Expiring):
-            del command["expires_s"]
-        elif time.monotonic() > request.expires_s:
+    async def carry_out(self, request: Request) -> Document:
+        """Returns the status from after the loop has acted."""
+        command = request.to_command()
+        if isinstance(request, Expiring) and time.monotonic() > request.expires_s:
             raise Refusal(protocol.EXPIRED)
         match request:
-            case Look() | Drive() | Follow() | Dock():
-                await self._pursue(request, command)
+            case Pursue():
+                pursuit = await self._pursue(request, command)
+                return self.picture.status() | {"goal": pursuit.describe()}
             case Set():
                 await self._set(request)
             case _ if request.command == "arm":
@@ -66,14 +69,18 @@ class Commands:
                 self._stops += 1
                 _log.info("command", name=request.command)
                 await self._ask(command)
+        return self.picture.status()
+
+    def confirm(self) -> None:
+        """The picture now has the tick in which the loop obeyed."""
+        for answered in self._obeyed:
+            if not answered.done():
+                answered.set_result({})
+        self._obeyed.clear()
 
     async def arm(self, when_ready: bool = False) -> None:
         """Only once the marker is on the disk, and only if no other change of state came meanwhile."""
         _log.info("command", name="arm")
-        rig, temperatures_c = self.picture.rig, self.picture.tick["temperature_c"]
-        if (hottest_c := temperatures_c.max()) >= rig.daemon.temperature_limit_c:
-            name = rig.axis_name(int(temperatures_c.argmax()))
-            raise Refusal(f"At {hottest_c:.0f} °C, {name} would be cut again at once. Let it cool.")
         stops_before = self._stops
         self._arms_under_way += 1
         try:
@@ -97,15 +104,17 @@ class Commands:
         needed = report["powered"] or report["faults"] or self._arms_under_way or self.stays_marked
         self.marker.want(report["faults"] if needed else None)
 
-    async def _pursue(self, request: Look | Drive | Follow | Dock, command: Document) -> None:
-        goal = to_goal(request.command, request.model_dump(exclude={"command", "expires_s"}))
+    async def _pursue(self, request: Pursue, command: Document) -> Pursuit:
+        goal, pursuits = request.to_goal(), list[Pursuit]()
 
         def on_accepted() -> None:
             self.keeper.recorder.add_goal(goal)
-            if isinstance(request, Dock) and request.teach:
+            pursuits.append(self.picture.results.add(goal))
+            if goal == Dock(teach=True):
                 self.keeper.save_weights_soon()
 
         await self._ask(command, on_accepted)
+        return pursuits[0]
 
     async def _set(self, request: Set) -> None:
         async with self._one_setting:
@@ -126,7 +135,8 @@ class Commands:
             # At once, so that it keeps its place among the ticks even if the client has gone.
             if "error" not in reply:
                 on_accepted()
-            if not answered.done():
+                self._obeyed.append(answered)
+            elif not answered.done():
                 answered.set_result(reply)
 
         self.loop.ask(command, on_reply)

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import os
 import select
 import socket
 import time
@@ -11,19 +12,31 @@ from ..rt_loop.controller import prefixed
 from ..rt_loop.faults import Cause
 from ..rt_loop.goals import GOALS
 from ..rt_loop.loop import Loop
+from ..rt_loop.safety.transitions import HOLDING, LOCKED, WORKING
+from ..rt_loop.tick import Part, Phase
 from . import protocol
 from .loop_outbox import Outbox
 from .messages import HEARTBEAT, LEARNED, MAX_PACKET_BYTES, STATE, to_goal, unpack, with_values
+from .orphan import OrphanServer
+from .picture import Picture
 from .protocol import Document
 from .snapshot import SnapshotWriter
 
 REPORT_EVERY_S = 0.2
 STATISTICS_EVERY_S = 1.0
 _MAX_PACKETS_PER_TICK = 32
+_ORPHAN_SERVES_EVERY_S = 0.01
 
 
 class Attendant:
-    def __init__(self, loop: Loop, link: socket.socket, stop_receiver: socket.socket, memory_fd: int) -> None:
+    def __init__(
+        self,
+        loop: Loop,
+        link: socket.socket,
+        stop_receiver: socket.socket,
+        memory_fd: int,
+        listener: socket.socket,
+    ) -> None:
         self._loop, self._supervisor, settings = loop, loop.supervisor, loop.pilot.rig.loop
         self._link, self._stop_receiver = link, stop_receiver
         self._poll = select.poll()
@@ -35,11 +48,11 @@ class Attendant:
         arrays = prefixed(STATE[:-1], loop.pilot.arrays()) | prefixed(LEARNED[:-1], loop.pilot.learned())
         self._snapshot = SnapshotWriter(memory_fd, arrays)
         # Silence is counted in ticks that ran, so a pause of the whole machine is not blamed on the daemon.
-        self._silent_after_ms = settings.daemon_silent_after_ms
-        self._max_silent_ticks = max(2, math.ceil(self._silent_after_ms / 1e3 * settings.rate_hz))
+        self._max_silent_ticks = max(2, math.ceil(settings.daemon_silent_after_ms / 1e3 * settings.rate_hz))
         self._report_every = max(1, round(REPORT_EVERY_S * settings.rate_hz))
-        self._silent_ticks = self._ticks_to_report = 0
-        self._statistics_s = -math.inf
+        self._silent_ticks = self._ticks_to_report = self._pauses = 0
+        self._statistics_s = self._served_s = -math.inf
+        self._server, self._facts = OrphanServer(listener, self._answer_client), {}
         self._reported: object = None
         self._reply: Document | None = None
         self._wants_snapshot = False
@@ -48,6 +61,7 @@ class Attendant:
         self.orphaned = False
 
     def report_ready(self, **facts: object) -> None:
+        self._facts = facts
         self._outbox.tell({"kind": "ready", "arrays": self._snapshot.names, **facts})
         self._send_snapshot()
         self._report()
@@ -66,26 +80,33 @@ class Attendant:
                 self._read_link()
             else:
                 self._read_stops()
-        # With nothing powered, a daemon may take its time.
-        if self._silent_ticks > self._max_silent_ticks and self._supervisor.powered:
-            self._lose_daemon(f"the daemon sent nothing for {self._silent_after_ms:g} ms")
+        if self.orphaned:
+            self._supervisor.exiting = True
+            if self._loop.clock.now() - self._served_s >= _ORPHAN_SERVES_EVERY_S:
+                self._served_s = self._loop.clock.now()
+                self._server.serve()
+        elif self._silent_ticks > self._max_silent_ticks and self._supervisor.activity == WORKING:
+            self._pauses += 1
+            self._supervisor.handle("daemon late")
         if self.signalled:
             self.signalled = False
             self._supervisor.shut_down()
 
     def publish(self) -> None:
-        outbox, supervisor = self._outbox, self._supervisor
-        if self._reply:
+        outbox, reply, self._reply = self._outbox, self._reply, None
+        if self.orphaned:
+            return
+        if reply:
             # Before this tick's record, so that a recording has the command where it took effect.
             if self._reported is None:
                 self._report()
-            outbox.tell(self._reply)
-            self._reply = None
+            outbox.tell(reply)
         outbox.add_tick()
+        if reply:
+            outbox.send_ticks()
         self._ticks_to_report -= 1
         is_due = self._ticks_to_report <= 0 and not outbox.is_backed_up
-        condition = (supervisor.state, supervisor.powered, supervisor.exiting)
-        if is_due or condition != self._reported or self._loop.new_faults:
+        if is_due or self._condition() != self._reported or self._loop.new_faults:
             self._report()
         if self._wants_snapshot:
             self._send_snapshot()
@@ -106,28 +127,42 @@ class Attendant:
                 size = 0
             if not size:
                 self._poll.unregister(self._link)
-                self._lose_daemon("the daemon died")
+                self.orphaned = True
+                self._supervisor.lose_daemon("the daemon died")
                 return
+            if self._silent_ticks > self._max_silent_ticks:
+                self._supervisor.handle("daemon back")
             self._silent_ticks = 0
             if self._packet[:size] != HEARTBEAT:
                 self._answer(unpack(bytes(self._packet[:size])))
                 return
 
-    def _lose_daemon(self, detail: str) -> None:
-        self.orphaned = True
-        self._supervisor.lose_daemon(detail)
-
     def _answer(self, command: Document) -> None:
-        self._reply = {"kind": "reply"}
+        self._reply = {"kind": "reply"} | self._carry_out(command)
+
+    def _answer_client(self, command: Document) -> Document:
+        if command["command"] != "status" and (error := self._carry_out(command)):
+            return error
+        picture = Picture(self._loop.pilot.rig)
+        picture.tick, picture.notes = self._loop.ticks[0], ["the daemon has died, and nothing is recorded"]
+        picture.report = self._describe() | self._loop.statistics() | {"grants": self._facts.get("grants")}
+        recording = {"state": "off", "file": None, "note": None}
+        return {
+            "status": picture.status() | {"daemon_pid": 0, "loop_pid": os.getpid(), "recording": recording}
+        }
+
+    def _carry_out(self, command: Document) -> Document:
+        """Returns the error, if any."""
         try:
             if time.monotonic() > command.pop("expires_s", math.inf):
                 raise Refusal(protocol.EXPIRED)
             self._obey(command.pop("command"), command)
         except GazedError as error:
-            self._reply |= protocol.error_reply(error)
+            return protocol.error_reply(error)
         except Exception as error:
             self._supervisor.trip(Cause.SOFTWARE_ERROR, repr(error))
-            self._reply |= protocol.error_reply(Refusal(f"The loop failed on this command: {error!r}"))
+            return protocol.error_reply(Refusal(f"The loop failed on this command: {error!r}"))
+        return {}
 
     def _obey(self, name: str, arguments: Document) -> None:
         if name == "snapshot":
@@ -164,10 +199,10 @@ class Attendant:
                 supervisor.home()
                 # Someone's hands may be on the robot, so an arming that waited for the zero is called off.
                 supervisor.disarm()
-            case "stop":
-                supervisor.shut_down()
+            case "stop" if supervisor.activity == LOCKED:
+                raise Refusal(protocol.LOCKED)
             case _:
-                supervisor.trip(Cause(arguments["cause"]), arguments["detail"])
+                supervisor.shut_down()
 
     def _send_snapshot(self, is_last: bool = False) -> None:
         self._wants_snapshot = False
@@ -175,18 +210,36 @@ class Attendant:
         self._snapshot.take(LEARNED if is_last else "")
         self._outbox.tell({"kind": "snapshot", "is_last": is_last})
 
+    def _condition(self) -> object:
+        supervisor = self._supervisor
+        return supervisor.activity, supervisor.state, len(supervisor.parts), supervisor.exiting
+
     def _report(self) -> None:
-        loop, supervisor, now_s = self._loop, self._supervisor, time.monotonic()
+        loop, now_s = self._loop, time.monotonic()
         while loop.new_faults:
-            fault = loop.new_faults.popleft().describe()
-            self._outbox.tell({"kind": "fault", "fault": fault})
-        self._ticks_to_report = self._report_every
-        self._reported = (supervisor.state, supervisor.powered, supervisor.exiting)
-        report = {
+            self._outbox.tell({"kind": "fault", "fault": loop.new_faults.popleft().describe()})
+        self._ticks_to_report, self._reported = self._report_every, self._condition()
+        report = self._describe()
+        if now_s - self._statistics_s >= STATISTICS_EVERY_S:
+            self._statistics_s = now_s
+            report |= loop.statistics()
+        self._outbox.tell({"kind": "report", "report": report})
+
+    def _describe(self) -> Document:
+        supervisor, now_s = self._supervisor, time.monotonic()
+        would_roll = (
+            supervisor.parts == {Part.DRIVE} and self._loop.ticks["phase"][0, Part.DRIVE] != Phase.RESTING
+        )
+        held = protocol.WOULD_ROLL if would_roll else protocol.HELD
+        return {
             "state": supervisor.state.name.lower(),
+            "activity": supervisor.activity.name.lower(),
+            "release": {LOCKED: protocol.LOCKED, HOLDING: held}.get(supervisor.activity),
             "powered": supervisor.powered,
+            "was_cut": supervisor.was_cut,
             "exiting": supervisor.exiting,
             "faults": [fault.describe() for fault in supervisor.faults],
+            "pauses": self._pauses,
             "dropped_ticks": self._outbox.dropped_ticks,
             "devices": {
                 role: {
@@ -196,10 +249,6 @@ class Attendant:
                     "age_s": now_s - float(device.heard_s) if math.isfinite(device.heard_s) else None,
                     "bad_frames": int(device.bad_frames),
                 }
-                for role, device in loop.devices.items()
+                for role, device in self._loop.devices.items()
             },
         }
-        if now_s - self._statistics_s >= STATISTICS_EVERY_S:
-            self._statistics_s = now_s
-            report |= loop.statistics()
-        self._outbox.tell({"kind": "report", "report": report})

@@ -37,7 +37,8 @@ class LoopHandle:
 
     def start(self, briefing: Briefing, held_fds: Sequence[int]) -> None:
         """The loop keeps `held_fds` open for as long as it lives."""
-        used_fds = [briefing.link_fd, briefing.stop_fd, briefing.memory_fd, briefing.camera_fd]
+        used_fds: list[int | None] = [briefing.link_fd, briefing.stop_fd, briefing.listener_fd]
+        used_fds += [briefing.memory_fd, briefing.camera_fd]
         # A file, unlike a pipe, takes any briefing at once.
         with open(os.memfd_create("gazed-briefing"), "w+") as text, self._loops_end:
             json.dump(asdict(briefing), text)
@@ -88,15 +89,12 @@ class LoopHandle:
         code = self._process.returncode or 0
         return f"was killed by signal {-code}" if code < 0 else f"ended with status {code}"
 
-    def close(self, patience_s: float) -> None:
-        """A loop that still runs takes this for the daemon's death, and is given time to park."""
+    def close(self) -> None:
+        """A loop that still runs takes this for the daemon's death. Killing it would drop what it holds."""
         self.link.close()
         self._loops_end.close()
         os.close(self.memory_fd)
         if self._process:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(patience_s)
-            self._process.kill()
             self._process.wait()
 
     def _flush(self) -> None:

@@ -32,11 +32,11 @@ class Outbox:
         self._batch[self._filled : end] = self._record
         self._filled = end
         if end == len(self._batch):
-            self._send_ticks()
+            self.send_ticks()
 
     def tell(self, message: Document) -> None:
         """Arrives after every tick added so far, and before every later one."""
-        self._send_ticks()
+        self.send_ticks()
         self._waiting.append(encode(message))
         self._send_waiting()
 
@@ -45,7 +45,7 @@ class Outbox:
         self._link.settimeout(_LAST_WORD_TIMEOUT_S)
         self._send_waiting()
 
-    def _send_ticks(self) -> None:
+    def send_ticks(self) -> None:
         filled, self._filled = self._filled, len(TICKS_TAG)
         if filled == len(TICKS_TAG):
             return

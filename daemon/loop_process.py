@@ -50,11 +50,12 @@ def main() -> None:
 def _serve(rig: Rig, loop: Loop, link: socket.socket, briefing: Briefing) -> None:
     weights = load_weights(loop.pilot, Path(briefing.directory))
     loop.warm()
-    attendant = Attendant(loop, link, socket.socket(fileno=briefing.stop_fd), briefing.memory_fd)
+    stop_receiver, listener = (socket.socket(fileno=fd) for fd in (briefing.stop_fd, briefing.listener_fd))
+    attendant = Attendant(loop, link, stop_receiver, briefing.memory_fd, listener)
     for cause, detail in briefing.inherited_faults:
         loop.supervisor.trip(Cause[cause], detail)
     # systemd's watchdog sends SIGABRT to every process of the service.
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGABRT):
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGABRT):
         signal.signal(number, lambda *_: setattr(attendant, "signalled", True))
     grants = enter_realtime(rig.loop.priority, rig.loop.cpu)
     if not grants.priority and not rig.simulated:

@@ -33,6 +33,7 @@ class Briefing:
     daemon_pid: int
     link_fd: int
     stop_fd: int
+    listener_fd: int
     memory_fd: int
     camera_fd: int | None
 

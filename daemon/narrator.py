@@ -26,8 +26,13 @@ class Narrator:
         if report["exiting"] and self._changed("exiting", True):
             self._notifier.stopping()
             _log.info(
-                "stopping", note="parking; `gazed estop` halts it" if report["powered"] else "nothing to park"
+                "stopping", note="`gazed estop` halts parking" if report["powered"] else "nothing to park"
             )
+        if self._changed("release", release := report["exiting"] and report["release"]) and release:
+            self._notifier.status(release)
+            _log.warning("holding", note=release)
+        if self._changed("pauses", report["pauses"]) and report["pauses"]:
+            _log.warning("paused", note="the computer held the daemon up, and the robot held meanwhile")
         if report["exiting"] and not report["powered"]:
             return
         for role, device in report["devices"].items():

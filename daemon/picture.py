@@ -2,18 +2,21 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from ..config.rig import Rig
 from ..rt_loop.dock.ending import ENDINGS, Ending, Stage
-from ..rt_loop.tick import TICK, Part, Phase
+from ..rt_loop.goals import ACTIVE, Dock
+from ..rt_loop.tick import ROLES, TICK, Aim, Part, Phase
 from .protocol import Document
+from .results import Results
 
 _PER_AXIS = ("position_rad", "speed_rad_s", "reference", "effort", "supply_v", "temperature_c")
 _PER_PART = ("error", "learner_r2", "learner_mse", "learner_variance")
+_WARM_MARGIN_C = 10.0
 
 
 class Picture:
@@ -22,6 +25,9 @@ class Picture:
         """With the live settings as the loop has them."""
         self.report: Document = {"state": "disarmed", "powered": False, "exiting": False, "faults": []}
         self.tick: Any = np.zeros(1, TICK)[0]
+        self.results = Results(rig)
+        self.notes: list[str] = []
+        """Warnings that last for the whole run."""
         self.sections: dict[str, Callable[[], object]] = {}
         """Further keys of the status, and who knows each."""
         self._from_tick: tuple[object, Document] = (None, {})
@@ -36,6 +42,7 @@ class Picture:
             self._from_tick = (self.tick, self._describe_tick())
         status = {"rig": self.rig.name, "simulated": self.rig.simulated, "daemon_pid": os.getpid()}
         status |= self.report | self._from_tick[1] | {key: know() for key, know in self.sections.items()}
+        status["goals"] = self.results.describe()
         for name, part in status["parts"].items():
             part["law"] = getattr(self.rig, name).law
         return status
@@ -47,19 +54,26 @@ class Picture:
             "ticks": int(tick["index"] - tick["missed_ticks"]),
             "missed_ticks": int(tick["missed_ticks"]),
             "captured_s": float(tick["time_s"]),
+            "warnings": [*self.notes, *self._warnings()],
             "effort_limit": [],
             "parts": {},
         }
         if rig.mechanism:
             status["effort_limit"] += rig.mechanism.torque_limit_nm
-            status["parts"]["gaze"] = self._describe_part(Part.GAZE)
+            status["parts"]["gaze"] = self._describe_part(Part.GAZE, "head_delay_s")
+            status["parts"]["gaze"]["aim"] = Aim(tick["aim"]).name.lower() if tick["aim"] else None
             status["target_m"] = _numbers(tick["target_m"])
         if rig.chassis:
             status["effort_limit"] += [rig.chassis.voltage_limit_v] * (rig.axes - rig.wheel_axes.start)
-            status["parts"]["drive"] = self._describe_part(Part.DRIVE)
+            status["parts"]["drive"] = self._describe_part(Part.DRIVE, "wheel_delay_s")
             status["odometry"] = _numbers(tick["odometry"])
         if rig.chassis and rig.devices.camera:
             stage, ending = Stage(tick["dock_stage"]), Ending(tick["dock_ending"])
+            if (pursuit := self.results.newest(Part.DRIVE)) and pursuit.result == ACTIVE:
+                # The record may still show how an earlier run ended.
+                ending = Ending.NONE
+                stage = Stage.LOOK if pursuit.goal == Dock() and not stage else stage
+            status["obstacle_m"] = _known(tick["obstacle_m"])
             status["dock"] = {
                 "stage": stage.name.lower(),
                 "ending": ending.name.lower(),
@@ -67,15 +81,36 @@ class Picture:
             }
         return status
 
-    def _describe_part(self, part: Part) -> Document:
+    def _describe_part(self, part: Part, delay_field: str) -> Document:
         tick = self.tick
         numbers = {name: _numbers(tick[name])[part] for name in _PER_PART}
         return {
             "phase": Phase(tick["phase"][part]).name.lower(),
+            "powered": bool(tick["mode"][part]),
             "fallback": bool(tick["fallback"][part]),
+            "delay_ms": _known(1e3 * tick[delay_field]),
             **numbers,
         }
+
+    def _warnings(self) -> Iterator[str]:
+        """What is near a slow limit."""
+        rig, tick, limit_c = self.rig, self.tick, self.rig.daemon.temperature_limit_c
+        for axis, heat_c in enumerate(tick["temperature_c"][: rig.axes].tolist()):
+            if heat_c and heat_c >= limit_c - _WARM_MARGIN_C:
+                yield f"{rig.axis_name(axis)} is at {heat_c:.0f} °C; the limit is {limit_c:g} °C"
+        for part, role in ROLES.items():
+            low_v, high_v = getattr(rig.daemon, f"{role}_supply_v")
+            supplies_v = tick["supply_v"][rig.axes_of(role)].tolist()
+            if outside_v := [v for v in supplies_v if v and not low_v <= v <= high_v]:
+                yield f"the {role} have {outside_v[0]:.1f} V, outside {low_v:g} to {high_v:g} V"
+            if tick["fallback"][part]:
+                yield f"plain feedback stands in for the {part.name.lower()} learner"
 
 
 def _numbers(values: Any) -> list[float | None]:
     return [value if math.isfinite(value) else None for value in values.tolist()]
+
+
+def _known(value: float) -> float | None:
+    """The tick record has 0 for what is not known."""
+    return float(value) if value and math.isfinite(value) else None

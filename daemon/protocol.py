@@ -14,15 +14,21 @@ VERSION = 1
 MAX_REQUEST_BYTES = 64 * 1024
 MAX_CLIENTS = 64
 MAX_REQUESTS_PER_S = 1000
-MAX_WAYPOINTS = 512
 MAX_SETTINGS = 32
 # A client that has begun a request, or is sent an answer, has this long to finish with it.
 CLIENT_TIMEOUT_S = 5.0
 DEFAULT_LIFETIME_S = 2.0
 DEFAULT_TIMEOUT_S = 10.0
-DEFAULT_DRIVE_S = 0.5
-MAX_DRIVE_S = 60.0
 EXPIRED = "The command arrived after its expiry, so nothing was changed. Send it again."
+LOCKED = (
+    "The robot keeps holding, since only an operator may move it after this fault. Make sure that it is "
+    "clear, then run `gazed reset` and `gazed stop` to park it. `gazed estop --cut` drops it instead."
+)
+WOULD_ROLL = (
+    "The wheels keep holding, since they would roll. Chock them and run `gazed stop` again, or "
+    "`gazed estop --cut` to let them go."
+)
+HELD = "The robot is holding. `gazed stop` parks it, and `gazed estop --cut` drops it."
 
 # Datagrams for the stop socket.
 HOLD, CUT = b"estop", b"cut"

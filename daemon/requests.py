@@ -1,26 +1,33 @@
 """Checks what a client sent, before any of it can reach the loop."""
 
-from typing import Annotated, Literal
+import dataclasses
+from typing import Annotated, Any, Literal, Union, get_type_hints
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError, create_model
 
-from ..config.base import Section, Vector3
+from ..config.base import Section
 from ..config.errors import InputError
+from ..rt_loop.goals import GOALS, Goal, Look
 from . import protocol
-
-Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
-Rate = Annotated[float, Field(ge=-100, le=100)]
-Waypoint = Annotated[list[Coordinate], Field(min_length=4, max_length=4)]
+from .protocol import Document
 
 
-class _Timeless(Section):
-    """Asks something or stops something, and so is welcome however late."""
+class Request(Section):
+    """One that asks or stops something is welcome however late."""
 
+    command: Any
+    expires_s: Any = None
+
+    def to_command(self) -> Document:
+        return self.model_dump(exclude=None if isinstance(self, Expiring) else {"expires_s"})
+
+
+class _Timeless(Request):
     expires_s: float | None = None
 
 
-class Expiring(Section):
-    expires_s: float
+class Expiring(Request):
+    expires_s: float = Field()
 
 
 class Plain(_Timeless):
@@ -41,27 +48,21 @@ class Enable(Expiring):
     command: Literal["arm", "reset", "home"]
 
 
-class Look(Expiring):
-    command: Literal["look"]
-    target_m: Vector3
-    is_direction: bool = False
+class Pursue(Expiring):
+    """Each goal's request is made from its declaration."""
+
+    def to_goal(self) -> Goal:
+        kind = GOALS[self.command]
+        return kind(**{field.name: getattr(self, field.name) for field in dataclasses.fields(kind)})
 
 
-class Drive(Expiring):
-    command: Literal["drive"]
-    speed_m_s: Rate
-    turn_rad_s: Rate
-    lasts_s: float = Field(protocol.DEFAULT_DRIVE_S, gt=0, le=protocol.MAX_DRIVE_S)
-
-
-class Follow(Expiring):
-    command: Literal["follow"]
-    waypoints: list[Waypoint] = Field(min_length=1, max_length=protocol.MAX_WAYPOINTS)
-
-
-class Dock(Expiring):
-    command: Literal["dock"]
-    teach: bool = False
+def _request_for(name: Any, goal: type[Goal]) -> type[Pursue]:
+    hints = get_type_hints(goal, include_extras=True)
+    fields: dict[str, Any] = {
+        field.name: (hints[field.name], ... if field.default is dataclasses.MISSING else field.default)
+        for field in dataclasses.fields(goal)
+    }
+    return create_model(goal.__name__, __base__=Pursue, command=(Literal[name], ...), **fields)
 
 
 class Set(Expiring):
@@ -69,8 +70,8 @@ class Set(Expiring):
     settings: list[str] = Field(min_length=1, max_length=protocol.MAX_SETTINGS)
 
 
-Request = Plain | Estop | Subscribe | Enable | Look | Drive | Follow | Dock | Set
-_REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="command")])
+_KINDS: Any = (Plain, Estop, Subscribe, Enable, Set, *(_request_for(*each) for each in GOALS.items()))
+_REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Union[_KINDS], Field(discriminator="command")])  # noqa: UP007
 _MAX_MESSAGE_CHARACTERS = 300
 
 
@@ -81,6 +82,7 @@ def parse_request(line: bytes) -> Request:
         first = error.errors(include_url=False, include_input=False, include_context=False)[0]
         message = f"{'.'.join(map(str, first['loc'])) or 'request'}: {first['msg']}"
         raise InputError(f"{message[:_MAX_MESSAGE_CHARACTERS]}. Nothing was changed.") from None
-    if isinstance(request, Look) and request.is_direction and not any(request.target_m):
+    goal = request.to_goal() if isinstance(request, Pursue) else None
+    if isinstance(goal, Look) and goal.is_direction and not any(goal.target_m):
         raise InputError("look.target_m: a direction cannot be all zeros. Nothing was changed.")
     return request

@@ -30,14 +30,15 @@ from .messages import Briefing
 from .notify import Notifier
 from .picture import Picture
 from .protocol import DEFAULT_LIFETIME_S, Document
-from .requests import Enable, Plain
+from .requests import Enable, Estop, Plain
 from .side_thread import SideThread
 
 SUMMARY_KEYS = ("rate_hz", "ticks", "missed_ticks", "dropped_ticks", "grants")
 SUMMARY_KEYS += ("wake_latency_us", "tick_cpu_us", "read_to_write_us")
 # The writers' threads hand the interpreter back to the side thread well within a tick.
 _SWITCH_INTERVAL_S = 0.0002
-_PARKING_PATIENCE_S = 120.0
+# Above every ordinary process, and below the loop.
+_PRIORITY = 1
 _DISK_PATIENCE_S = 10.0
 _ARMING_POLL_S = 0.05
 
@@ -104,7 +105,7 @@ def _assemble(rig: Rig, options: Options, directory: Path, claims: Claims) -> Co
         claims.callback(camera.close)
         picture.sections["camera"] = camera.status
     loop = LoopHandle()
-    claims.callback(loop.close, _PARKING_PATIENCE_S)
+    claims.callback(loop.close)
     briefing = Briefing(
         rig=to_document(rig),
         directory=str(directory),
@@ -113,6 +114,7 @@ def _assemble(rig: Rig, options: Options, directory: Path, claims: Claims) -> Co
         daemon_pid=os.getpid(),
         link_fd=loop.link_fd,
         stop_fd=claims.stop_receiver.fileno(),
+        listener_fd=claims.listener.fileno(),
         memory_fd=loop.memory_fd,
         camera_fd=camera.loop_end.fileno() if camera else None,
     )
@@ -138,8 +140,11 @@ async def _serve(side_thread: SideThread, commands: Commands, claims: Claims, op
     events = asyncio.get_running_loop()
 
     async def routine() -> None:
+        _outrank_other_work()
         if options.duration_s is not None:
             events.call_later(options.duration_s, side_thread.stop)
+            if options.simulator_fd:
+                claims.callback(events.create_task(end_experiment()).cancel)
         joints = commands.picture.report["devices"].get("joints")
         # A simulator of the run's own starts in the rest pose.
         if options.simulator_fd and joints and joints["link"] == "ready" and not joints["zeroed"]:
@@ -147,7 +152,21 @@ async def _serve(side_thread: SideThread, commands: Commands, claims: Claims, op
         if commands.stays_marked:
             await _arm_at_start(commands)
 
+    async def end_experiment() -> None:
+        # No operator will come to release an emulator that only this run can reach.
+        while not (commands.picture.report["exiting"] and commands.picture.report["release"]):
+            await asyncio.sleep(_ARMING_POLL_S)
+        await commands.carry_out(Estop(command="estop", cut=True))
+
     await side_thread.run(claims.listener, routine, options.on_status)
+
+
+def _outrank_other_work() -> None:
+    """The robot holds while its daemon is late. Every thread needs it, as they share one interpreter lock."""
+    for thread in threading.enumerate():
+        with contextlib.suppress(OSError):
+            policy = os.SCHED_RR | os.SCHED_RESET_ON_FORK
+            os.sched_setscheduler(thread.native_id or 0, policy, os.sched_param(_PRIORITY))
 
 
 async def _arm_at_start(commands: Commands) -> None:

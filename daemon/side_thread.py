@@ -1,4 +1,4 @@
-"""The side thread: it listens to the loop, judges the slow limits and serves the control socket.
+"""The side thread: it listens to the loop and serves the control socket.
 
 It runs an event loop and never touches a disk, so nothing holds up a heartbeat or an emergency stop.
 """
@@ -16,8 +16,8 @@ import numpy as np
 import structlog
 
 from ..config.errors import NoDaemon, Refusal
-from ..rt_loop.faults import Cause, Fault
-from ..rt_loop.safety.slow_limits import SlowLimits
+from ..rt_loop.faults import Cause
+from ..rt_loop.safety.causes import Fault
 from ..rt_loop.tick import TICK
 from . import protocol
 from .commands import Commands
@@ -49,17 +49,14 @@ class SideThread:
         self._commands, self._notifier = commands, notifier
         self._loop, self._picture, self._keeper = commands.loop, commands.picture, commands.keeper
         rig = self._picture.rig
-        self._limits, self._narrator = SlowLimits(rig), Narrator(notifier)
+        self._narrator = Narrator(notifier)
         self._downlink = Downlink(rig.daemon.telemetry_backlog)
         self._ready, self._started, self._ended = asyncio.Event(), asyncio.Event(), asyncio.Event()
         # A loop that is only late must get to report its own overrun.
         late_s = max(rig.loop.overrun_after_ms / 1e3, rig.loop.period_s)
         self._silent_after_s = max(rig.daemon.loop_silent_after_ms / 1e3, _SILENCE_PER_LATENESS * late_s)
         self._silent_passes, self._stop_wanted = 0, False
-        self._tripping: set[Cause] = set()
-        self._notes: list[str] = []
         self._failure: Document = {}
-        self._picture.sections["warnings"] = lambda: self._notes + self._limits.warnings
         self.faults: deque[Document] = deque(maxlen=_MAX_REMEMBERED_FAULTS)
         """Every fault of this run, also those that were reset."""
         self.has_armed = False
@@ -90,7 +87,7 @@ class SideThread:
         protocol.raise_if_error(self._failure)
 
     def stop(self) -> None:
-        """Parks and ends. A signal handler may call it."""
+        """Parks and ends; a locked hold waits for its operator. A signal handler may call it."""
         self._stop_wanted = True
 
     async def _see_clients_off(self) -> None:
@@ -106,7 +103,7 @@ class SideThread:
         elif not (self._started.is_set() or is_stop or (request.command == "estop" and self._ready.is_set())):
             raise NoDaemon("The daemon is still starting. Try again in a moment.")
         elif request.command != "status":
-            await self._commands.carry_out(request)
+            return {"status": await self._commands.carry_out(request)}
         return {"status": self._picture.status()}
 
     async def _start(self, routine: Callable[[], Awaitable[None]]) -> None:
@@ -160,7 +157,7 @@ class SideThread:
                 self._loop.beat()
             if self._stop_wanted:
                 self._stop_wanted = False
-                self._loop.ask({"command": "stop"})
+                self._loop.ask({"command": "shut_down"})
             self._keeper.ask_if_due(self._loop, now_s)
             self._advance_downlink()
             if self._started.is_set() and now_s - told_s >= TELL_EVERY_S:
@@ -180,14 +177,10 @@ class SideThread:
     def _take_ticks(self, packet: bytes) -> None:
         records = np.frombuffer(packet, TICK)
         self._picture.tick = records[-1]
+        self._picture.results.judge(records[-1])
+        self._commands.confirm()
         self._notifier.feed_watchdog()
         self._keeper.add_ticks(packet)
-        for cause, detail in self._limits.check(records):
-            latched = any(fault["cause"] == cause.name.lower() for fault in self._picture.report["faults"])
-            if cause not in self._tripping and not latched:
-                self._tripping.add(cause)
-                trip = {"command": "trip", "cause": cause, "detail": detail}
-                self._loop.ask(trip, lambda _, cause=cause: self._tripping.discard(cause))
 
     def _take_message(self, message: Document) -> None:
         match message["kind"]:
@@ -202,7 +195,7 @@ class SideThread:
             case "ready":
                 self._keeper.attach(SnapshotReader(self._loop.memory_fd, message["arrays"]))
                 self._picture.report["grants"] = message["grants"]
-                self._notes += filter(None, [message["arming_ban"]])
+                self._picture.notes += filter(None, [message["arming_ban"]])
                 _log.info("loop running", pid=self._loop.pid, **message["grants"])
                 _log.info("weights", note=message["weights"])
             case "finished":

@@ -1,8 +1,8 @@
 """The documents that the daemon answers with. A number that is not finite comes as None."""
 
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, TypedDict
 
-StateName = Literal["disarmed", "arming", "armed", "stopping", "fault"]
+StateName = Literal["disarmed", "arming", "armed", "stopping", "holding", "fault"]
 
 
 class FaultReport(TypedDict):
@@ -21,11 +21,19 @@ class DeviceReport(TypedDict):
     bad_frames: int
 
 
-class PartReport(TypedDict):
+class _Aiming(TypedDict, total=False):
+    aim: Literal["slewing", "settled", "out_of_reach", "coasting", "lost"] | None
+    """Only `gaze` has it. None while the head is not at work."""
+
+
+class PartReport(_Aiming):
     law: str
     phase: str
+    powered: bool
     error: float | None
-    """Line of sight in rad for `gaze`, wheel speed in rad/s for `drive`, as the controller sees it."""
+    """For `gaze` the angle from the camera's axis to the target, in rad; for `drive` of speed, in rad/s."""
+    delay_ms: float | None
+    """The link's delay, if the law has measured it."""
     fallback: bool
     learner_r2: float | None
     learner_mse: float | None
@@ -38,16 +46,46 @@ class DockReport(TypedDict):
     message: str
 
 
-class Status(TypedDict):
+class GoalReport(TypedDict):
+    id: int
+    name: str
+    result: Literal["active", "done", "failed", "cancelled"]
+    message: str
+
+
+class _WhereItApplies(TypedDict, total=False):
+    goal: GoalReport
+    """In the answer to a goal: that goal."""
+    target_m: list[float | None]
+    odometry: list[float | None]
+    obstacle_m: float | None
+    """From the body's front to the nearest obstacle in its way; None if the camera sees none."""
+    dock: DockReport
+    camera: dict[str, Any]
+
+
+class Status(_WhereItApplies):
     rig: str
     simulated: bool
     state: StateName
+    activity: str
+    """The row of the table of transitions in docs/safety.md."""
     powered: bool
+    release: str | None
+    """While the robot holds until its operator acts: how to release it."""
+    was_cut: bool
+    """A fault has cut a part's power since the last `arm`."""
     exiting: bool
+    """The daemon exits as soon as nothing is powered."""
+    goals: list[GoalReport]
+    """The last few of the head and of the wheels, oldest first."""
+    pauses: int
+    """How often the robot has held because the daemon was late."""
     faults: list[FaultReport]
     """Latched, first cause first."""
     warnings: list[str]
     daemon_pid: int
+    """0 when a loop answers whose daemon has died."""
     loop_pid: int
     grants: dict[str, Any]
     rate_hz: float
@@ -69,10 +107,6 @@ class Status(TypedDict):
     effort_limit: list[float]
     supply_v: list[float | None]
     temperature_c: list[float | None]
-    target_m: NotRequired[list[float | None]]
-    odometry: NotRequired[list[float | None]]
-    dock: NotRequired[DockReport]
-    camera: NotRequired[dict[str, Any]]
     recording: dict[str, Any]
 
 

@@ -8,17 +8,19 @@ from typing import Any
 from ..config.errors import Refusal
 from ..config.rig import Rig
 from .clock import Clock
-from .device import Device
-from .faults import Cause, DeviceError, Fault
-from .goals import Goal, Look
+from .device import Device, Link
+from .faults import Cause, DeviceError
+from .goals import Goal
 from .pilot import Pilot
+from .safety.causes import Fault
 from .safety.limits import Limits
 from .safety.supervisor import Supervisor
-from .tick import Mode, State
+from .tick import ROLES, Mode, Part, State
 from .timing import Histogram
 
 MAX_UNREPORTED_FAULTS = 256
 _MISCOUNTS = (Cause.ENCODER_JUMP, Cause.ENCODER_FROZEN, Cause.HEAD_MOTOR_STUCK)
+_PARTS = {role: part for part, role in ROLES.items()}
 
 
 class Loop:
@@ -36,6 +38,7 @@ class Loop:
         self._overrun_s = rig.loop.overrun_after_ms / 1e3
         self._limits = Limits(rig, ticks, devices["joints"].coupling if "joints" in devices else None)
         self.supervisor.on_new_zero = self._limits.take_new_zero
+        pilot.on_error, self._joints = self._controller_failed, devices.get("joints")
         self._field: dict[str, Any] = {name: ticks[name].data for name in _SCALARS}
         self._alarms = ticks["alarm"][0].data
         efforts = {role: ticks["effort"][0, rig.axes_of(role)] for role in devices}
@@ -46,11 +49,9 @@ class Loop:
     def warm(self) -> None:
         """Compiles every kernel, or loads it from the cache."""
         self.pilot.warm()
-        self._limits.inspect(False)
-        self._limits.limit()
 
     def pursue(self, goal: Goal) -> None:
-        if self._rig.chassis and not isinstance(goal, Look) and self.supervisor.state != State.ARMED:
+        if self._rig.chassis and goal.part == Part.DRIVE and self.supervisor.state != State.ARMED:
             self.supervisor.require_no_fault()
             raise Refusal("The robot is not armed. Run `gazed arm` first.")
         self.pilot.pursue(goal)
@@ -83,6 +84,8 @@ class Loop:
             self._skip(late_s)
         if take_commands:
             take_commands()
+        if self.pilot.rig is not self._limits.rig:
+            self._limits.configure(self.pilot.rig)
         field["index"][0] = self._index
         self._tick(woke_s)
         self.tick_count += 1
@@ -112,17 +115,19 @@ class Loop:
         self.missed_ticks += missed
         self._field["missed_ticks"][0] = self.missed_ticks
         if late_s > self._overrun_s and self.supervisor.powered:
-            self.supervisor.trip(Cause.OVERRUN, f"a tick started {1e3 * late_s:.1f} ms late")
+            late_ms, limit_ms = 1e3 * late_s, self._rig.loop.overrun_after_ms
+            detail = f"the computer held the loop up for {late_ms:.0f} ms; the limit is {limit_ms:g}"
+            self.supervisor.trip(Cause.OVERRUN, detail)
 
     def _tick(self, woke_s: float) -> None:
         now_s = self._read(woke_s)
         self.supervisor.update(now_s)
-        if cause := self._limits.inspect(self.supervisor.has_zero):
-            self._violate(Cause(cause))
+        if self._limits.inspect(self._has_zero()):
+            self._take_findings()
             self.supervisor.post_modes()
         self._guarded(self.pilot.control)
-        if cause := self._limits.limit():
-            self._violate(Cause(cause))
+        if self._limits.limit():
+            self._take_findings()
         self._write(now_s)
         self._guarded(self.pilot.learn)
         if any(self._alarms):
@@ -136,7 +141,7 @@ class Loop:
                 self._device_failed(role, error)
         now_s = self._field["time_s"][0] = self.clock.now()
         if self._imu_stale_s:
-            self._check_imu(now_s)
+            self._check_imu(woke_s)
         return now_s
 
     def _write(self, now_s: float) -> None:
@@ -153,36 +158,40 @@ class Loop:
         if now_s - self.devices["imu"].heard_s > self._imu_stale_s and self.supervisor.state == State.ARMED:
             self.supervisor.trip(Cause.SENSOR_LOST, f"no sample from the IMU for {self._imu_stale_s:g} s")
 
-    def _device_failed(self, role: str, error: Exception) -> None:
-        # With nothing powered, a device that comes and goes is only not ready.
-        # Nor do holding and parking need any but the motors.
-        is_motors, at_work = (
-            role in ("joints", "wheels"),
-            self.supervisor.state in (State.ARMING, State.ARMED),
-        )
-        if not (self.supervisor.powered if is_motors else at_work):
-            return
-        cause = error.cause if isinstance(error, DeviceError) else Cause.DEVICE_FAULT
-        detail = f"devices.{role}: {error if isinstance(error, DeviceError) else repr(error)}"
-        self.supervisor.trip(cause if is_motors else Cause.SENSOR_LOST, detail)
+    def _has_zero(self) -> bool:
+        """The joints' positions are true angles."""
+        return bool(self._joints and self._joints.zeroed and self._joints.link != Link.CONNECTING)
 
-    def _violate(self, cause: Cause) -> None:
-        self.supervisor.trip(cause, self._limits.describe(cause))
-        if cause in _MISCOUNTS and self._limits.culprit < self._rig.joint_axes.stop:
-            self.devices["joints"].doubt_zero()
+    def _device_failed(self, role: str, error: Exception) -> None:
+        # A device that comes and goes is only not ready, unless it is needed. A hold needs only its motors.
+        supervisor, part = self.supervisor, _PARTS.get(role)
+        if supervisor.state in (State.ARMING, State.ARMED) or part in supervisor.parts:
+            cause = error.cause if isinstance(error, DeviceError) else Cause.DEVICE_FAULT
+            detail = f"devices.{role}: {error if isinstance(error, DeviceError) else repr(error)}"
+            supervisor.trip(Cause.SENSOR_LOST if part is None else cause, detail, part)
+
+    def _take_findings(self) -> None:
+        for cause, detail, part in self._limits.findings():
+            self.supervisor.trip(cause, detail, part)
+            if cause in _MISCOUNTS and part == Part.GAZE:
+                self.devices["joints"].doubt_zero()
 
     def _guarded(self, work: Callable[[], None]) -> None:
         try:
             work()
         except Exception as error:
-            was_holding = Mode.HOLD in self.ticks["mode"]
-            self.supervisor.trip(Cause.HOLD_FAILING if was_holding else Cause.SOFTWARE_ERROR, repr(error))
+            self.supervisor.trip(Cause.SOFTWARE_ERROR, repr(error))
+
+    def _controller_failed(self, part: Part, error: Exception) -> None:
+        was_holding = self.ticks["mode"][0, part] == Mode.HOLD
+        detail = f"the controller of the {ROLES[part]} raised {error!r}"
+        self.supervisor.trip(Cause.HOLD_FAILING if was_holding else Cause.SOFTWARE_ERROR, detail, part)
 
     def _raise_alarms(self) -> None:
         for part in self.pilot.controllers:
             if cause := self._alarms[part]:
                 self._alarms[part] = 0
-                self.supervisor.trip(Cause(cause), f"the {part.name.lower()} controller gave up")
+                self.supervisor.trip(Cause(cause), f"the controller of the {ROLES[part]} gave up", part)
 
 
 _SCALARS = ("index", "time_s", "written_s", "state", "fault", "missed_ticks", "wake_latency_s", "cpu_s")

@@ -1,6 +1,6 @@
 """A rig's controllers as one. This is all that a replay runs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,9 @@ from .tick import Part
 
 
 class Pilot:
+    on_error: Callable[[Part, Exception], None] | None = None
+    """Takes what a controller raises, so that the other one still runs."""
+
     def __init__(self, rig: Rig, ticks: Boxed) -> None:
         self.rig, self.ticks = rig, ticks
         self.controllers: dict[Part, Controller] = {}
@@ -29,15 +32,20 @@ class Pilot:
             self.controllers[Part.GAZE] = GazeController(rig, ticks)
 
     def control(self) -> None:
-        for controller in self.controllers.values():
-            controller.control()
+        for part, controller in self.controllers.items():
+            try:
+                controller.control()
+            except Exception as error:
+                if not self.on_error:
+                    raise
+                self.on_error(part, error)
 
     def learn(self) -> None:
         for controller in self.controllers.values():
             controller.learn()
 
     def pursue(self, goal: Goal) -> None:
-        part = Part.GAZE if isinstance(goal, Look) else Part.DRIVE
+        part = goal.part
         if part not in self.controllers:
             raise Refusal("This rig has no " + ("head to aim." if part == Part.GAZE else "wheels."))
         self.controllers[part].pursue(goal)

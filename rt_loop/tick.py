@@ -18,12 +18,17 @@ class Part(IntEnum):
     DRIVE = 1
 
 
+ROLES = {Part.GAZE: "joints", Part.DRIVE: "wheels"}
+"""The device that drives each part."""
+
+
 class State(IntEnum):
     DISARMED = 0
     ARMING = 1
     ARMED = 2
     STOPPING = 3
     FAULT = 4
+    HOLDING = 5
 
 
 class Mode(IntEnum):
@@ -36,7 +41,7 @@ class Mode(IntEnum):
 
 
 class Phase(IntEnum):
-    """What a controller is doing. RESTING answers HOLD or PARK: it is now safe to cut the power."""
+    """What a controller is doing. RESTING answers PARK: it is now safe to cut the power."""
 
     OFF = 0
     RESTING = 1
@@ -74,6 +79,7 @@ INPUTS = [
     ("index", "i8"),  # Counts periods, so it jumps over missed ticks.
     ("time_s", "f8"),  # When the devices had been read.
     ("mode", "i8", _PARTS),
+    ("has_rung", "i8"),  # 1 from when a joint rang until work starts again: its link is later than stated.
     # The newest sample of each axis. It stays as it is, `captured_s` too, until another arrives.
     ("captured_s", "f8", _AXES),
     ("position_rad", "f8", _AXES),
@@ -106,12 +112,13 @@ OUTPUTS = [
     ("command", "f8", _AXES),  # What the controller asks: N·m for a joint, V for a wheel.
     ("phase", "i8", _PARTS),
     ("alarm", "i8", _PARTS),  # A `Cause` that the controller raises, or 0.
-    ("error", "f8", _PARTS),  # As the controller sees it: line of sight in rad, wheel speed in rad/s.
+    ("error", "f8", _PARTS),  # From the line of sight to the target in rad; of wheel speed in rad/s.
     ("fallback", "i8", _PARTS),  # 1 while plain feedback stands in for a learner.
     ("learner_r2", "f8", _PARTS),
     ("learner_mse", "f8", _PARTS),
     ("learner_variance", "f8", _PARTS),  # Largest weight variance, over its prior.
     ("head_delay_s", "f8"),  # From the head's torque to its samples, as the law has found it; or 0.
+    ("wheel_delay_s", "f8"),  # Likewise for the wheels.
     ("aim", "i8"),  # An `Aim`.
     ("obstacle_m", "f8"),  # From the body's front to the nearest obstacle in its way; 0 if none is seen.
     ("odometry", "f8", (3,)),  # x, y and heading of the axle's centre.

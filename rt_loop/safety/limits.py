@@ -1,225 +1,154 @@
-"""The in-tick safety layer: one place, for every rig and law.
-
-`inspect` screens the new samples before any controller sees them; `limit` turns commands into effort.
-"""
+"""Runs the checks before any controller sees a sample, and clamps each command after."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from ...config.base import MAX_AXES
 from ...config.rig import Rig
-from ..compiler import Boxed, Floats, Record, bind, kernel, new_record
+from ..compiler import Boxed, Floats, bind, kernel
 from ..faults import Cause
-from ..kinematics.vectors import clip
+from ..state import Box, State
 from ..tick import Mode, Part
-from .motor_watch import (
-    MOTOR_WATCH,
-    joint_runs_away,
-    set_up_watch,
-    spare_motors_let_go,
-    tap_on_joint,
-    watch_motor,
-)
+from .axis import FINDINGS, NO_HOLD, NO_NUMBER, Axis, find
+from .checks import check_encoder, check_joint, check_motion, check_slow_limits, check_wheel, screen_sample
 
-SPEED_FILTER_RAD_S = 180.0
-# One wild or fast sample is a glitch. This many in a row are a fault.
-SAMPLES_TO_CONFIRM = 3
-# A sample is wild if the axis would have had to move this far beyond twice its speed limit.
-JUMP_RAD = 0.02
-POSITION_SLACK_RAD = 0.04
-# While holding, an axis gets this long to come under its speed limit, and must not pass this multiple.
-BRAKING_TIME_S = 0.15
-RUNAWAY = 2.0
+EFFORT_FILTER_S = 0.02
+# A joint that resists this share of its torque limit, or its breakaway torque, for this long is blocked.
+BLOCKED_SHARE, BLOCKED_AFTER_S = 0.45, 0.15
+LIFT_OFF_S = 0.15  # Taking the weight off a rest changes the torque, and moves nothing.
 
-_AXIS = np.dtype(
-    [(name, "f8") for name in ("low_rad", "high_rad", "rest_rad", "speed_limit", "effort_limit")]
-    + [(name, "f8") for name in ("effort_step", "delay_s", "stale_after_s")]
-    + [(name, "f8") for name in ("good_rad", "good_captured_s", "floor_rad", "ceiling_rad", "fast_since_s")]
-    + [(name, "f8") for name in ("earlier_rad", "earlier_captured_s", "earlier_rad_s")]
-    + [(name, "i8") for name in ("part", "wild_samples", "fast_samples", "has_zero")]
-)
-_LIMITS = np.dtype([("axes", "i8"), ("culprit", "i8"), ("axis", _AXIS, (MAX_AXES,)), ("watch", MOTOR_WATCH)])
+
+class Robot(State):
+    period_s: float
+    temperature_limit_c: float
+    sustained_for_s: float
+    error_for_s: float
+    joints_off_at_s: float
 
 
 class Limits:
     def __init__(self, rig: Rig, ticks: Boxed, coupling: Floats | None = None) -> None:
-        self._rig, self._ticks = rig, ticks
-        self._limits = new_record(_LIMITS)
-        self.inspect = bind(_inspect, self._limits, ticks)
-        """Returns the `Cause` of a violation, or 0. Told that the joints have a zero, it lets none jump."""
-        self.limit = bind(_limit, self._limits, ticks)
-        """Returns the `Cause` of a violation, or 0."""
-        self._limits["axes"] = rig.axes
-        axis, period_s = self._limits["axis"][0], rig.loop.period_s
-        axis["delay_s"][: rig.axes] = rig.link_delays_s()
+        self._ticks, self._axes, self._robot = ticks, Axis.new(rig.axes), Robot.new()
+        self.inspect = bind(_inspect, self._axes, self._robot, ticks)
+        """Says whether there are `findings`. Told that the joints have a zero, it lets none jump."""
+        self.limit = bind(_limit, self._axes, ticks)
+        """Turns commands into effort, and says whether there are `findings`."""
+        axes, daemon, period_s = self._axes, rig.daemon, rig.loop.period_s
+        self._robot[:] = (period_s, daemon.temperature_limit_c, daemon.sustained_for_s, daemon.error_for_s, 0)
+        axes["delay_s"] = rig.link_delays_s()
         for role, section in rig.devices.present():
-            axis["stale_after_s"][rig.axes_of(role)] = section.stale_after_ms / 1e3
+            axes["stale_after_s"][rig.axes_of(role)] = section.stale_after_ms / 1e3
         if mechanism := rig.mechanism:
-            joints = axis[rig.joint_axes]
-            joints["part"] = Part.GAZE
-            joints["low_rad"], joints["high_rad"] = mechanism.position_min_rad, mechanism.position_max_rad
-            joints["rest_rad"] = mechanism.rest_rad
-            joints["speed_limit"] = mechanism.speed_limit_rad_s
-            joints["effort_limit"] = mechanism.torque_limit_nm
+            joints, count, limit_nm = (
+                axes[rig.joint_axes],
+                mechanism.joints,
+                np.array(mechanism.torque_limit_nm),
+            )
+            breakaway_nm = np.array(mechanism.breakaway_nm or limit_nm)
+            joints["part"], joints["is_head"][mechanism.head] = Part.GAZE, True
+            joints["range_rad"] = np.transpose([mechanism.position_min_rad, mechanism.position_max_rad])
+            joints["rest_rad"], joints["speed_limit_rad_s"] = mechanism.rest_rad, mechanism.speed_limit_rad_s
+            joints["effort_limit"], joints["supply_v"] = limit_nm, daemon.joints_supply_v
             joints["effort_step"] = np.multiply(mechanism.torque_rate_limit_nm_s, period_s)
-            coupling = np.eye(mechanism.joints) if coupling is None else coupling
-            set_up_watch(self._limits["watch"][0], rig, coupling)
-        if chassis := rig.chassis:
-            wheels = axis[rig.wheel_axes]
-            wheels["part"] = Part.DRIVE
-            wheels["low_rad"], wheels["high_rad"] = -math.inf, math.inf
-            wheels["speed_limit"] = chassis.speed_limit_rad_s
-            wheels["effort_limit"] = chassis.voltage_limit_v
-            wheels["effort_step"] = chassis.voltage_rate_limit_v_s * period_s
+            joints["sustained_load"] = [nm or math.inf for nm in mechanism.sustained_torque_nm]
+            joints["error_limit"] = daemon.joint_error_limit_rad
+            joints["blocked_effort"] = np.minimum(breakaway_nm, BLOCKED_SHARE * limit_nm)
+            joints["blocked_after_s"] = BLOCKED_AFTER_S + 2 * (joints["delay_s"] + period_s)
+            joints["blocked_after_s"][mechanism.head] += 2 * rig.loop.inject_delay_ms / 1e3
+            coupling = np.eye(count) if coupling is None else coupling
+            joints["motor_per_joint_rad"][:, :count] = coupling
+            joints["motor_per_joint_nm"][:, :count] = nm_per_nm = np.linalg.inv(coupling).T
+            joints["breakaway_nm"] = abs(nm_per_nm) @ breakaway_nm
+            joints["turns_head_only"] = ~coupling[:, mechanism.carrier_axes].any(axis=1)
+        self.configure(rig)
 
-    @property
-    def culprit(self) -> int:
-        """The axis of the violation that was just returned."""
-        return int(self._limits["culprit"][0])
+    def configure(self, rig: Rig) -> None:
+        """The wheels, some of whose settings are live."""
+        self.rig = rig
+        if chassis := rig.chassis:
+            wheels, limit_v = self._axes[rig.wheel_axes], chassis.voltage_limit_v
+            wheels["part"], wheels["range_rad"] = Part.DRIVE, (-math.inf, math.inf)
+            wheels["effort_limit"], wheels["supply_v"] = limit_v, rig.daemon.wheels_supply_v
+            wheels["effort_step"] = chassis.voltage_rate_limit_v_s * rig.loop.period_s
+            wheels["speed_limit_rad_s"] = chassis.speed_limit_rad_s
+            wheels["sustained_load"] = chassis.sustained_current_a
+            wheels["error_limit"] = rig.daemon.wheel_error_limit_rad_s
+            wheels["blocked_effort"] = rig.drive.stall_voltage_share * limit_v
+            wheels["blocked_after_s"] = rig.drive.stall_after_ms / 1e3 + wheels["delay_s"]
 
     def take_new_zero(self) -> None:
         """A driver that has put its joints at rest must carry on from there. Another's may jump once."""
-        joints = self._limits["axis"][0, self._rig.joint_axes]
-        joints["good_rad"] = joints["earlier_rad"] = self._ticks["position_rad"][0, self._rig.joint_axes]
-        joints["has_zero"] = np.array_equal(joints["good_rad"], joints["rest_rad"])
+        joints = self._axes[self.rig.joint_axes]
+        joints["good"]["rad"] = joints["earlier"]["rad"] = self._ticks["position_rad"][0, self.rig.joint_axes]
+        joints["has_zero"] = np.array_equal(joints["good"]["rad"], joints["rest_rad"])
 
-    def describe(self, cause: Cause) -> str:
-        """The violation that was just returned, for the operator."""
-        index = self.culprit
-        axis, tick = self._limits["axis"][0, index], self._ticks[0]
-        name, speed = self._rig.axis_name(index), tick["speed_rad_s"][index]
-        match cause:
-            case Cause.FEEDBACK_LOST:
-                return f"no sample from {name} for {1e3 * axis['stale_after_s']:g} ms"
-            case Cause.POSITION_LIMIT:
-                bounds = f"{axis['low_rad']:g} to {axis['high_rad']:g}"
-                return f"{name} is at {tick['position_rad'][index]:.3f} rad, outside {bounds}"
-            case Cause.SPEED_LIMIT:
-                return f"{name} turns at {speed:.2f} rad/s, over its limit of {axis['speed_limit']:g}"
-            case Cause.HOLD_FAILING:
-                return f"{name} is not held: it turns at {speed:.2f} rad/s"
-            case Cause.ENCODER_JUMP:
-                return f"the position of {name} jumped from {axis['good_rad']:.3f} rad"
-            case Cause.ENCODER_FROZEN | Cause.HEAD_MOTOR_STUCK:
-                return f"the torque on {name} changed by mechanism.breakaway_nm, and its encoder not at all"
-            case _:
-                return f"a sample or command of {name} is not a finite number"
+    def findings(self) -> Iterator[tuple[Cause, str, Part]]:
+        """Takes each out, with the axis, what was measured and the bound in words."""
+        for i in np.flatnonzero(self._axes["found"]).tolist():
+            axis = self._axes[i]
+            found, axis.found, part = int(axis.found), 0, Part(axis.part)
+            words = {"axis": self.rig.axis_name(i), "part": part.name.lower()}
+            words |= {"load": ("N·m", "A")[part], "error": ("rad", "rad/s")[part]}
+            for k, (cause, text) in enumerate(FINDINGS):
+                if found >> k & 1:
+                    yield cause, text.format(x=axis.measured[k], b=axis.bound[k], **words), part
 
 
 @kernel
-def _inspect(boxed: Boxed, ticks: Boxed, has_zero: bool) -> int:
-    limits, tick = boxed[0], ticks[0]
-    worst = 0
-    for i in range(limits.axes):
-        axis = limits.axis[i]
-        mode = tick.mode[axis.part]
-        cause = _screen_sample(axis, tick, i, mode != Mode.OFF, has_zero and i < limits.watch.motors)
-        cause = _worse(cause, _check_position(axis, tick.position_rad[i], mode))
-        if mode != Mode.OFF:
-            cause = _worse(cause, _check_speed(axis, limits.watch, tick, i, mode))
-            if not tick.time_s - axis.delay_s - axis.good_captured_s <= axis.stale_after_s:
-                cause = Cause.FEEDBACK_LOST.value
-        if _worse(worst, cause) != worst and (mode != Mode.OFF or cause == Cause.ENCODER_JUMP):
-            worst, limits.culprit = cause, i
-    for i in range(limits.watch.motors):
-        cause = watch_motor(limits.watch, tick, i)
-        # A motor that is let go is reported only once.
-        if cause and not _cuts(worst):
-            worst, limits.culprit = cause, i
-    return worst
-
-
-@kernel
-def _cuts(cause: int) -> bool:
-    is_blind = cause == Cause.FEEDBACK_LOST or cause == Cause.ENCODER_JUMP or cause == Cause.ENCODER_FROZEN
-    return is_blind or cause == Cause.HOLD_FAILING
-
-
-@kernel
-def _worse(first: int, second: int) -> int:
-    """A cause that cuts the power must not hide behind one that only holds."""
-    return second if first == 0 or _cuts(second) else first
-
-
-@kernel
-def _screen_sample(axis: Record, tick: Record, i: int, driven: bool, has_zero: bool) -> int:
-    """Accepts a new sample and updates the speed, or puts the last good sample back."""
-    interval_s = tick.captured_s[i] - axis.good_captured_s
-    moved_rad = tick.position_rad[i] - axis.good_rad
-    cause = 0
-    axis.has_zero = axis.has_zero and has_zero
-    if not math.isfinite(interval_s + moved_rad + tick.current_a[i]):
-        tick.current_a[i] = 0.0
-        cause = Cause.NOT_FINITE.value
-    elif interval_s > 0:
-        reach_rad = JUMP_RAD + 2 * axis.speed_limit * interval_s / (1 + axis.wild_samples)
-        wild = abs(moved_rad - tick.speed_rad_s[i] * interval_s) > reach_rad
-        since_s = tick.captured_s[i] - axis.earlier_captured_s
-        since_rad = tick.position_rad[i] - axis.earlier_rad
-        if wild and abs(since_rad - axis.earlier_rad_s * since_s) <= reach_rad:
-            # It was the last sample that was wrong, by just too little to be dropped.
-            wild, interval_s, moved_rad, tick.speed_rad_s[i] = False, since_s, since_rad, axis.earlier_rad_s
-        unbroken = interval_s <= axis.stale_after_s and axis.wild_samples < SAMPLES_TO_CONFIRM
-        if wild and (driven or (axis.has_zero and unbroken)):
-            axis.wild_samples += 1
-            cause = Cause.ENCODER_JUMP.value if axis.wild_samples >= SAMPLES_TO_CONFIRM else 0
+def _inspect(axes: Box[Axis], robots: Box[Robot], ticks: Boxed, has_zero: bool) -> bool:
+    robot, tick, found = robots[0], ticks[0], 0
+    step_s = tick.time_s - axes[0].now_s
+    tick.has_rung *= tick.mode[Part.GAZE.value] != Mode.RUN
+    for i in range(len(axes)):
+        axis = axes[i]
+        mode, is_joint = tick.mode[axis.part], axis.part == Part.GAZE
+        axis.now_s, axis.seen_before, axis.seen = tick.time_s, axis.seen, 0
+        if step_s > 2 * robot.period_s and mode != Mode.OFF:
+            axis.stall_s, axis.stalled_at_s = max(axis.stall_s, step_s), tick.time_s
+        elif tick.time_s - axis.stalled_at_s > axis.delay_s + axis.stale_after_s:
+            axis.stall_s = 0.0
+        screen_sample(axis, tick, i, mode != Mode.OFF, has_zero and is_joint)
+        check_motion(axis, tick.position_rad[i], tick.speed_rad_s[i], mode)
+        load = tick.effort[i] if is_joint else tick.current_a[i]
+        axis.heat -= (load * load - axis.heat) * math.expm1(-step_s / robot.sustained_for_s)
+        axis.mean_effort -= (tick.effort[i] - axis.mean_effort) * math.expm1(-step_s / EFFORT_FILTER_S)
+        if mode == Mode.OFF and is_joint:
+            robot.joints_off_at_s, axis.is_let_go = tick.time_s, False
+        if is_joint and tick.time_s - robot.joints_off_at_s < LIFT_OFF_S:
+            axis.usual_effort, axis.stuck_s = axis.mean_effort, 0.0
+        elif is_joint:
+            check_joint(axis, tick, i, min(step_s, 2 * robot.period_s))
         else:
-            axis.earlier_rad, axis.earlier_captured_s = axis.good_rad, axis.good_captured_s
-            axis.earlier_rad_s = tick.speed_rad_s[i]
-            gain = 1 - math.exp(-SPEED_FILTER_RAD_S * interval_s)
-            speed = tick.speed_rad_s[i] + gain * (moved_rad / interval_s - tick.speed_rad_s[i])
-            # Otherwise a jump is a new zero or a reconnection.
-            tick.speed_rad_s[i] = 0.0 if wild or interval_s > axis.stale_after_s else speed
-            axis.fast_samples = axis.fast_samples + 1 if abs(tick.speed_rad_s[i]) > axis.speed_limit else 0
-            axis.good_rad, axis.good_captured_s = tick.position_rad[i], tick.captured_s[i]
-            axis.wild_samples, axis.has_zero = 0, has_zero
-    tick.position_rad[i], tick.captured_s[i] = axis.good_rad, axis.good_captured_s
-    return cause
+            check_wheel(axis, tick, i, min(step_s, 2 * robot.period_s))
+        if mode != Mode.OFF:
+            check_slow_limits(axis, tick, i, load, robot)
+    for i in range(len(axes)):
+        if axes[i].part == Part.GAZE:
+            check_encoder(axes, tick, i, tick.time_s - robot.joints_off_at_s < LIFT_OFF_S)
+        found |= axes[i].found
+    return found != 0
 
 
 @kernel
-def _check_position(axis: Record, position_rad: float, mode: int) -> int:
-    """An axis that starts beyond a limit may only move inward: its bound follows it in, never out."""
-    floor_rad, ceiling_rad = min(position_rad, axis.low_rad), max(position_rad, axis.high_rad)
-    if mode == Mode.RUN or mode == Mode.PARK:
-        floor_rad, ceiling_rad = max(floor_rad, axis.floor_rad), min(ceiling_rad, axis.ceiling_rad)
-    if mode == Mode.PARK:
-        floor_rad, ceiling_rad = min(floor_rad, axis.rest_rad), max(ceiling_rad, axis.rest_rad)
-    axis.floor_rad, axis.ceiling_rad = floor_rad, ceiling_rad
-    inside = floor_rad - POSITION_SLACK_RAD <= position_rad <= ceiling_rad + POSITION_SLACK_RAD
-    return 0 if inside else Cause.POSITION_LIMIT.value
-
-
-@kernel
-def _check_speed(axis: Record, watch: Record, tick: Record, i: int, mode: int) -> int:
-    if axis.fast_samples < SAMPLES_TO_CONFIRM:
-        axis.fast_since_s = tick.time_s
-        return 0
-    still_fast = tick.time_s - axis.fast_since_s > BRAKING_TIME_S + axis.delay_s
-    if mode == Mode.HOLD and (still_fast or abs(tick.speed_rad_s[i]) > RUNAWAY * axis.speed_limit):
-        return Cause.HOLD_FAILING.value
-    # A hold could only push the same way.
-    return Cause.HOLD_FAILING.value if joint_runs_away(watch, i) else Cause.SPEED_LIMIT.value
-
-
-@kernel
-def _limit(boxed: Boxed, ticks: Boxed) -> int:
-    limits, tick = boxed[0], ticks[0]
-    cause = 0
-    for i in range(limits.axes):
-        axis = limits.axis[i]
-        mode, last = tick.mode[axis.part], tick.effort[i]
-        if mode == Mode.OFF:
+def _limit(axes: Box[Axis], ticks: Boxed) -> bool:
+    tick, found = ticks[0], 0
+    for i in range(len(axes)):
+        axis, last = axes[i], tick.effort[i]
+        if tick.mode[axis.part] == Mode.OFF:
             tick.effort[i] = 0.0
         elif math.isfinite(tick.command[i]):
-            wanted = clip(tick.command[i], axis.effort_limit) + tap_on_joint(limits.watch, i)
-            tick.effort[i] = min(max(wanted, last - axis.effort_step), last + axis.effort_step)
-        else:
-            # The last effort stands for one tick, until the hold takes over.
-            cause = _worse(cause, Cause.HOLD_FAILING.value if mode == Mode.HOLD else Cause.NOT_FINITE.value)
-            limits.culprit = i
-    spare_motors_let_go(limits.watch, tick.effort)
-    for i in range(limits.axes):
-        tick.effort[i] = clip(tick.effort[i], limits.axis[i].effort_limit)
-    return cause
+            tick.effort[i] = min(max(tick.command[i], last - axis.effort_step), last + axis.effort_step)
+        else:  # The last effort stands for one tick, until the hold takes over.
+            find(axis, NO_HOLD if tick.mode[axis.part] == Mode.HOLD else NO_NUMBER, 0.0, 0.0, 0.0)
+    for i in range(len(axes)):
+        if axes[i].is_let_go:  # Its share is taken out of the joints' torques.
+            torque_nm = 0.0
+            for j in range(len(axes)):
+                torque_nm += axes[i].motor_per_joint_nm[j] * tick.effort[j]
+            for j in range(len(axes)):
+                tick.effort[j] -= axes[i].motor_per_joint_rad[j] * torque_nm
+    for i in range(len(axes)):
+        tick.effort[i] = min(max(tick.effort[i], -axes[i].effort_limit), axes[i].effort_limit)
+        found |= axes[i].found
+    return found != 0

@@ -22,6 +22,7 @@ class Surroundings:
         self.asked.append(command["command"])
         self.picture.report["powered"] = command["command"] == "arm"
         on_reply({})
+        self.commands.confirm()
 
     def want(self, faults, retry=False):
         self.wanted.append(faults)
@@ -61,13 +62,6 @@ def test_a_disarm_that_overtakes_the_arming_wins(around):
 def test_a_full_disk_prevents_arming(around):
     with pytest.raises(Refusal, match="No space"):
         around.arm(disk_error=OSError(28, "No space left on device"))
-    assert around.asked == []
-
-
-def test_an_overheated_motor_is_not_armed(around):
-    around.picture.tick["temperature_c"][2] = 90
-    with pytest.raises(Refusal, match="90 °C, joint 3"):
-        around.arm()
     assert around.asked == []
 
 

@@ -17,6 +17,7 @@ from gazed.daemon.messages import HEARTBEAT, LEARNED, MAX_PACKET_BYTES, STATE, T
 from gazed.daemon.snapshot import SnapshotReader
 from gazed.rt_loop.faults import Cause
 from gazed.rt_loop.tick import TICK, Mode, Part
+from gazed.tools.cli.status import describe
 from gazed.tools.evaluation.runner import Run
 from gazed.tools.sim.rigs import Setting, build_world
 
@@ -36,7 +37,11 @@ class Attended:
         self.link.setblocking(False)
         memory_fd = os.memfd_create("snapshot")
         stack.callback(os.close, memory_fd)
-        self.attendant = Attendant(self.run.loop, loops_end, receiver, memory_fd)
+        listener = stack.enter_context(socket.socket(socket.AF_UNIX))
+        listener.bind("")
+        listener.listen()
+        self.address = listener.getsockname()
+        self.attendant = Attendant(self.run.loop, loops_end, receiver, memory_fd, listener)
         self.attendant.report_ready()
         self.snapshots = SnapshotReader(memory_fd, self.received()[0]["arrays"])
         assert self.run.arm()
@@ -117,16 +122,58 @@ def test_a_daemon_that_does_not_read_loses_counted_ticks_but_no_fault_or_reply(a
 
 
 @rover
-@pytest.mark.parametrize("is_dead", [True, False], ids=["dead", "silent"])
-def test_the_wheels_are_undriven_within_300_ms_of_losing_the_daemon(attended, is_dead):
+def test_the_wheels_are_undriven_within_300_ms_of_losing_the_daemon(attended):
     assert any(attended.run.world.effort())
-    if is_dead:
-        attended.link.close()
+    attended.link.close()
     attended.tick(round(0.3 * attended.run.rig.loop.rate_hz), beat=False)
     assert not any(attended.run.world.effort())
-    attended.tick(10, beat=False)
+    attended.tick(60, beat=False)
     assert attended.run.supervisor.finished
     assert attended.run.supervisor.faults[0].cause == Cause.DAEMON_LOST
+
+
+@both_rigs
+@pytest.mark.parametrize("is_stopped", [False, True])
+def test_the_robot_holds_while_its_daemon_is_late_and_only_resumes_work(attended, is_stopped):
+    loop = attended.run.rig.loop
+    if is_stopped:
+        attended.ask(command="estop")
+    attended.tick(round(loop.daemon_silent_after_ms / 1e3 * loop.rate_hz) + 2, beat=False)
+    assert attended.mode == Mode.HOLD
+    attended.tick(round(1.2 * loop.park_after_s * loop.rate_hz), beat=False)
+    assert attended.mode == Mode.HOLD
+    attended.tick()
+    assert attended.mode == (Mode.HOLD if is_stopped else Mode.RUN)
+    assert len(attended.run.supervisor.faults) == is_stopped
+
+
+@both_rigs
+def test_a_locked_loop_without_its_daemon_answers_and_obeys_its_operator(attended):
+    def ask(**request):
+        client.sendall(protocol.encode(request | {"expires_s": time.monotonic() + 60}))
+        attended.tick(round(0.03 * attended.run.rig.loop.rate_hz), beat=False)
+        return json.loads(client.recv(MAX_PACKET_BYTES).splitlines()[-1])
+
+    attended.ask(command="estop")
+    attended.link.close()
+    attended.attendant.signalled = True
+    with socket.socket(socket.AF_UNIX) as client, socket.socket(socket.AF_UNIX) as mute:
+        for each in (mute, client):
+            each.connect(attended.address)
+        mute.send(b'{"command":')
+        status = ask(command="status")["status"]
+        assert (status["state"], status["powered"], status["daemon_pid"]) == ("fault", True, 0)
+        assert "gazed reset" in "\n".join(describe(status))
+        assert [ask(command=name)["error"] for name in ("stop", "disarm", "junk")] == ["refused"] * 2 + [
+            "invalid"
+        ]
+        assert ask(command="reset")["status"]["state"] == "holding"
+        assert ask(command="arm")["error"] == "refused"
+        attended.tick(round(3 * attended.run.rig.loop.rate_hz), beat=False)
+        assert attended.mode == Mode.HOLD
+        assert ask(command="disarm")["status"]["state"] == "stopping"
+    attended.tick(round(4 * attended.run.rig.loop.rate_hz), beat=False)
+    assert attended.run.supervisor.finished
 
 
 @rover

@@ -1,7 +1,8 @@
 import pytest
 
 from gazed.daemon.marker import Marker, MarkerKeeper
-from gazed.rt_loop.faults import Cause, Fault
+from gazed.rt_loop.faults import Cause
+from gazed.rt_loop.safety.causes import Fault
 
 
 @pytest.mark.parametrize(

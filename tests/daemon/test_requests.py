@@ -11,6 +11,7 @@ from gazed.daemon import protocol
 from gazed.daemon.commands import checked_settings
 from gazed.daemon.messages import MAX_PACKET_BYTES, with_values
 from gazed.daemon.requests import parse_request
+from gazed.rt_loop.goals import MAX_WAYPOINTS
 
 quick = settings(derandomize=True, deadline=None, max_examples=150)
 values = st.recursive(
@@ -41,6 +42,9 @@ def test_only_finite_bounded_numbers_make_a_goal(a, b, c):
         {"command": "look", "target_m": [a, b, c]},
         {"command": "drive", "speed_m_s": a, "turn_rad_s": b, "lasts_s": c},
         {"command": "follow", "waypoints": [[1, a, b, c]]},
+        {"command": "follow", "waypoints": [[a, b], [0, c]]},
+        {"command": "turn", "pan_rad_s": a, "tilt_rad_s": b, "lasts_s": c},
+        {"command": "point", "angles_rad": [a, b, c]},
     ):
         try:
             parse(**request)
@@ -62,7 +66,7 @@ def test_a_direction_needs_a_length():
 
 
 def test_the_longest_route_fits_a_request_and_a_packet():
-    waypoints = [[-1.2345678901234567e-100] * 4] * protocol.MAX_WAYPOINTS
+    waypoints = [[-1.2345678901234567e-100] * 4] * MAX_WAYPOINTS
     line = protocol.encode(parse(command="follow", waypoints=waypoints).model_dump())
     assert len(line) < protocol.MAX_REQUEST_BYTES < MAX_PACKET_BYTES
 

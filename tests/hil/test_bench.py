@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from gazed.config.errors import Refusal
-from gazed.rt_loop.safety.limits import POSITION_SLACK_RAD
+from gazed.rt_loop.safety.checks import POSITION_SLACK_RAD
 from gazed.rt_loop.tick import Mode, Part, Phase, State
 from gazed.tools.evaluation.rms import rms
 from support.daemon import PAUSE_S, causes
@@ -150,7 +150,7 @@ def test_estop_holds_joints_and_brakes_wheels(stopped, trial, note):
 
 
 def test_reset_alone_moves_nothing(stopped):
-    assert stopped.after_reset["state"] == "disarmed"
+    assert stopped.after_reset["state"] == "holding"
     assert stopped.after_reset["position_rad"] == pytest.approx(
         stopped.held["position_rad"], abs=HELD_WITHIN_RAD
     )

@@ -6,8 +6,8 @@ from gazed.config.load import load_rig
 from gazed.rt_loop.compiler import new_record
 from gazed.rt_loop.device import Device, Link
 from gazed.rt_loop.loop import Loop
-from gazed.rt_loop.safety.supervisor import ROLES
-from gazed.rt_loop.tick import TICK, Mode, Phase
+from gazed.rt_loop.pilot import Pilot
+from gazed.rt_loop.tick import ROLES, TICK, Mode, Phase
 
 
 class Clock:
@@ -26,8 +26,8 @@ class Motors(Device):
     takes_power = True
     error = None
 
-    def __init__(self, ticks, axes):
-        self._ticks, self._axes = ticks, axes
+    def __init__(self, ticks, axes, delay_s=0.0):
+        self._ticks, self._axes, self._delay_s = ticks, axes, delay_s
         self.position = np.zeros(axes.stop - axes.start)
         self.speed = np.zeros_like(self.position)
         self.driven = np.zeros_like(self.position)
@@ -38,7 +38,7 @@ class Motors(Device):
         if not self.silent:
             self.position += self.speed * min(now_s - self.heard_s, 0.1)
             self._ticks["position_rad"][0, self._axes] = self.position
-            self._ticks["captured_s"][0, self._axes] = self.heard_s = now_s
+            self._ticks["captured_s"][0, self._axes], self.heard_s = now_s - self._delay_s, now_s
 
     def write(self, now_s, effort):
         self.driven[:] = effort if self.link == Link.POWERED else 0
@@ -55,40 +55,55 @@ class Motors(Device):
         self.driven[:] = 0
 
 
-class Pilot:
-    """Commands `wish` in every mode, and rests when told to."""
+class Controller:
+    """Commands `wish` in every mode, and rests when told to. Its reference is `off` from the position."""
 
     error = None
     rests = False
+    off = 0.0
+    phase = Phase.TRACKING
 
-    def __init__(self, ticks, parts):
-        self.ticks, self.controllers = ticks, parts
-        self.wish = np.full(ticks["command"].shape[1], 0.5)
+    def __init__(self, ticks, part, axes):
+        self.ticks, self._part, self._axes = ticks, part, axes
+        self.wish = np.full(axes.stop - axes.start, 0.5)
 
     def control(self):
         if self.error:
             raise self.error
-        self.ticks["command"] = self.wish
-        stopping = self.ticks["mode"] >= Mode.HOLD
-        self.ticks["phase"] = np.where(stopping & self.rests, Phase.RESTING, Phase.TRACKING)
+        tick, part, axes = self.ticks[0], self._part, self._axes
+        tick["command"][axes] = self.wish
+        tick["reference"][axes] = tick["speed_rad_s" if part else "position_rad"][axes] + self.off
+        tick["phase"][part] = Phase.RESTING if self.rests and tick["mode"][part] >= Mode.HOLD else self.phase
 
     def learn(self):
         pass
 
 
+class BarePilot(Pilot):
+    def __init__(self, rig, ticks, controllers):
+        self.rig, self.ticks, self.controllers = rig, ticks, controllers
+
+
 class BareLoop:
+    """`motors` and `pilot` are the device and the controller of the first part."""
+
     def __init__(self, preset="wam", *settings):
         self.rig = rig = load_rig(preset, settings)
         self.ticks, self.clock = new_record(TICK), Clock()
-        part, role = next((p, r) for p, r in ROLES.items() if getattr(rig.devices, r))
-        self.motors, self.pilot = Motors(self.ticks, rig.axes_of(role)), Pilot(self.ticks, [part])
+        axes = {part: rig.axes_of(role) for part, role in ROLES.items() if getattr(rig.devices, role)}
+        self.devices = {
+            part: Motors(self.ticks, its, rig.link_delays_s()[its.start]) for part, its in axes.items()
+        }
+        self.controllers = {part: Controller(self.ticks, part, its) for part, its in axes.items()}
+        self._part = min(axes)
+        self.motors, self.pilot = self.devices[self._part], self.controllers[self._part]
         if rig.mechanism:
             self.motors.position[:] = rig.mechanism.ready_rad
-        devices = {role: self.motors}
+        devices = {ROLES[part]: device for part, device in self.devices.items()}
         if rig.devices.imu:
             self.imu = devices["imu"] = Motors(self.ticks, slice(0, 0))
-        self.loop = Loop(rig, self.pilot, devices, self.clock)
-        self.supervisor, self._part = self.loop.supervisor, part
+        self.loop = Loop(rig, BarePilot(rig, self.ticks, self.controllers), devices, self.clock)
+        self.supervisor = self.loop.supervisor
         self.step(2)
 
     def armed(self):

@@ -6,7 +6,8 @@ import numpy as np
 
 from ...config.errors import Refusal
 from ...config.rig import Rig
-from ...rt_loop.faults import REMEDIES, Cause
+from ...rt_loop.faults import Cause
+from ...rt_loop.safety.causes import CAUSES
 from ...rt_loop.tick import Part
 from .delay import check_delay
 from .findings import Finding, any_failed
@@ -53,7 +54,7 @@ def check_moves(station: Station) -> list[Finding]:
         findings.append(Finding("motion", "fail", detail, _STRAY_REMEDY))
     except Stopped as stopped:
         cause = stopped.fault.cause
-        remedy = _STRAY_REMEDY if cause in _STRAY_CAUSES else f"{REMEDIES[cause]}."
+        remedy = _STRAY_REMEDY if cause in _STRAY_CAUSES else f"{CAUSES[cause][1]}."
         findings.append(Finding("motion", "fail", f"{cause.name.lower()}: {stopped.fault.detail}", remedy))
     except Refusal as refusal:
         findings.append(Finding("motion", "fail", "the rig did not arm", str(refusal)))

@@ -127,6 +127,7 @@ class OpenLoop(Pilot):
         self._phase[Part.GAZE] = Phase.PARKING if self._mode[Part.GAZE] == Mode.PARK else Phase.RESTING
         spring_nm = self._spring_nm_rad * (self.centre_rad - self.position_rad)
         self._command[:] = self.effort + self._weight_nm + spring_nm
+        self.ticks["reference"][0, self.rig.joint_axes] = self.position_rad[self.rig.joint_axes]
 
 
 class Pulser:

@@ -30,8 +30,10 @@ from ...daemon.wiring import build_loop
 from ...drivers.ports import Ports, SystemPorts
 from ...rt_loop.clock import Clock, MonotonicClock
 from ...rt_loop.device import Link
-from ...rt_loop.faults import REMEDIES, Cause, Fault
+from ...rt_loop.faults import Cause
 from ...rt_loop.realtime import NO_PRIORITY, Grants, enter_realtime
+from ...rt_loop.safety.causes import CAUSES, Fault
+from ...rt_loop.safety.transitions import HOLDING, LOCKED
 from ...rt_loop.tick import State
 from ..sim.launch import patient, simulated
 from ..sim.lockstep import Lockstep
@@ -49,7 +51,7 @@ class Stopped(Refusal):
     """The loop has latched a fault."""
 
     def __init__(self, fault: Fault) -> None:
-        super().__init__(f"Stopped by {fault.cause.name.lower()}: {fault.detail}. {REMEDIES[fault.cause]}.")
+        super().__init__(f"Stopped by {fault.cause.name.lower()}: {fault.detail}. {CAUSES[fault.cause][1]}.")
         self.fault = fault
 
 
@@ -68,7 +70,7 @@ class Station:
         self.supervisor, self.ticks = self.loop.supervisor, self.loop.ticks
         self.interrupted = False
         self.stop_receiver: socket.socket | None = None
-        self._has_consent = self._awaits_answer = False
+        self._has_consent = self._awaits_answer = self._has_tried_parking = False
 
     @property
     def now_s(self) -> float:
@@ -136,16 +138,16 @@ class Station:
     def disarm(self) -> None:
         """Parks and cuts the power. `arm` may follow."""
         self.supervisor.disarm()
-        while self.supervisor.powered:
+        while self.supervisor.state == State.STOPPING:
             self.step()
 
     def finish(self) -> None:
-        """Stops as the daemon would. An emergency stop holds until the operator says more."""
+        """Stops as the daemon would. What cannot park by itself is held until the operator says more."""
+        self.supervisor.shut_down()
         while not self.supervisor.finished:
-            self._hold_while_stopped()
-            self.supervisor.shut_down()
-            while self.supervisor.exiting and not self.supervisor.finished:
-                self._tick()
+            if self.supervisor.activity in (LOCKED, HOLDING):
+                self._await_release()
+            self._tick()
 
     def close(self) -> None:
         try:
@@ -153,12 +155,25 @@ class Station:
         finally:
             self.loop.close()
 
-    def _hold_while_stopped(self) -> None:
-        if self.supervisor.powered and any(fault.cause == Cause.ESTOP for fault in self.supervisor.faults):
+    def _await_release(self) -> None:
+        supervisor = self.supervisor
+        causes = [fault.cause for fault in supervisor.faults]
+        # Nobody stands by an emulator.
+        is_attended = Cause.ESTOP in causes or not (self.rig.simulated or self.world)
+        if is_attended:
             self.operator.say("Stopped. Ctrl-C parks what is held, and `gazed estop --cut` drops it.")
             self.interrupted = False
-            while self.supervisor.powered and not self.interrupted:
+            while supervisor.powered and not self.interrupted:
                 self._tick()
+        elif supervisor.activity == HOLDING or self._has_tried_parking:
+            supervisor.estop(cut=True)
+        self._has_tried_parking = True
+        if Cause.HEAD_MOTOR_STUCK in causes:
+            supervisor.estop(cut=True)
+        if supervisor.powered:
+            supervisor.reset()
+            supervisor.disarm()
+        supervisor.shut_down()
 
     def _tick(self) -> None:
         self.loop.step(self._take_stops)

@@ -15,9 +15,10 @@ from ...daemon.client import Client
 from ...daemon.status import Status
 from ...systemd.names import installed_units, unit_name
 from .common import add_rig_argument, show
+from .operate import require_parked
 from .status import describe_faults, headline
 
-POLL_S = 0.05
+POLL_S = 0.01
 MAX_LOG_BYTES = 10_000_000
 _HINT_AFTER_S = 5.0
 _EXIT_WITHIN_S = 60.0
@@ -49,8 +50,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _start(arguments: argparse.Namespace) -> Status:
-    if running := _status():
-        raise Refusal(f"A daemon already runs: {headline(running)}. Stop it with `gazed stop`.")
+    # A new daemon waits for the loop of a dead one to park.
+    if (running := _status()) and (running["daemon_pid"] or running["release"]):
+        advice = running["release"] or "Stop it with `gazed stop`."
+        raise Refusal(f"A daemon already runs: {headline(running)}. {advice}")
     given = vars(arguments)
     options = [f"--{name}" for name in _SWITCHES if given[name]] + [f"--set={s}" for s in arguments.set]
     options += [f"--{name}={given[name]}" for name in _VALUES if given[name] is not None]
@@ -117,27 +120,43 @@ def _await_start(daemon: subprocess.Popen[bytes]) -> Status | None:
 
 def _stop() -> Status | None:
     """Returns the last status seen, once every process has gone."""
+    # systemd would wait for ever for a robot that holds, so the daemon is asked first.
+    units, status = _service_units(), None
+    if not units or _answers():
+        status = _stop_daemon()
     # Also a unit that is between two restarts, and so has no socket.
-    for unit in _service_units():
+    for unit in units:
         is_up = _systemctl("show", "--property=ActiveState", "--value", unit).stdout.startswith("activ")
-        # Without the right to stop the unit, a member of its group still has the socket.
         if is_up and _systemctl("--no-ask-password", "stop", unit, quiet=True).returncode == 0:
-            return None
+            return status
+    return status or _stop_daemon()
+
+
+def _answers() -> bool:
+    # A user outside the service's group may still have the right to stop its unit.
+    with contextlib.suppress(Refusal):
+        return bool(_status())
+    return False
+
+
+def _stop_daemon() -> Status:
     with Client() as client, contextlib.ExitStack() as stack:
-        status, exited = client.stop(), []
+        started = status = client.stop()
+        pid, exited = status["daemon_pid"] or status["loop_pid"], []
         # A socket forwarded from elsewhere has no stop socket beside it, and the pid means nothing here.
         if places.stop_socket(client.path).exists():
             with contextlib.suppress(OSError):
-                exited.append(os.pidfd_open(status["daemon_pid"]))
+                exited.append(os.pidfd_open(pid))
                 stack.callback(os.close, exited[0])
         if status["powered"]:
             print("parking", file=sys.stderr)
         with contextlib.suppress(NoDaemon):
-            while (status := client.status())["exiting"]:
+            while status["exiting"] and not status["release"]:
                 time.sleep(POLL_S)
-            raise Refusal("\n".join(["An emergency stop called the stop off.", *describe_faults(status)]))
-        if exited and not select.select(exited, [], [], _EXIT_WITHIN_S)[0]:
-            raise Refusal(f"The daemon, process {status['daemon_pid']}, has not exited. Read its log.")
+                status = client.status()
+        if exited and not status["release"] and not select.select(exited, [], [], _EXIT_WITHIN_S)[0]:
+            raise Refusal(f"The daemon, process {pid}, has not exited. Read its log.")
+    require_parked(started, status)
     return status
 
 

@@ -1,14 +1,13 @@
 """`gazed status`, and the text that it and `gazed watch` show. Imports nothing heavy."""
 
 import argparse
+import math
 
 from ...daemon.client import Client
 from ...daemon.status import PartReport, Status
 from .common import show
 
 _BAR_CELLS = 8
-# Each part's unit of error, and that unit in SI.
-_ERROR_UNITS = {"gaze": ("mrad", 1e-3), "drive": ("rad/s", 1.0)}
 _WHEELS = ("right", "left")
 
 
@@ -24,9 +23,12 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def headline(status: Status) -> str:
-    is_held = status["powered"] and status["state"] in ("disarmed", "fault")
-    notes = ["holding" if "gaze" in status["parts"] else "braking"] * is_held
-    notes += ["the daemon is stopping"] * status["exiting"]
+    notes = []
+    if status["state"] == "fault":
+        doing = "parking" if status["activity"] == "parking" else "holding"
+        notes.append(f"powered and {doing}" if status["powered"] else "unpowered")
+    if status["exiting"]:
+        notes.append("exits once released" if status["release"] else "the daemon is stopping")
     name = status["rig"] + (" (simulated)" if status["simulated"] else "")
     return ", ".join([f"{name}: {status['state']}", *notes])
 
@@ -38,11 +40,21 @@ def describe_faults(status: Status) -> list[str]:
 
 def describe(status: Status) -> list[str]:
     lines = [headline(status), *describe_faults(status), *(_row("warning", w) for w in status["warnings"])]
+    if status["release"]:
+        lines.append(_row("release", status["release"]))
     lines.append("")
     for name, part in status["parts"].items():
         lines += _describe_part(name, part)
     if "target_m" in status:
-        lines.append(_row("target", " ".join(_number(x, ".3f") for x in status["target_m"])))
+        lines.append(_row("target", " ".join(_number(x, ".3f") for x in status["target_m"]) + " m"))
+    if status["goals"]:
+        goal = status["goals"][-1]
+        lines.append(
+            _row("goal", f"{goal['id']}, {goal['name']}: {goal['result']}. {goal['message']}".rstrip(". "))
+        )
+    if "obstacle_m" in status:
+        ahead_m = status["obstacle_m"]
+        lines.append(_row("obstacle", "none in sight" if ahead_m is None else f"{ahead_m:.2f} m ahead"))
     if "odometry" in status:
         lines.append(
             _row("odometry", "x {} m, y {} m, heading {} rad".format(*map(_number, status["odometry"])))
@@ -53,14 +65,26 @@ def describe(status: Status) -> list[str]:
 
 
 def _describe_part(name: str, part: PartReport) -> list[str]:
-    unit, size = _ERROR_UNITS[name]
-    error = None if part["error"] is None else part["error"] / size
-    lines = [_row(name, f"{part['phase']}, law {part['law']}, error {_number(error)} {unit}")]
+    facts = [part["phase"] if part["powered"] else "unpowered"]
+    facts += [aim.replace("_", " ")] if (aim := part.get("aim")) else []
+    if part["powered"] and part["error"] is not None:
+        facts.append(
+            _off_target(part["error"]) if name == "gaze" else f"speed error {part['error']:.2f} rad/s"
+        )
+    facts.append(f"law {part['law']}")
+    facts += [f"measured delay {part['delay_ms']:.0f} ms"] if part["delay_ms"] else []
+    lines = [_row(name, ", ".join(facts))]
     if part["fallback"] or part["learner_mse"] != 0:
         score = f"R² {_number(part['learner_r2'], '.3f')}, MSE {_number(part['learner_mse'], '.2g')}"
         variance = f"variance {_number(part['learner_variance'], '.2g')} of prior"
         lines.append(_row("learner", f"{'FALLBACK, ' * part['fallback']}{score}, {variance}"))
     return lines
+
+
+def _off_target(error_rad: float) -> str:
+    if error_rad < 0.1:
+        return f"{1e3 * error_rad:.2f} mrad off the target"
+    return f"{error_rad:.2f} rad ({math.degrees(error_rad):.0f}°) off the target"
 
 
 def _describe_axes(status: Status) -> list[str]:
@@ -97,13 +121,14 @@ def _describe_devices(status: Status) -> list[str]:
 def _describe_loop(status: Status) -> list[str]:
     priority = "real-time priority" if status["grants"]["priority"] else "NO real-time priority"
     counts = f"{status['rate_hz']:g} Hz, {status['ticks']} ticks, {status['missed_ticks']} missed"
+    counts += f", held {status['pauses']} times for a late daemon" * bool(status["pauses"])
     wake, cpu = ("/".join(f"{us[k]:.0f}" for k in ("p50", "p99", "max")) for us in _timings(status))
     recording = status["recording"]
     return [
         _row("loop", f"{counts}, {priority}"),
         _row("timing", f"p50/p99/max µs: wake-up {wake}, CPU {cpu}"),
         _row("recording", recording["note"] or recording["file"] or recording["state"]),
-        _row("processes", f"daemon {status['daemon_pid']}, loop {status['loop_pid']}"),
+        _row("processes", f"daemon {status['daemon_pid'] or 'dead'}, loop {status['loop_pid']}"),
     ]
 
 

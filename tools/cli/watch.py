@@ -19,7 +19,7 @@ from .status import describe, headline
 _ENTER_SCREEN, _LEAVE_SCREEN = "\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l"
 _HOME, _CLEAR_LINE, _CLEAR_BELOW, _PLAIN = "\x1b[H", "\x1b[K", "\x1b[J", "\x1b[0m"
 _GREEN, _YELLOW, _RED, _BOLD = "\x1b[1;32m", "\x1b[1;33m", "\x1b[1;31m", "\x1b[1m"
-_STATE_STYLES = {"armed": _GREEN, "arming": _YELLOW, "stopping": _YELLOW, "fault": _RED, "disarmed": _BOLD}
+_STATE_STYLES = {"armed": _GREEN, "fault": _RED, "disarmed": _BOLD}
 _LABEL_WIDTH = 10
 
 
@@ -85,5 +85,5 @@ def _frame(status: Status) -> str:
         max(width - 1, 2 * _LABEL_WIDTH), subsequent_indent=" " * _LABEL_WIDTH, break_on_hyphens=False
     )
     rows = [row for line in _lines(status) for row in wrapper.wrap(line) or [""]][:height]
-    rows[0] = _STATE_STYLES[status["state"]] + rows[0] + _PLAIN
+    rows[0] = _STATE_STYLES.get(status["state"], _YELLOW) + rows[0] + _PLAIN
     return _HOME + f"{_CLEAR_LINE}\n".join(rows) + _CLEAR_BELOW

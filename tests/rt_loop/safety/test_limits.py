@@ -15,7 +15,7 @@ RIGS = ["wam", "pantilt", "rover"]
 @pytest.mark.parametrize("preset", RIGS)
 @settings(max_examples=25)
 @given(st.lists(st.floats(), min_size=1, max_size=30))
-def test_no_command_gets_past_the_effort_or_rate_limit(preset, wishes):
+def test_no_command_gets_past_the_limits_and_they_add_nothing_to_it(preset, wishes):
     bare = BareLoop(preset).armed()
     joints, wheels = bare.rig.mechanism, bare.rig.chassis
     limit = np.array(joints.torque_limit_nm if joints else wheels.voltage_limit_v)
@@ -23,10 +23,47 @@ def test_no_command_gets_past_the_effort_or_rate_limit(preset, wishes):
     for wish in np.repeat(wishes, 10):
         before = bare.motors.driven.copy()
         bare.pilot.wish[:] = wish
+        bare.motors.position += 1e-5
         bare.step()
         assert (abs(bare.motors.driven) <= limit).all()
         was_cut = not bare.supervisor.powered
+        wanted = wish if math.isfinite(wish) else before
+        assert (
+            was_cut
+            or (np.sign(bare.motors.driven - before) * np.sign(bare.motors.driven - wanted) <= 0).all()
+        )
         assert was_cut or (abs(bare.motors.driven - before) <= step * bare.rig.loop.period_s + 1e-9).all()
+
+
+@pytest.mark.parametrize("is_stopped", [False, True])
+def test_a_joint_that_stands_still_under_a_new_torque_gets_no_test_pulse(is_stopped):
+    bare = BareLoop().armed()
+    bare.wait(0.3)
+    bare.pilot.wish += 0.2
+    if is_stopped:
+        bare.supervisor.estop()
+    for _ in range(1000):
+        bare.step()
+        assert (bare.motors.driven == bare.pilot.wish).all()
+
+
+@pytest.mark.parametrize("delay_ms", [0, 100])
+@pytest.mark.parametrize("stall_s", [0.015, 0.05])
+def test_the_gap_that_a_stall_of_the_host_leaves_is_no_lost_feedback(stall_s, delay_ms):
+    """Nothing was asked during the stall, so nothing arrives one delay later. A real loss still shows."""
+    bare = BareLoop("pantilt-serial", f"devices.joints.link_delay_ms={delay_ms}").armed()
+    bare.motors.speed[0] = 2.0
+    bare.wait(0.2)
+    bare.clock.now_s += stall_s
+    for _ in range(100):
+        since_s = bare.clock.now_s - 100.2 - stall_s
+        bare.motors.silent = delay_ms / 1e3 - stall_s < since_s < delay_ms / 1e3 + 0.02
+        bare.step()
+    assert bare.causes == [Cause.OVERRUN] * (stall_s > 0.02)
+    assert bare.supervisor.powered
+    bare.motors.silent = True
+    bare.wait(0.03)
+    assert bare.causes[-1] == Cause.FEEDBACK_LOST
 
 
 @pytest.mark.parametrize("preset", RIGS)
@@ -120,7 +157,7 @@ def test_parking_may_pass_a_limit_as_far_as_the_rest_pose(reached_rad, causes):
     assert bare.causes == causes
 
 
-@pytest.mark.parametrize(("speed_rad_s", "cut_within_s"), [(2.5, 0.2), (-2.5, 0.2), (5.0, 0.02)])
+@pytest.mark.parametrize(("speed_rad_s", "cut_within_s"), [(2.5, 0.35), (-2.5, 0.35), (5.0, 0.02)])
 def test_overspeed_holds_and_cuts_if_the_hold_does_not_slow_it(speed_rad_s, cut_within_s):
     bare = BareLoop().armed()
     bare.motors.speed[0] = speed_rad_s

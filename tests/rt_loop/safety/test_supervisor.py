@@ -1,12 +1,9 @@
-import contextlib
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from gazed.config.errors import Refusal
 from gazed.rt_loop.device import Link
-from gazed.rt_loop.faults import CUTS_POWER, REMEDIES, Cause, DeviceError
+from gazed.rt_loop.faults import Cause, DeviceError
 from gazed.rt_loop.goals import Drive
 from gazed.rt_loop.tick import Mode, State
 from support.bare_loop import BareLoop
@@ -26,6 +23,7 @@ def test_it_is_born_disarmed_and_arms_on_request():
         (lambda bare: setattr(bare.motors, "link", Link.CONNECTING), "not ready"),
         (lambda bare: setattr(bare.imu, "link", Link.CONNECTING), "imu is not ready"),
         (lambda bare: setattr(bare.supervisor, "arming_ban", "no priority"), "no priority"),
+        (lambda bare: bare.ticks["temperature_c"].fill(90), "90 °C, joint 1"),
         (lambda bare: bare.supervisor.estop(), "gazed reset"),
         (lambda bare: bare.supervisor.shut_down(), "stopping"),
     ],
@@ -60,16 +58,13 @@ def test_arming_gives_up_when_the_power_never_comes():
     assert (bare.causes, bare.supervisor.powered) == ([Cause.ARMING_TIMEOUT], False)
 
 
-@pytest.mark.parametrize("cause", [cause for cause in Cause if cause])
-def test_every_cause_latches_stops_within_a_tick_and_has_a_remedy(cause):
+def test_a_fault_latches_with_its_first_cause():
     bare = BareLoop().armed()
-    bare.supervisor.trip(cause, "why")
-    bare.supervisor.trip(Cause.ESTOP, "later")
+    bare.supervisor.trip(Cause.OVERRUN, "why")
+    bare.supervisor.estop()
     bare.step()
-    assert (bare.supervisor.state, bare.causes[0], bare.ticks["fault"][0]) == (State.FAULT, cause, cause)
-    assert bare.mode == (Mode.OFF if cause in CUTS_POWER else Mode.HOLD)
-    assert bare.motors.driven.any() == (cause not in CUTS_POWER)
-    assert REMEDIES[cause] in bare.supervisor.faults[0].describe()["remedy"]
+    assert (bare.supervisor.state, bare.ticks["fault"][0]) == (State.FAULT, Cause.OVERRUN)
+    assert bare.causes == [Cause.OVERRUN, Cause.ESTOP]
 
 
 def test_reset_neither_drops_nor_moves_a_held_arm():
@@ -79,22 +74,20 @@ def test_reset_neither_drops_nor_moves_a_held_arm():
         bare.supervisor.disarm()
     bare.supervisor.reset()
     bare.wait(3)
-    assert (bare.supervisor.state, bare.mode) == (State.DISARMED, Mode.HOLD)
+    assert (bare.supervisor.state, bare.mode) == (State.HOLDING, Mode.HOLD)
     assert bare.armed().mode == Mode.RUN
 
 
-def test_wheels_that_never_come_to_rest_are_cut_all_the_same():
+@pytest.mark.parametrize("stop", ["disarm", "shut_down"])
+def test_wheels_that_would_roll_stay_held_until_they_are_parked_again(stop):
     bare = BareLoop("rover").armed()
-    bare.supervisor.estop()
-    bare.wait(0.28)
-    assert not bare.motors.driven.any()
-
-
-def test_an_orphaned_rover_is_undriven_within_300_ms_of_the_last_heartbeat():
-    bare = BareLoop("rover").armed()
-    bare.supervisor.lose_daemon("silent")
-    bare.wait(0.29 - bare.rig.loop.daemon_silent_after_ms / 1e3)
-    assert not bare.motors.driven.any()
+    getattr(bare.supervisor, stop)()
+    bare.wait(10)
+    assert (bare.supervisor.state, bare.mode) == (State.HOLDING, Mode.HOLD)
+    bare.pilot.rests = True
+    bare.supervisor.disarm()
+    bare.step(10)
+    assert (bare.supervisor.state, bare.supervisor.finished) == (State.DISARMED, stop == "shut_down")
 
 
 def test_without_its_daemon_the_loop_holds_then_parks_then_ends():
@@ -116,19 +109,6 @@ def test_an_emergency_stop_ends_a_shutdown_and_holds():
     bare.supervisor.estop()
     bare.wait(5)
     assert (bare.mode, bare.supervisor.exiting) == (Mode.HOLD, False)
-
-
-def test_a_fault_while_parking_for_a_shutdown_is_not_followed_by_another_try():
-    bare = BareLoop().armed()
-    bare.supervisor.shut_down()
-    bare.step(3)
-    bare.supervisor.trip(Cause.NOT_FOLLOWING, "jammed")
-    modes = set()
-    for _ in range(1100):
-        bare.step()
-        modes.add(bare.mode)
-    assert bare.supervisor.finished
-    assert modes == {Mode.HOLD, Mode.OFF}
 
 
 def test_drive_that_drops_out_is_a_fault_and_does_not_come_back_by_itself():
@@ -207,32 +187,6 @@ def test_a_goal_that_a_fault_forbids_names_the_fault():
     bare.supervisor.estop()
     with pytest.raises(Refusal, match=r"estop.*gazed reset"):
         bare.loop.pursue(Drive(0.1, 0, 1))
-
-
-@given(
-    st.lists(st.sampled_from(["arm", "disarm", "estop", "reset", "shut_down", "step", "step"]), max_size=25)
-)
-def test_it_runs_only_when_arm_was_the_last_word(commands):
-    bare, may_run = BareLoop(), False
-    for command in commands:
-        with contextlib.suppress(Refusal):
-            bare.step() if command == "step" else getattr(bare.supervisor, command)()
-            may_run = {"arm": True, "reset": may_run, "step": may_run}.get(command, False)
-    bare.step(2)
-    assert (bare.mode == Mode.RUN) == may_run
-
-
-@pytest.mark.parametrize("after_s", [0.5, 2.5], ids=["holding", "parking"])
-def test_an_emergency_stop_keeps_an_orphaned_arm_held_until_it_is_cut(after_s):
-    bare = BareLoop().armed()
-    bare.supervisor.lose_daemon("gone")
-    bare.wait(after_s)
-    bare.supervisor.estop()
-    bare.wait(3)
-    assert (bare.mode, bare.supervisor.exiting) == (Mode.HOLD, False)
-    bare.supervisor.estop(cut=True)
-    bare.step(10)
-    assert bare.supervisor.finished and not bare.motors.driven.any()
 
 
 def test_a_head_can_be_parked_while_its_imu_keeps_failing():

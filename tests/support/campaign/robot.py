@@ -1,11 +1,9 @@
 """A whole rig in lockstep, with a cable on each link and a log of what its motors really do."""
 
-import math
 from collections import deque
 
 from gazed.config.load import change, load_rig
 from gazed.rt_loop.goals import Drive
-from gazed.rt_loop.safety.slow_limits import SlowLimits
 from gazed.rt_loop.tick import State
 from gazed.tools.evaluation.gaze import stage
 from gazed.tools.evaluation.runner import Run
@@ -23,7 +21,6 @@ RIGS = {
     "wam": ("wam", {"loop.inject_delay_ms": 100.0}),
     "rover": ("rover", {"devices.camera": None}),
 }
-SIDE_THREAD_PERIOD_S = 0.02
 
 
 class Wire(Cable):
@@ -61,7 +58,6 @@ class Robot(Run):
         super().__init__(rig, world)
         self.log = []
         """For each step of the plant: time, and which motors are driven, their commands and true angles."""
-        self._slow_limits, self._checked_s = SlowLimits(rig), -math.inf
         self._wants_goal = bool(rig.chassis)
 
     def start_log(self):
@@ -75,14 +71,10 @@ class Robot(Run):
         world.step = logged_step
 
     def tick(self):
-        """With the daemon's part: the slow limits, and one goal for the wheels."""
+        """With one goal for the wheels."""
         self.loop.step()
         if self._wants_goal and self.supervisor.state == State.ARMED:
             self.send_goal()
-        if self.now_s - self._checked_s >= SIDE_THREAD_PERIOD_S:
-            self._checked_s = self.now_s
-            for cause, detail in self._slow_limits.check(self.ticks):
-                self.supervisor.trip(cause, detail)
 
     def send_goal(self):
         self._wants_goal = False
