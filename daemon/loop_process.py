@@ -41,10 +41,9 @@ def main() -> None:
     try:
         rig = validate(briefing.rig, "the daemon's rig")
         loop = build_loop(rig, SystemPorts(briefing.camera_fd), MonotonicClock(rig.loop.spin_us / 1e6))
+        _serve(rig, loop, link, briefing)
     except GazedError as error:
         link.send(encode({"kind": "failed", **error_reply(error)}))
-        return
-    _serve(rig, loop, link, briefing)
 
 
 def _serve(rig: Rig, loop: Loop, link: socket.socket, briefing: Briefing) -> None:

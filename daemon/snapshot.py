@@ -14,6 +14,8 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from ..config.errors import Refusal
+
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 _MAX_HEADER_BYTES = 1 << 20
 
@@ -23,6 +25,13 @@ class SnapshotWriter:
         images = io.BytesIO()
         for array in live.values():
             npy.write_array(images, array.copy(order="C"), allow_pickle=False)
+        try:
+            os.ftruncate(memory_fd, images.tell())
+        except OSError as error:
+            raise Refusal(
+                f"{error.strerror}: the loop shares {images.tell() // 1024 + 1} KiB with the daemon. "
+                "Raise the limit on the size of files (`ulimit -f`, or LimitFSIZE of the service)."
+            ) from None
         os.pwrite(memory_fd, images.getbuffer(), 0)
         self.names = list(live)
         shared = _views(memory_fd, self.names)

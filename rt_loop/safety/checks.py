@@ -18,8 +18,8 @@ OFF_RAD, PROGRESS_RAD = 0.05, 0.01
 # A move may leave a joint stuck this long, and this many delays, while its push grows.
 MOVE_STUCK_S, MOVE_STUCK_DELAYS, MOVE_OFF_RAD, CARRIER_OFF_RAD = 1.0, 24.0, 0.08, 0.3
 # A swing is this far from the reference, or this share of the effort limit. Late joints move with dither.
-SWING_RAD, SWING_SHARE, SWING_S, SWING_DELAYS, SWINGS_TO_RING, DITHER_FROM_S = 0.25, 0.25, 0.08, 4.0, 4, 0.02
-STALLED_RAD_S, FROZEN_AFTER_S, SAME_COUNT_RAD = 0.1, 0.03, 1e-7
+SWING_RAD, SWING_SHARE, SWING_S, SWING_DELAYS, SWINGS_TO_RING, DITHER_FROM_S = 0.25, 0.2, 0.08, 4.0, 4, 0.02
+STALLED_RAD_S, REVERSED_RAD_S, FROZEN_AFTER_S, SAME_COUNT_RAD = 0.1, 1.0, 0.03, 1e-7
 CONFIRM_S = 1.0  # A motor's inrush dips the supply, and a frame may be wrong.
 MAX_VARIANCE_RATIO = 1e3
 
@@ -122,13 +122,9 @@ def check_wheel(axis: Axis, tick: Record, i: int, step_s: float) -> None:
     )
     axis.stuck_s = max(axis.stuck_s + (step_s if is_stuck else -step_s / 2), 0.0)
     if is_stuck and axis.stuck_s > axis.blocked_after_s:
-        find(
-            axis,
-            finding.STALLED if tick.mode[axis.part] == Mode.RUN else finding.UNHELD,
-            voltage_v,
-            bound_v,
-            0.0,
-        )
+        may_hold = tick.mode[axis.part] == Mode.RUN and way * speed > -REVERSED_RAD_S
+        find(axis, finding.STALLED if may_hold else finding.UNHELD, voltage_v, bound_v, 0.0)
+        axis.stuck_s = 0.0
 
 
 @kernel

@@ -13,7 +13,7 @@ from ..tick import Mode, Part
 from .axis import FINDINGS, NO_HOLD, NO_NUMBER, Axis, find
 from .checks import check_encoder, check_joint, check_motion, check_slow_limits, check_wheel, screen_sample
 
-EFFORT_FILTER_S = 0.02
+EFFORT_FILTER_S = 0.015
 # A joint that resists this share of its torque limit, or its breakaway torque, for this long is blocked.
 BLOCKED_SHARE, BLOCKED_AFTER_S = 0.45, 0.15
 LIFT_OFF_S = 0.15  # Taking the weight off a rest changes the torque, and moves nothing.

@@ -42,7 +42,7 @@ class Attended:
         listener.listen()
         self.address = listener.getsockname()
         self.attendant = Attendant(self.run.loop, loops_end, receiver, memory_fd, listener)
-        self.attendant.report_ready()
+        self.attendant.report_ready(grants={"priority": False})
         self.snapshots = SnapshotReader(memory_fd, self.received()[0]["arrays"])
         assert self.run.arm()
         if rig.chassis:
@@ -207,6 +207,13 @@ def test_a_command_that_expired_in_the_queue_changes_nothing(attended):
     assert attended.run.loop.pilot.rig.drive.law == "pi"
 
 
+def fields_of(array):
+    """Its shape and bytes, without those between a record's fields."""
+    clean = np.zeros(array.shape, array.dtype)
+    clean[...] = array
+    return array.shape, clean.tobytes()
+
+
 @both_rigs
 def test_a_snapshot_is_the_state_after_its_tick(attended):
     attended.ask(command="snapshot")
@@ -215,9 +222,7 @@ def test_a_snapshot_is_the_state_after_its_tick(attended):
     attended.tick(5)
     for prefix, expected in ((STATE, state), (LEARNED, learned)):
         arrays = attended.snapshots.read(prefix)
-        assert {n: (a.shape, a.tobytes()) for n, a in arrays.items()} == {
-            n: (a.shape, a.tobytes()) for n, a in expected.items()
-        }
+        assert {n: fields_of(a) for n, a in arrays.items()} == {n: fields_of(a) for n, a in expected.items()}
 
 
 @both_rigs

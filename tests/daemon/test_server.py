@@ -86,7 +86,7 @@ def test_the_client_sends_typed_requests_and_raises_typed_errors(served):
     client.follow([(1, 0.5, 0, 0)])
     client.set({"gaze.law": "pid", "gaze.learning": False}, "gaze.kp_scale=2")
     look, follow, setting = served.requests
-    assert (look.target_m, follow.waypoints) == ([1, -2, 0.5], [[1, 0.5, 0, 0]])
+    assert (look.target_m, follow.waypoints) == ((1, -2, 0.5), ((1, 0.5, 0, 0),))
     assert setting.settings == ['gaze.law="pid"', "gaze.learning=false", "gaze.kp_scale=2"]
     assert 0 < look.expires_s - time.monotonic() + 60 <= protocol.DEFAULT_LIFETIME_S + 60
     with pytest.raises(Refusal, match="Not now"):

@@ -25,6 +25,7 @@ _EXIT_WITHIN_S = 60.0
 # `gazed run` checks these.
 _SWITCHES = {"sim": "drive emulators, not the rig's devices", "arm": "arm as soon as the devices are ready"}
 _VALUES = {"record": "FILE", "law": "L", "delay-ms": "D", "scenario": "S", "seed": "N", "motion": "CSV"}
+_VALUES["plant"] = "MODULE:NAME"
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:

@@ -31,14 +31,14 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     rig, simulator_fd = rig_from(arguments), None
-    if not arguments.sim and (arguments.scenario or arguments.seed or arguments.motion):
+    if not arguments.sim and (arguments.scenario or arguments.seed or arguments.motion or arguments.plant):
         raise InputError(
-            "--scenario, --seed and --motion describe a simulation. Add --sim, or leave them out."
+            "--scenario, --seed, --motion and --plant describe a simulation. Add --sim, or leave them out."
         )
     with contextlib.ExitStack() as stack:
         if arguments.sim:
             simulator = stack.enter_context(
-                simulated(rig, arguments.scenario, arguments.seed, arguments.motion)
+                simulated(rig, arguments.scenario, arguments.seed, arguments.motion, plant=arguments.plant)
             )
             rig, simulator_fd = simulator.rig, simulator.keepalive_fd
         outcome = run_daemon(rig, Options(arguments.arm, arguments.duration, arguments.record, simulator_fd))

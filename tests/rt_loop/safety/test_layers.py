@@ -1,6 +1,5 @@
 """Safety checks that another layer hides from the other tests, each on its own."""
 
-
 import numpy as np
 import pytest
 

@@ -57,7 +57,7 @@ def test_the_gap_that_a_stall_of_the_host_leaves_is_no_lost_feedback(stall_s, de
     bare.clock.now_s += stall_s
     for _ in range(100):
         since_s = bare.clock.now_s - 100.2 - stall_s
-        bare.motors.silent = delay_ms / 1e3 - stall_s < since_s < delay_ms / 1e3 + 0.02
+        bare.motors.silent = delay_ms / 1e3 - stall_s < since_s < delay_ms / 1e3 + 0.012
         bare.step()
     assert bare.causes == [Cause.OVERRUN] * (stall_s > 0.02)
     assert bare.supervisor.powered

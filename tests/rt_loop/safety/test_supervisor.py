@@ -1,4 +1,3 @@
-
 import pytest
 
 from gazed.config.errors import Refusal
