@@ -96,7 +96,9 @@ def test_ringing_is_noticed_at_every_delay_and_slow_swings_are_not_ringing(delay
 
     def swing(time_s):
         size = math.sin(math.pi * time_s / half_period_s)
-        bare.pilot.off, bare.pilot.wish[0] = (0.3 * size, 0.0) if delay_ms > 20 else (0.01 * size, 1.5 * size)
+        bare.pilot.off, bare.pilot.wish[0] = (
+            (0.3 * size, 0.5) if delay_ms > 20 else (0.01 * size, 0.5 + 1.5 * size)
+        )
 
     wait_alive(bare, (6 if causes else 4) * half_period_s, swing)
     assert bare.causes == causes
