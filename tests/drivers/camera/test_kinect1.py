@@ -1,12 +1,15 @@
-import importlib.util
+import contextlib
 import json
 import shutil
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pytest
 
+from gazed.drivers.camera import kinect1
+from gazed.drivers.camera.frame import CameraError
 from gazed.drivers.camera.kinect1 import DEPTH_STEP, registered_depth_m
 from support.pictures import backdrop, paint
 
@@ -35,11 +38,41 @@ def test_disparity_becomes_metres_where_the_colour_lens_sees_them():
     assert DEPTH_STEP * near.mean() == pytest.approx(319.5 + 525 * (125 / 580 - 0.025), abs=3)
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(
-    not (shutil.which("fakenect") and importlib.util.find_spec("freenect")),
-    reason="needs fakenect and freenect",
+class Model1473:
+    """libfreenect from 0.5.6 with a later Kinect and no audios.bin: claiming the motor fails."""
+
+    def __init__(self, cameras=1, is_permitted=True):
+        self.cameras, self.is_permitted, self.subdevices = cameras, is_permitted, 0x03
+
+    def __getattr__(self, name):
+        return lambda *_: 0
+
+    def freenect_select_subdevices(self, context, flags):
+        self.subdevices = flags
+
+    def freenect_num_devices(self, context):
+        return self.cameras
+
+    def freenect_open_device(self, context, device, index):
+        return 0 if self.cameras and self.is_permitted and self.subdevices == 0x02 else -1
+
+    def freenect_process_events(self, context):
+        return time.sleep(0.01) or 0
+
+
+@pytest.mark.parametrize(
+    ("library", "words"),
+    [(Model1473(), "sends no frames"), (Model1473(0), "no Kinect"), (Model1473(1, False), "udev rule")],
 )
+def test_only_the_camera_is_claimed_and_each_failure_has_its_own_remedy(monkeypatch, library, words):
+    monkeypatch.setattr(kinect1, "load_library", lambda: library)
+    monkeypatch.setattr(kinect1, "WAIT_S", 0.01)
+    with pytest.raises(CameraError, match=words), contextlib.closing(kinect1.Kinect1()) as camera:
+        camera.next_frame()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("fakenect"), reason="needs fakenect")
 def test_against_libfreenects_replay(tmp_path):
     names, columns = [], [200 + 8 * count for count in range(30)]
     for count, u in enumerate(columns):

@@ -1,4 +1,5 @@
 import contextlib
+import os
 import sys
 
 import numpy as np
@@ -31,6 +32,21 @@ def test_the_mirror_is_undone_and_nothing_leaks(mode, pixel_format):
     assert not sys.modules["freenect2._freenect2"].undisposed
 
 
+def test_it_needs_no_display_and_keeps_the_owners_choice_of_decoder(mode, monkeypatch):
+    kinect2.Kinect2().close()
+    monkeypatch.setenv("LIBFREENECT2_PIPELINE", "cuda")
+    kinect2.Kinect2().close()
+    assert os.environ["LIBFREENECT2_PIPELINE"] == "cuda"
+
+
+def test_slow_depth_is_paired_with_the_colour_of_its_own_moment(mode, monkeypatch):
+    monkeypatch.setenv("DISPLAY", ":0")
+    mode.write_text("slow")
+    with contextlib.closing(kinect2.Kinect2()) as camera:
+        camera.next_frame(), camera.next_frame()
+    assert [color - depth for color, depth in sys.modules["freenect2"].registered] == [0, 0]
+
+
 def test_no_camera_no_frames_and_no_binding_each_name_a_remedy(mode, monkeypatch):
     mode.write_text("absent")
     with pytest.raises(CameraError, match="USB 3"):
@@ -40,5 +56,5 @@ def test_no_camera_no_frames_and_no_binding_each_name_a_remedy(mode, monkeypatch
     with contextlib.closing(kinect2.Kinect2()) as camera, pytest.raises(CameraError, match="Unplug"):
         camera.next_frame()
     monkeypatch.setitem(sys.modules, "freenect2", None)
-    with pytest.raises(CameraError, match="pip install"):
+    with pytest.raises(CameraError, match=r"pip install.*PKG_CONFIG_PATH.*ldconfig"):
         kinect2.Kinect2()

@@ -1,6 +1,7 @@
 """Stands in for the binding, with its mirror and its leak. FAKE_KINECT names a file that says how to fail.
 
 A red disc is 1.5 m away at column 1260, row 400 of the true picture, whose left third has no depth.
+As libfreenect2 does, it ends the process if it is left to choose OpenGL and there is no display.
 """
 
 import ctypes
@@ -20,6 +21,7 @@ from ._freenect2 import undisposed
 FrameType = enum.Enum("FrameType", "Color Ir Depth")
 FrameFormat = enum.Enum("FrameFormat", "BGRX RGBX Float")
 _handles = itertools.count()
+registered = []
 
 
 class NoDeviceError(RuntimeError):
@@ -36,13 +38,16 @@ def _frame(array, **fields):
 
 class Device:
     def __init__(self):
+        if os.environ.get("LIBFREENECT2_PIPELINE", "gl") == "gl" and "DISPLAY" not in os.environ:
+            raise SystemExit(255)
         if _mode() == "absent":
             raise NoDeviceError
         self.registration, self._stopped = self, threading.Event()
 
     def start(self, listener):
         self.color_camera_params = SimpleNamespace(fx=1081.37, fy=1081.37, cx=959.5, cy=539.5)
-        threading.Thread(target=self._stream, args=(listener,), daemon=True).start()
+        self._thread = threading.Thread(target=self._stream, args=(listener,), daemon=True)
+        self._thread.start()
 
     def _stream(self, listener):
         is_rgb = _mode() == "rgbx"
@@ -53,11 +58,17 @@ class Device:
                 fields = {"timestamp": (2**32 - 1000 + 267 * count) % 2**32}
                 listener(FrameType.Color, _frame(image, format=FrameFormat(1 + is_rgb), **fields))
                 listener(FrameType.Ir, _frame(None, **fields))
-                listener(FrameType.Depth, _frame(None, **fields))
+                # The processor decodes every fourth depth frame, and takes four periods over it.
+                late = 4 if _mode() == "slow" else 0
+                if count % (late or 1) == 0:
+                    listener(
+                        FrameType.Depth, _frame(None, timestamp=(fields["timestamp"] - 267 * late) % 2**32)
+                    )
             if self._stopped.wait(267 * 0.125e-3):
                 return
 
     def apply(self, color, depth, enable_filter=True, with_big_depth=False):
+        registered.append((color.timestamp, depth.timestamp))
         if _mode() == "crash":
             os.abort()
         while _mode() == "hang":
@@ -72,6 +83,7 @@ class Device:
 
     def stop(self):
         self._stopped.set()
+        self._thread.join()
 
     def close(self):
         assert self._stopped.is_set()
