@@ -38,10 +38,10 @@ class CanPort:
         for _ in range(MAX_SKIPPED_FRAMES):
             try:
                 message = self._bus.recv(timeout_s)
+            except (can.CanOperationError, OSError) as error:
+                raise LinkDown(f"CAN link {self._address}: {error}. Check that it is up.") from None
             except _DAMAGED:
                 pass
-            except OSError as error:
-                raise LinkDown(f"CAN link {self._address}: {error}. Check that it is up.") from None
             else:
                 if message is None:
                     return None

@@ -58,14 +58,13 @@ class SystemPorts:
         options = {
             "socketcan": {},
             "socketcand": {"host": link.host, "port": link.port, "tcp_tune": True},
-            "slcan": {"bitrate": link.bitrate_bit_s, "sleep_after_open": 0, "timeout": 0},
             "pcan": {"bitrate": link.bitrate_bit_s},
-        }[link.interface]
+        }.get(link.interface, {})
         try:
             if link.interface == "socketcand":
                 _expect_greeting(link)
             if link.interface == "slcan":
-                return SlcanBus(link.channel, **options)
+                return SlcanBus(link.channel, link.bitrate_bit_s)
             return can.Bus(link.channel, interface=link.interface, ignore_config=True, **options)
         except (can.CanError, OSError, ValueError) as error:
             raise LinkDown(f"cannot open CAN link {link.address}: {error}. Check that it is up.") from None

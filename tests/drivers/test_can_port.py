@@ -10,8 +10,12 @@ import tty
 
 import can
 import pytest
+from can.interfaces.socketcan.socketcan import capture_message
+from hypothesis import given
+from hypothesis import strategies as st
 
 from gazed.config.base import CanLink
+from gazed.drivers import slcan as lawicel
 from gazed.drivers.can_port import MAX_FAILED_SENDS, MAX_SKIPPED_FRAMES, CanPort, data_frame
 from gazed.drivers.ports import LinkDown, SystemPorts
 
@@ -72,6 +76,31 @@ def test_slcan_skips_acknowledgements_and_damaged_lines_without_hiding_what_foll
     port, adapter = slcan
     adapter.write(line + GOOD_LINE)
     assert next_frame(port) == (0x423, b"\x80\x00\x01")
+
+
+def test_slcan_leans_on_nothing_private_in_python_can():
+    assert lawicel.SlcanBus.__bases__ == (can.BusABC,)
+    inherited = {name for name in dir(can.BusABC) if name[0] == "_" and name[1] != "_"} - {"_abc_impl"}
+    assert not inherited & {*vars(lawicel.SlcanBus)}
+
+
+def test_slcan_sends_what_python_cans_client_would(slcan):
+    port, adapter = slcan
+    frames = [REQUEST, data_frame(0x02E, bytes.fromhex("000080BE00000000")), data_frame(0, b"")]
+    frames.append(can.Message(arbitration_id=0x029, is_extended_id=False, is_remote_frame=True, dlc=8))
+    for frame in frames:
+        port.send(frame)
+    ours = read_until(adapter.fileno(), b"r0298\r").rpartition(b"O\r")[2]
+    with can.Bus(port._bus._port.name, "slcan", bitrate=10**6, sleep_after_open=0) as peer:
+        for frame in frames:
+            peer.send(frame)
+        assert read_until(adapter.fileno(), b"r0298\r").rpartition(b"O\r")[2] == ours
+
+
+@given(st.integers(0, 0x7FF), st.binary(max_size=8), st.sampled_from(["", "EA5F"]))
+def test_slcan_reads_any_frame_with_or_without_the_adapters_timestamp(can_id, data, stamp):
+    message = lawicel._decode(f"t{can_id:03X}{len(data)}{data.hex()}{stamp}".encode())
+    assert (message.arbitration_id, message.data, message.is_extended_id) == (can_id, data, False)
 
 
 def test_slcan_does_not_report_an_empty_queue_at_an_acknowledgement(slcan):
@@ -202,6 +231,17 @@ def test_a_full_queue_drops_frames_unretried_and_a_lasting_one_names_both_causes
     assert bus.attempts == port.bad_frames + 1 == 2 * MAX_FAILED_SENDS - 1
     with pytest.raises(LinkDown, match="full transmit queue or bus-off"):
         port.send(REQUEST)
+
+
+def test_an_interface_that_goes_down_is_a_lost_link_and_not_a_damaged_frame():
+    class Down:
+        def recvmsg(self, *_):
+            raise OSError(errno.ENETDOWN, "Network is down")
+
+    bus = ScriptedBus()
+    bus.incoming = lambda: capture_message(Down())
+    with pytest.raises(LinkDown, match="Network is down"):
+        CanPort(bus, CanLink()).receive()
 
 
 def test_a_flood_of_bus_errors_is_read_in_bounded_portions():

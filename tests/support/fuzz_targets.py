@@ -165,8 +165,7 @@ def slcan(data):
     idle, writer = os.pipe()
     bus = SlcanBus.__new__(SlcanBus)
     can.BusABC.__init__(bus, "fuzz")
-    bus.serialPortOrig, bus._buffer, bus._is_shutdown = idle, bytearray(data), True
-    bus._queue = SimpleNamespace(qsize=lambda: 0)
+    bus._port, bus._received, bus._is_shutdown = idle, bytearray(data), True
     try:
         port = CanPort(SimpleNamespace(open_can=lambda link: bus), preset("wam").devices.joints.link)
         while message := port.receive():
