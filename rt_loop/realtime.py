@@ -3,18 +3,26 @@
 import contextlib
 import ctypes
 import gc
+import gzip
 import os
 import resource
 from dataclasses import dataclass
+from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
 _MCL_CURRENT, _MCL_FUTURE, _MCL_ONFAULT = 1, 2, 4
 _PR_SET_TIMERSLACK = 29
 
+KERNEL_CONFIGS = (Path("/proc/config.gz"), Path(f"/boot/config-{os.uname().release}"))
+
+RT_GROUPS_REMEDY = (
+    "A kernel with CONFIG_RT_GROUP_SCHED, such as a Jetson's, refuses it whatever the limits "
+    "until `sysctl kernel.sched_rt_runtime_us=-1`, which `gazed service install` sets there."
+)
 NO_PRIORITY = (
     "The loop was refused real-time priority, so it will not drive real hardware. "
-    "Run it as the systemd service, or raise `ulimit -r` to loop.priority."
+    f"Run it as the systemd service, or raise `ulimit -r` to loop.priority. {RT_GROUPS_REMEDY}"
 )
 
 
@@ -38,6 +46,15 @@ def enter_realtime(priority: int, cpu: int) -> Grants:
     granted = _take_priority(priority)
     # Without priority, a pinned loop could not escape a busy core.
     return Grants(granted, locked, pin(cpu) if granted else None)
+
+
+def kernel_has_rt_groups() -> bool:
+    """Whether control groups have real-time budgets of their own, which systemd leaves at zero."""
+    for path in KERNEL_CONFIGS:
+        with contextlib.suppress(OSError):
+            config = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+            return b"CONFIG_RT_GROUP_SCHED=y" in config.splitlines()
+    return False
 
 
 def _lock_memory(libc: ctypes.CDLL) -> bool:

@@ -17,6 +17,8 @@ from .names import RIG_DIRECTORY, TEMPLATE, unit_name
 
 SYSUSERS = Path("/etc/sysusers.d/gazed.conf")
 UDEV_RULES = Path("/etc/udev/rules.d/70-gazed.rules")
+COMPILER = TEMPLATE.with_name("gazed-compile@.service")
+SYSCTL = Path("/etc/sysctl.d/70-gazed.conf")
 NETWORKS = Path("/etc/systemd/network")
 _INTERFACE_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,14}")
 # systemd accepts none of these in a program's path, however they are escaped.
@@ -35,12 +37,13 @@ def rig_path(rig: Rig) -> Path:
     return RIG_DIRECTORY / f"{rig.name}.toml"
 
 
-def plan(rig: Rig, rig_text: str, python: str, installed: list[str]) -> Plan:
-    """`installed` are the units that are there already."""
+def plan(rig: Rig, rig_text: str, python: str, installed: list[str], has_rt_groups: bool = False) -> Plan:
+    """`installed` are the units that are there already, and `has_rt_groups` is of the kernel."""
     unit = unit_name(rig.name)
     files = {
         rig_path(rig): rig_text,
         TEMPLATE: _filled("gazed@.service", python=_quoted(python)),
+        COMPILER: _filled(COMPILER.name, python=_quoted(python)),
         SYSUSERS: _filled("sysusers.conf"),
         UDEV_RULES: _filled("devices.rules"),
     }
@@ -51,7 +54,7 @@ def plan(rig: Rig, rig_text: str, python: str, installed: list[str]) -> Plan:
     commands = [
         ["systemd-sysusers", str(SYSUSERS)],
         ["udevadm", "control", "--reload"],
-        ["udevadm", "trigger", "--subsystem-match=usb", "--subsystem-match=usb-serial"],
+        ["udevadm", "trigger", "--settle", *(f"--subsystem-match={s}" for s in ("usb", "usb-serial", "net"))],
         ["systemctl", "daemon-reload"],
     ]
     for link in buses:
@@ -59,6 +62,10 @@ def plan(rig: Rig, rig_text: str, python: str, installed: list[str]) -> Plan:
             files |= _network_files(link)
     if "socketcan" in interfaces:
         commands.append(["systemctl", "reload-or-restart", "systemd-networkd.service"])
+    if has_rt_groups:
+        files[SYSCTL] = _filled("sysctl.conf")
+        commands.append(["sysctl", "--load", str(SYSCTL)])
+    commands.append(["systemctl", "start", f"gazed-compile@{rig.name}.service"])
     # There is one control socket, so one rig starts at boot.
     commands += [["systemctl", "disable", other] for other in installed if other != unit]
     return Plan(files, [*commands, ["systemctl", "enable", unit]])
@@ -100,13 +107,13 @@ def unreachable(places: list[Path]) -> str | None:
 def _network_files(link: CanLink) -> dict[Path, str]:
     if not _INTERFACE_NAME.fullmatch(link.channel):
         raise InputError(f"{link.channel!r} cannot name a network interface. Give a channel such as can0.")
-    templates = ("vcan.netdev", "vcan.network") if link.is_virtual else ("can.network",)
-    return {
-        NETWORKS / f"70-gazed-{link.channel}{Path(name).suffix}": _filled(
-            name, channel=link.channel, bitrate=str(link.bitrate_bit_s)
-        )
-        for name in templates
-    }
+    templates = ("vcan.netdev", "vcan.network") if link.is_virtual else ("can.network", "can.rules")
+    files = {}
+    for name in templates:
+        folder = UDEV_RULES.parent if name.endswith(".rules") else NETWORKS
+        text = _filled(name, channel=link.channel, bitrate=str(link.bitrate_bit_s))
+        files[folder / f"70-gazed-{link.channel}{Path(name).suffix}"] = text
+    return files
 
 
 def _quoted(program: str) -> str:

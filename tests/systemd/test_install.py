@@ -1,4 +1,6 @@
+import gzip
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -8,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from gazed.config.errors import InputError
-from gazed.config.load import load_rig, preset_names, read_rig_text
+from gazed.config.load import load_rig, preset_names, read_rig_text, to_toml
+from gazed.rt_loop import realtime
 from gazed.systemd import install, names
 from gazed.tools.cli.main import main
 
@@ -30,7 +33,7 @@ def analyze(*words):
 def test_the_unit_verifies_and_is_hardened(tmp_path, options):
     assert service(tmp_path, "wam", *options) == 0
     unit = tmp_path / "etc/systemd/system/gazed@wam.service"
-    assert analyze("verify", unit) == ""
+    assert analyze("verify", unit, unit.with_name("gazed-compile@wam.service")) == ""
     exposure = re.search(r"Overall exposure level.*: ([\d.]+)", analyze("security", "--offline=true", unit))
     assert float(exposure[1]) <= 3.0
 
@@ -78,6 +81,48 @@ def test_the_bus_gets_the_rigs_bit_rate_and_only_one_rig_starts_at_boot():
         ["disable", "gazed@old.service"],
         ["enable", "gazed@pantilt.service"],
     ]
+
+
+def test_recovery_from_bus_off_is_asked_for_where_a_refusal_leaves_the_interface_up():
+    files = install.plan(load_rig("wam"), "", "/opt/python", []).files
+    assert "Restart" not in files[install.NETWORKS / "70-gazed-can0.network"]
+    (rule,) = [text for path, text in files.items() if path.suffix == ".rules" and "can0" in text]
+    assert 'KERNEL=="can0", RUN+="/sbin/ip link set dev can0 type can restart-ms 100"' in rule
+
+
+def test_the_service_may_use_the_gpu_that_decodes_a_kinects_frames():
+    assert (
+        "m gazed render\n" in install.plan(load_rig("rover"), "", "/opt/python", []).files[install.SYSUSERS]
+    )
+
+
+@pytest.mark.parametrize("name", ["config.gz", "config-5.15.148-tegra"])
+@pytest.mark.parametrize("line", ["CONFIG_RT_GROUP_SCHED=y", "# CONFIG_RT_GROUP_SCHED is not set"])
+def test_real_time_budgets_are_turned_off_only_where_they_would_refuse_the_service(
+    tmp_path, monkeypatch, capsys, name, line
+):
+    config = f"CONFIG_CGROUPS=y\n{line}\n".encode()
+    (tmp_path / name).write_bytes(gzip.compress(config) if name.endswith(".gz") else config)
+    monkeypatch.setattr(realtime, "KERNEL_CONFIGS", (tmp_path / "absent", tmp_path / name))
+    assert main(["service", "install", "wam", "--dry-run"]) == 0
+    assert ("kernel.sched_rt_runtime_us = -1" in capsys.readouterr().out) == line.endswith("=y")
+
+
+@pytest.mark.slow
+def test_the_installer_compiles_all_that_a_start_would(tmp_path):
+    assert ["systemctl", "start", "gazed-compile@rover.service"] in install.plan(
+        load_rig("rover"), "", "/opt/python", []
+    ).commands
+    cache, rig = tmp_path / "cache", tmp_path / "rover.toml"
+    rig.write_text(to_toml(load_rig("rover", [f"devices.wheels.link.port={tmp_path}/absent"])))
+    places = {"NUMBA_CACHE_DIR": cache, "GAZED_STATE_DIR": tmp_path, "GAZED_SOCKET": tmp_path / "socket"}
+
+    def kernels_after(*words):
+        subprocess.run([sys.executable, "-m", *words], env=os.environ | places, check=True)
+        return set(cache.rglob("*.nbc"))
+
+    compiled = kernels_after("gazed.systemd.precompile", rig)
+    assert compiled and kernels_after("gazed.tools.cli", "run", rig, "--duration", "0.5") == compiled
 
 
 def test_an_edited_rig_file_is_kept_unless_forced(tmp_path):

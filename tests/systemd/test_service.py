@@ -92,7 +92,8 @@ def _from_rest_rad(row):
 @pytest.fixture
 def robot(tmp_path):
     root = root_with_gazed(cached_root(), tmp_path)
-    write(root, "etc/systemd/system/gazed@.service.d/numba.conf", f"[Service]\nEnvironment={NUMBA[0]}\n")
+    for unit in ("gazed@", "gazed-compile@"):
+        write(root, f"etc/systemd/system/{unit}.service.d/numba.conf", f"[Service]\nEnvironment={NUMBA[0]}\n")
     run("chroot", root, "env", *NUMBA, f"/{VENV}/bin/python", "-c", WARM)
     machine = VirtualMachine(root, tmp_path)
     try:

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import re
+import resource
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from ...config.rig import Rig
 from ...drivers.budget import check_latency_timer
 from ...rt_loop.compiler import Floats
 from ...rt_loop.faults import DeviceError
-from ...rt_loop.realtime import Grants
+from ...rt_loop.realtime import RT_GROUPS_REMEDY, Grants
 from .findings import Finding, Verdict, judge
 
 CPUS = Path("/sys/devices/system/cpu")
@@ -40,7 +41,7 @@ def check_process(rig: Rig, grants: Grants) -> list[Finding]:
             "priority",
             grants.priority,
             f"SCHED_FIFO {rig.loop.priority} was {'granted' if grants.priority else 'refused'}",
-            f"Allow rtprio {rig.loop.priority} in /etc/security/limits.conf and log in again.",
+            _priority_remedy(rig.loop.priority),
             _needed_by_hardware(rig),
         ),
         judge(
@@ -146,6 +147,13 @@ def describe_interface(name: str) -> dict[str, Any] | None:
     command = ["ip", "-json", "-details", "link", "show"]
     listed = subprocess.run(command, capture_output=True, env=environment, timeout=5, check=False).stdout
     return next((interface for interface in json.loads(listed) if interface.get("ifname") == name), None)
+
+
+def _priority_remedy(priority: int) -> str:
+    limit = resource.getrlimit(resource.RLIMIT_RTPRIO)[0]
+    if os.geteuid() == 0 or limit == resource.RLIM_INFINITY or limit >= priority:
+        return f"The limits allow it. {RT_GROUPS_REMEDY} A container needs CAP_SYS_NICE."
+    return f"Allow rtprio {priority} in /etc/security/limits.conf and log in again."
 
 
 def _needed_by_hardware(rig: Rig) -> Verdict:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...config.errors import Refusal
 from ...config.load import load_rig, read_rig_text, to_toml
+from ...rt_loop.realtime import kernel_has_rt_groups
 from ...systemd import install, names
 from .common import add_rig_argument, show
 
@@ -27,7 +28,10 @@ def run(arguments: argparse.Namespace) -> int:
     text = to_toml(rig) if arguments.set else read_rig_text(arguments.rig)
     root: Path = arguments.root or Path("/")
     is_live = not arguments.dry_run and not arguments.root
-    planned = install.plan(rig, text, sys.executable, [] if arguments.root else names.installed_units())
+    installed = [] if arguments.root else names.installed_units()
+    planned = install.plan(
+        rig, text, sys.executable, installed, not arguments.root and kernel_has_rt_groups()
+    )
     obstacle = install.unreachable([Path(sys.executable), Path(install.__file__).parent])
     if is_live and not names.systemd_is_running():
         raise Refusal("systemd does not run this machine. Use `gazed start`, or --root to prepare an image.")
@@ -46,6 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
         install.write_files(planned, root)
         lines = [f"Wrote {install.under(root, path)}" for path in planned.files]
         if is_live:
+            print("Setting up, and compiling the controllers, which takes minutes.", file=sys.stderr)
             install.run_commands(planned)
             lines.append(f"{names.unit_name(rig.name)} starts at boot. Start it now with `sudo gazed start`.")
             lines.append("To operate it without sudo: `sudo usermod -aG gazed $USER`, then log in again.")

@@ -6,7 +6,7 @@ import pytest
 from gazed.config.base import CanLink, SerialLink
 from gazed.config.load import load_rig
 from gazed.drivers import budget
-from gazed.rt_loop.realtime import Grants
+from gazed.rt_loop.realtime import NO_PRIORITY, Grants
 from gazed.tools.bringup import host
 
 RIG = load_rig("wam")
@@ -37,6 +37,14 @@ def interface(flags=("NOARP", "UP"), txqlen=10, state="ERROR-ACTIVE", bitrate=1_
 def test_a_can_interface(monkeypatch, described, expected):
     monkeypatch.setattr(host, "describe_interface", lambda name: described)
     assert verdicts(host.check_socketcan("joints", CanLink())) == expected
+
+
+@pytest.mark.parametrize(("limit", "words"), [(0, "limits.conf"), (98, "sched_rt_runtime_us=-1")])
+def test_a_refused_priority_gets_the_remedy_that_can_help(monkeypatch, limit, words):
+    monkeypatch.setattr(host.os, "geteuid", lambda: 1000)
+    monkeypatch.setattr(host.resource, "getrlimit", lambda _: (limit, limit))
+    (finding,) = [f for f in host.check_process(RIG, Grants(False, True, None)) if f.check == "priority"]
+    assert words in finding.remedy and "sched_rt_runtime_us=-1" in NO_PRIORITY
 
 
 def test_a_serial_port(tmp_path, monkeypatch):
