@@ -1,6 +1,7 @@
 """The `[mechanism]` section: the serial chain that carries the camera, a WAM or a pan-tilt."""
 
 import math
+import warnings
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
@@ -14,6 +15,8 @@ ENDLESS_RAD = 1e6
 MAX_LIMIT_RAD = 100.0
 MAX_REST_BEYOND_RAD = 0.25
 """A mechanism rests on its stops, which lie a little beyond its limits."""
+PARALLEL_RAD = 0.05
+"""Two axes nearer to parallel than this do the work of one."""
 RECORDED = "recorded"
 """The validation context of a rig that has already run, which is read whether or not it makes sense."""
 
@@ -69,6 +72,10 @@ class Mechanism(Section):
     """The camera's optical centre in the last link's frame."""
     camera_rpy_deg: Vector3 = [0.0, 0.0, 0.0]
     """The camera's frame (x right, y down, z along its axis) in the last link's frame."""
+    camera_trim_deg: list[Annotated[float, Field(ge=-45, le=45)]] = Field(
+        default=[0.0, 0.0, 0.0], min_length=3, max_length=3
+    )
+    """A further small turn about the camera's own axes, as a rotation vector. `gazed calibrate` sets it."""
 
     mass_kg: list[Annotated[float, Field(ge=0, le=100)]]
     """Link masses, for gravity compensation."""
@@ -124,6 +131,18 @@ class Mechanism(Section):
         return [math.radians(theta) for theta in self.dh_theta_deg or [0.0] * self.joints]
 
     @property
+    def camera_mount_rpy_deg(self) -> list[float]:
+        """`camera_rpy_deg` with the trim applied. Everything that places the camera reads this."""
+        if not any(self.camera_trim_deg):
+            return self.camera_rpy_deg
+        from scipy.spatial.transform import Rotation  # Slow to import.
+
+        mount = Rotation.from_euler("xyz", self.camera_rpy_deg, degrees=True)
+        mount *= Rotation.from_rotvec(self.camera_trim_deg, degrees=True)
+        with warnings.catch_warnings(action="ignore"):  # At a pitch of 90° any of the many answers will do.
+            return mount.as_euler("xyz", degrees=True).tolist()
+
+    @property
     def endless(self) -> list[bool]:
         """For each joint, whether angles that are whole turns apart are the same to it."""
         limits = zip(self.position_min_rad, self.position_max_rad, strict=True)
@@ -173,4 +192,24 @@ class Mechanism(Section):
                     f"rest_rad[{joint}] lies more than {MAX_REST_BEYOND_RAD} rad outside that joint's "
                     f"limits, {low} to {high}; give both in radians from the same zero"
                 )
+        self._check_aims()
         return self
+
+    def _check_aims(self) -> None:
+        """Each axis that is not parallel to the next, or to the camera's, gives the aim a freedom."""
+        roll, pitch, yaw = map(math.radians, self.camera_mount_rpy_deg)
+        ahead_y = math.sin(yaw) * math.sin(pitch) * math.cos(roll) - math.cos(yaw) * math.sin(roll)
+        ahead_z = math.cos(pitch) * math.cos(roll)
+        cosines = [math.cos(math.radians(alpha)) for alpha in self.dh_alpha_deg]
+        cosines[-1] = cosines[-1] * ahead_z + math.sin(math.radians(self.dh_alpha_deg[-1])) * ahead_y
+        idle = [j + 1 for j in range(self.joints)[self.head] if abs(cosines[j]) > math.cos(PARALLEL_RAD)]
+        if self.head_axes - len(idle) < min(self.head_axes, 2):
+            reasons = [
+                f"the camera looks along joint {j}, which only rolls it (see camera_rpy_deg)"
+                if j == self.joints
+                else f"joints {j} and {j + 1} are parallel (see dh_alpha_deg)"
+                for j in idle
+            ]
+            raise ValueError(
+                f"this head cannot aim: {', and '.join(reasons)}. Correct that, or change head_axes"
+            )

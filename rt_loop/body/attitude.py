@@ -1,12 +1,12 @@
 """The body's attitude and motion from an IMU: its rates, integrated, and pulled slowly to its attitude."""
 
 import math
-
-import numpy as np
+from typing import Annotated
 
 from ..compiler import Floats, Record, kernel
 from ..kinematics.links import swing
 from ..kinematics.vectors import ZERO, Vector, about_z, add, cross, dot, out_of, store, vector
+from ..state import State
 
 ATTITUDE_BANDWIDTH_RAD_S = 1.0
 HEADING_BANDWIDTH_RAD_S = 0.2
@@ -15,12 +15,23 @@ HEADING_BANDWIDTH_RAD_S = 0.2
 RESTART_AFTER_S = 0.25
 RESTART_BEYOND_RAD = 0.2
 
-_VECTORS = ("position_m", "measured_rate", "rate", "spin_up", "force")
-ATTITUDE = np.dtype(
-    [("time_s", "f8"), ("heading_offset_rad", "f8"), ("mounting", "f8", (3, 3))]
-    + [("world", "f8", (3, 3))]  # Rows: the world's axes in the body's frame.
-    + [(name, "f8", (3,)) for name in _VECTORS]
-)
+
+class Attitude(State):
+    """Vectors are in the body's frame."""
+
+    time_s: float
+    heading_offset_rad: float
+    position_m: Annotated[Floats, 3]
+    mounting: Annotated[Floats, 3, 3]
+    world: Annotated[Floats, 3, 3]
+    """A row for each of the world's axes."""
+    measured_rate: Annotated[Floats, 3]
+    rate: Annotated[Floats, 3]
+    spin_up: Annotated[Floats, 3]
+    force: Annotated[Floats, 3]
+
+
+ATTITUDE = Attitude.layout()
 
 
 @kernel
@@ -36,7 +47,7 @@ def seen_after(v: Vector, turn: Vector) -> Vector:
 
 
 @kernel
-def _reported_axis(attitude: Record, quaternion: Floats, i: int) -> Vector:
+def _reported_axis(attitude: Attitude, quaternion: Floats, i: int) -> Vector:
     """The world's axis i in the body's frame, according to the IMU."""
     axis = (1.0 * (i == 0), 1.0 * (i == 1), 1.0 * (i == 2))
     axis = about_z(axis, math.cos(attitude.heading_offset_rad), -math.sin(attitude.heading_offset_rad))
@@ -46,12 +57,12 @@ def _reported_axis(attitude: Record, quaternion: Floats, i: int) -> Vector:
 
 
 @kernel
-def _heading(attitude: Record) -> float:
+def _heading(attitude: Attitude) -> float:
     return math.atan2(attitude.world[1, 0], attitude.world[0, 0])
 
 
 @kernel
-def update_attitude(attitude: Record, tick: Record, has_wheels: bool, lag_s: float) -> None:
+def update_attitude(attitude: Attitude, tick: Record, has_wheels: bool, lag_s: float) -> None:
     """Takes in the tick's IMU sample if it is new. Accelerations are smoothed so that they lag by `lag_s`."""
     dt = tick.imu_captured_s - attitude.time_s
     measured = out_of(attitude.mounting, vector(tick.imu_rate_rad_s))
@@ -95,6 +106,6 @@ def update_attitude(attitude: Record, tick: Record, has_wheels: bool, lag_s: flo
 
 
 @kernel
-def force_at_origin(attitude: Record) -> Vector:
+def force_at_origin(attitude: Attitude) -> Vector:
     lever = swing(vector(attitude.rate), vector(attitude.spin_up), vector(attitude.position_m))
     return add(vector(attitude.force), lever, -1.0)

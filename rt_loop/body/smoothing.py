@@ -2,12 +2,17 @@
 
 import math
 
-import numpy as np
+from ..compiler import kernel
+from ..state import State
 
-from ..compiler import Record, kernel
-
-TRACK = np.dtype([(name, "f8") for name in ("time_s", "position", "speed", "acceleration")])
 RESTART_AFTER_S = 0.25
+
+
+class Track(State):
+    time_s: float
+    position: float
+    speed: float
+    acceleration: float
 
 
 def acceleration_lag_s(bandwidth_rad_s: float, interval_s: float) -> float:
@@ -16,14 +21,14 @@ def acceleration_lag_s(bandwidth_rad_s: float, interval_s: float) -> float:
 
 
 @kernel
-def track_at(track: Record, time_s: float) -> tuple[float, float, float]:
+def track_at(track: Track, time_s: float) -> tuple[float, float, float]:
     dt = min(time_s - track.time_s, RESTART_AFTER_S)
     speed = track.speed + track.acceleration * dt
     return track.position + (track.speed + speed) * dt / 2, speed, track.acceleration
 
 
 @kernel
-def update_track(track: Record, time_s: float, position: float, bandwidth_rad_s: float) -> None:
+def update_track(track: Track, time_s: float, position: float, bandwidth_rad_s: float) -> None:
     """A fading-memory filter with three equal poles, stable at any interval. Old samples are ignored."""
     dt = time_s - track.time_s
     if not (dt > 0.0 and math.isfinite(position)):

@@ -1,42 +1,52 @@
-"""From the look-at solution, which may jump, to a reference that the head can follow."""
+"""From the look-at solution, which may jump, to a reference that the head can follow.
+
+The reference moves with the solution's own speed, so it does not lag. Any gap closes through a critically
+damped filter, so noise in the solution's position reaches the motors only below that filter's bandwidth.
+"""
 
 import math
+from typing import Annotated
 
-from ..body.mount import TARGET, UP, seen_ahead
-from ..compiler import Boxed, Record, kernel
-from ..kinematics.look_at import look_at, sight_angle
-from ..kinematics.vectors import add, clip, store, vector
-from ..laws.gaze.head import slot_at
+import numpy as np
 
-PROBE_S = 0.01
-"""The solution's derivatives come from solving this far ahead and back along the mount's measured motion."""
+from ...config.mechanism import Mechanism
+from ..compiler import Boxed, Floats, Record, kernel
+from ..kinematics.vectors import clip
+from ..laws.gaze.head import SPEED_LIMIT_SHARE, slot_at
+from ..state import Box, State
+from .solution import Solution
+
 TOP_ACCELERATION_RAD_S2 = 60.0
-SLEW_ACCELERATION_RAD_S2 = 4.0
-BRAKING_RAD_S2 = 15.0
+SLEW_BRAKING_RAD_S2 = 4.0
+"""A slew may gather speed twice as fast as it brakes."""
+HASTE = 3.0
+"""Unwinding beats a slew by this many times the drift, so it takes about a quarter of each turn."""
+HASTE_BRAKING_S = 0.225
+LIMIT_BRAKING_RAD_S2 = 15.0
 CLOSING_S = 0.03
-# A reference this near the solution is put on it, at no more than this speed.
-LOCKED_RAD, LOCKING_RAD_S = 0.002, 0.2
+# Near a keyhole the solution whirls. A joint goes along at up to this, plus so many times the spin.
+WHIRL_RAD_S, WHIRL_GAIN = 0.5, 2.0
+CAUGHT_UP_RAD = 0.01
 
 
-@kernel
-def aim(heads: Boxed, mounts: Boxed) -> None:
-    head, mount = heads[0], mounts[0]
-    optics, dt = head.optics, head.period_s
-    target, up = vector(mount.motion[TARGET]), vector(mount.motion[UP])
-    q = look_at(optics, target, up, vector(head.solution), True)
-    behind = ahead = q
-    for step_s in (-PROBE_S, PROBE_S):
-        target, up = (
-            seen_ahead(mount, TARGET, mount.target_is_point, step_s),
-            seen_ahead(mount, UP, 0.0, step_s),
-        )
-        behind, ahead = ahead, look_at(optics, target, up, add(q, vector(head.solution_speed), step_s), False)
-    store(head.solution, q)
-    for j in range(head.axes):
-        head.solution_speed[j] = clip((ahead[j] - behind[j]) / (2 * PROBE_S), head.top_speed[j])
-        head.solution_acceleration[j] = (ahead[j] - 2 * q[j] + behind[j]) / PROBE_S**2
-        head.aim[j] += clip(q[j] - head.aim[j], head.top_speed[j] * dt)
-    head.seen_before = 1
+class Reference(State):
+    """The reference itself is in the head's record, where the laws read it."""
+
+    followed_to: int
+    """The last tick that has a reference."""
+    slew_rad_s: float
+    """The operator's. The law may allow less, in the head's `slew_speed`."""
+    top_speed_rad_s: Annotated[Floats, 3]
+    closing_rad_s: Annotated[Floats, 3]
+    """The speed on top of the solution's."""
+    gap_rad: float
+    """How far the farthest joint's reference is from the solution."""
+
+
+def new_reference(mechanism: Mechanism) -> Box[Reference]:
+    references, speed_limits = Reference.new(), np.array(mechanism.speed_limit_rad_s[mechanism.head])
+    references[0].top_speed_rad_s[: mechanism.head_axes] = SPEED_LIMIT_SHARE * speed_limits
+    return references
 
 
 @kernel
@@ -47,45 +57,50 @@ def _stopping_speed(distance_rad: float, deceleration: float, time_constant_s: f
 
 
 @kernel
-def _step(head: Record, j: int, solution_rad: float) -> None:
-    """The solution's own motion, plus a smooth slew over any gap, within the head's speed and travel."""
-    optics, dt, q, v = head.optics, head.period_s, head.reference[j], head.reference_speed[j]
-    closing_s = max(CLOSING_S, 3 * dt)
-    gap_rad = solution_rad - q - v * dt
-    slew = clip(_stopping_speed(gap_rad, SLEW_ACCELERATION_RAD_S2 / 2, closing_s), head.slew_speed)
-    is_locked = abs(gap_rad) < LOCKED_RAD
-    slew_up = clip(((0.0 if is_locked else slew) - head.catching_up[j]) / dt, SLEW_ACCELERATION_RAD_S2)
-    head.catching_up[j] += slew_up * dt
-    wanted = head.solution_speed[j] + head.catching_up[j]
-    fastest = max(_stopping_speed(optics.high_rad[j] - q, BRAKING_RAD_S2, closing_s), 0.0)
-    slowest = min(_stopping_speed(optics.low_rad[j] - q, BRAKING_RAD_S2, closing_s), 0.0)
-    allowed = clip(min(max(wanted, slowest), fastest), head.top_speed[j])
-    a = (allowed - v) / dt
-    is_free = allowed == wanted and abs(a) < TOP_ACCELERATION_RAD_S2
-    a = clip(a, TOP_ACCELERATION_RAD_S2)
-    q += (v + a * dt / 2) * dt
-    head.reference[j] = q + clip(solution_rad - q, LOCKING_RAD_S * dt) if is_locked else q
-    head.reference_speed[j] = v + a * dt
-    smooth = clip(head.solution_acceleration[j] + slew_up, TOP_ACCELERATION_RAD_S2)
-    head.reference_acceleration[j] = smooth if is_free else a
+def _step(reference: Reference, solution: Solution, head: Record, j: int, ago_s: float) -> None:
+    """One period of joint j, to the instant `ago_s` before the solution's."""
+    optics, dt, q, v = solution.optics, head.period_s, head.reference[j], head.reference_speed[j]
+    closing_s = max(CLOSING_S, 4 * dt)
+    whirl_rad_s = WHIRL_RAD_S + WHIRL_GAIN * solution.spin_rad_s
+    carried = clip(solution.speed_rad_s[j], solution.spin_rad_s if solution.is_out_of_reach else whirl_rad_s)
+    gap_rad = solution.angles_rad[j] - carried * ago_s - q - (v + carried) * dt / 2
+    slew = min(reference.slew_rad_s, head.slew_speed)
+    haste = min(HASTE * solution.unwinding_rad_s, head.slew_speed - slew)
+    braking = SLEW_BRAKING_RAD_S2 + haste / HASTE_BRAKING_S
+    closing = clip(_stopping_speed(gap_rad, braking, closing_s), solution.unwinding_rad_s + slew + haste)
+    closing_up = clip((closing - reference.closing_rad_s[j]) / (closing_s / 4), 2 * braking)
+    reference.closing_rad_s[j] += closing_up * dt
+
+    wanted = carried + reference.closing_rad_s[j]
+    fastest = max(_stopping_speed(optics.high_rad[j] - q, LIMIT_BRAKING_RAD_S2, closing_s), 0.0)
+    slowest = min(_stopping_speed(optics.low_rad[j] - q, LIMIT_BRAKING_RAD_S2, closing_s), 0.0)
+    allowed = clip(min(max(wanted, slowest), fastest), reference.top_speed_rad_s[j])
+    a = clip((allowed - v) / dt, TOP_ACCELERATION_RAD_S2)
+    head.reference[j], head.reference_speed[j] = q + (v + a * dt / 2) * dt, v + a * dt
+    # The difference of two speeds has all their noise, so the law gets it only where a bound sets the speed.
+    if allowed == wanted and abs(a) < TOP_ACCELERATION_RAD_S2:
+        own = solution.acceleration_rad_s2[j] if carried == solution.speed_rad_s[j] else 0.0
+        a = clip(own + closing_up, TOP_ACCELERATION_RAD_S2)
+    head.reference_acceleration[j] = a
 
 
 @kernel
-def follow(heads: Boxed, slots: Boxed, since: int) -> float:
-    """Moves the reference on from tick `since`, and returns the line-of-sight error of the newest samples."""
-    head = heads[0]
-    optics, dt = head.optics, head.period_s
-    for k in range(max(since, head.now - len(slots)) + 1, head.now + 1):
+def follow(reference: Reference, solution: Solution, head: Record, slots: Boxed) -> None:
+    """Moves the reference on to this tick, and compares the newest samples with that of their time."""
+    dt = head.period_s
+    for k in range(max(reference.followed_to, head.now - len(slots)) + 1, head.now + 1):
         slot = slot_at(slots, k)
         for j in range(head.axes):
-            _step(head, j, head.solution[j] - head.solution_speed[j] * (head.now - k) * dt)
+            _step(reference, solution, head, j, (head.now - k) * dt)
             slot.reference[j], slot.reference_speed[j] = head.reference[j], head.reference_speed[j]
             slot.reference_acceleration[j] = head.reference_acceleration[j]
+    reference.followed_to, reference.gap_rad = head.now, 0.0
     for j in range(head.axes):
+        reference.gap_rad = max(reference.gap_rad, abs(solution.angles_rad[j] - head.reference[j]))
         if head.is_fresh[j]:
             k = min(math.floor(head.sample_at[j]), head.now)
             then = slot_at(slots, k)
-            reference = then.reference[j] + then.reference_speed[j] * (head.sample_at[j] - k) * dt
-            head.error[j] = reference - head.sample[j]
-    sample = vector(head.sample)
-    return sight_angle(optics, sample, add(sample, vector(head.error), 1.0))
+            then_rad = then.reference[j] + then.reference_speed[j] * (head.sample_at[j] - k) * dt
+            head.error[j] = then_rad - head.sample[j]
+    if reference.gap_rad < CAUGHT_UP_RAD:
+        solution.unwinding_rad_s = 0.0

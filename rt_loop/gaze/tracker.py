@@ -1,20 +1,24 @@
 """Keeps the head's camera on the target: it makes the reference, which a law then follows."""
 
+import math
 from collections.abc import Sequence
-
-import numpy as np
 
 from ...config.errors import Refusal
 from ...config.gaze import FARTHEST_TARGET_M
 from ...config.rig import Rig
-from ..body.mount import locate_mount, new_mount
+from ..body.mount import new_mount
 from ..compiler import Boxed, bind
 from ..controller import Arrays
 from ..goals import Look
 from ..laws.gaze.control import HeadControl
 from ..laws.gaze.head import grid_time, new_head, remember
-from ..tick import Part
-from .reference import aim, follow
+from ..tick import Aim, Part, Phase
+from .aiming import aim, new_aiming, report_idle, start_aiming, start_pose, start_turning
+from .target import COAST_S, FAR_M, Kind, Target, locate_target
+
+FASTEST_TARGET_M_S = 1e3
+OLDEST_CAPTURE_S = 10.0
+NEWEST_CAPTURE_S = 1.0
 
 
 class Tracker:
@@ -22,53 +26,104 @@ class Tracker:
 
     def __init__(self, rig: Rig, ticks: Boxed) -> None:
         assert rig.mechanism
-        self._ticks, self._axes = ticks, rig.mechanism.head
-        self._mount = new_mount(rig)
+        self._ticks, self._first_joint = ticks, rig.mechanism.head.start
+        self._mount = mount = new_mount(rig)
         self._head, self._slots = head, slots = new_head(rig)
-        self.laws = HeadControl(rig, ticks, head, slots, self._mount)
-        self._now, self._followed_to = head["now"].data, np.zeros(1, np.int64).data
-        self._error = ticks["error"][0, Part.GAZE :].data
-        self._count = rig.mechanism.head_axes
+        self._target, self._aiming = target, aiming = Target.new(), new_aiming(rig)
+        self.laws = HeadControl(rig, ticks, head, slots, mount)
         self._grid_time = bind(grid_time, head, ticks)
-        self._locate_mount = bind(locate_mount, self._mount, ticks)
-        self._remember = bind(remember, head, slots, self._mount, ticks)
-        self._aim, self._follow = bind(aim, head, self._mount), bind(follow, head, slots)
-        self.aim_rad = head["aim"][0, : self._count]
-        """The look-at angles: unwrapped, within the limits and continuous."""
-        self._gaze = rig.gaze
+        self._locate_target = bind(locate_target, target, mount, ticks)
+        self._remember = bind(remember, head, slots, mount, ticks)
+        self._report_idle = bind(report_idle, aiming, mount, ticks)
+        self._start_aiming = bind(start_aiming, aiming, head, ticks)
+        self._start_turning = bind(start_turning, aiming, target, mount, head)
+        self._start_pose = bind(start_pose, aiming, target)
+        self._aim = bind(aim, aiming, target, mount, head, slots, ticks)
+        self._gaze, aiming[0].reference.slew_rad_s = rig.gaze, rig.gaze.slew_speed_rad_s
         self._set_target(rig.gaze.target_m, rig.gaze.target_is_direction)
 
     def observe(self) -> None:
-        self._locate_mount(self._grid_time())
+        self._locate_target(self._grid_time())
         self._remember()
-        self._aim()
+        self._report_idle()
+        self._head["seen_before"] = 1
 
     def start(self) -> None:
         """Begins from rest, at the present angles and effort."""
-        head = self._head[0]
-        head["reference"][: self._count] = self._ticks["position_rad"][0, self._axes]
-        for name in ("reference_speed", "reference_acceleration", "catching_up", "error"):
-            head[name] = 0.0
-        self._followed_to[0] = self._now[0] - 1
+        self._start_aiming()
         self.laws.start()
 
     def control(self) -> None:
-        self._error[0] = self._follow(self._followed_to[0])
-        self._followed_to[0] = self._now[0]
+        self._aim()
         self.laws.control()
 
     def look(self, goal: Look) -> None:
-        if not all(abs(x) <= FARTHEST_TARGET_M for x in goal.target_m):
+        self.look_at(goal.target_m, goal.is_direction)
+
+    def look_at(
+        self,
+        target_m: Sequence[float],
+        is_direction: bool = False,
+        frame: str = "world",
+        velocity_m_s: Sequence[float] = (0.0, 0.0, 0.0),
+        captured_s: float | None = None,
+    ) -> None:
+        now_s, is_moving = self._now_s(), any(velocity_m_s)
+        captured_s = now_s if captured_s is None else captured_s
+        if not all(abs(x) <= FARTHEST_TARGET_M for x in target_m):
             raise Refusal(f"A target's coordinates must be numbers within ±{FARTHEST_TARGET_M:g} m.")
-        if goal.is_direction and not any(goal.target_m):
+        if is_direction and not any(target_m):
             raise Refusal("0 0 0 is not a direction. Give one such as 1 0 0, which is straight ahead.")
-        self._set_target(goal.target_m, goal.is_direction)
+        if not all(abs(x) <= FASTEST_TARGET_M_S for x in velocity_m_s):
+            raise Refusal(f"A target's velocity must be numbers within ±{FASTEST_TARGET_M_S:g} m/s.")
+        if is_moving and is_direction:
+            raise Refusal("A direction has no velocity. Give a point, or use `turn`.")
+        if is_moving and not -NEWEST_CAPTURE_S <= now_s - captured_s <= OLDEST_CAPTURE_S:
+            raise Refusal(
+                f"That target's age is {now_s - captured_s:.3g} s, and must be 0 to {OLDEST_CAPTURE_S:g} s. "
+                "Give its capture time by this computer's clock."
+            )
+        self._set_target(target_m, is_direction, frame == "body")
+        if is_moving:
+            target = self._target[0]
+            target.velocity_m_s[:], target.since_s = velocity_m_s, captured_s
+            target.until_s = now_s + COAST_S
+            target.kind = Kind.ON_BODY if frame == "body" else Kind.MOVING
+
+    def turn(self, pan_rad_s: float, tilt_rad_s: float, lasts_s: float) -> None:
+        aiming, target, now_s = self._aiming[0], self._target[0], self._now_s()
+        top_rad_s = aiming.reference.top_speed_rad_s[: aiming.solution.optics.axes].min()
+        if not (abs(pan_rad_s) <= top_rad_s and abs(tilt_rad_s) <= top_rad_s and 0 <= lasts_s < math.inf):
+            raise Refusal(f"This head turns at up to {top_rad_s:g} rad/s, half its speed_limit_rad_s.")
+        if self._ticks["phase"][0, Part.GAZE] != Phase.TRACKING:
+            raise Refusal("The head is not tracking, so it cannot turn. Arm it, and let it unfold.")
+        if target.kind != Kind.TURNING:
+            self._begin(Kind.TURNING)
+            self._start_turning()
+            target.since_s, target.rate_rad_s[:] = now_s, 0.0
+        target.wanted_rad_s[:], target.until_s = (pan_rad_s, tilt_rad_s), now_s + lasts_s
+
+    def point(self, angles_rad: Sequence[float]) -> None:
+        optics = self._aiming[0].solution.optics
+        if len(angles_rad) != optics.axes:
+            raise Refusal(f"Give one angle for each of the head's joints: {optics.axes}, in radians.")
+        for j, angle_rad in enumerate(angles_rad):
+            if not optics.low_rad[j] <= angle_rad <= optics.high_rad[j]:
+                joint = self._first_joint + j + 1
+                low, high = math.ceil(1e3 * optics.low_rad[j]), math.floor(1e3 * optics.high_rad[j])
+                raise Refusal(
+                    f"Joint {joint} points from {low / 1e3:g} to {high / 1e3:g} rad, inside its limits."
+                )
+        self._begin(Kind.POSE)
+        self._target[0].pose_rad[: optics.axes] = angles_rad
+        self._start_pose()
 
     def configure(self, rig: Rig) -> None:
         old, self._gaze = self._gaze, rig.gaze
         new = rig.gaze
         if (new.target_m, new.target_is_direction) != (old.target_m, old.target_is_direction):
             self._set_target(new.target_m, new.target_is_direction)
+        self._aiming[0].reference.slew_rad_s = new.slew_speed_rad_s
         self.laws.configure(rig)
 
     def warm(self) -> None:
@@ -79,11 +134,23 @@ class Tracker:
 
     def arrays(self) -> Arrays:
         arrays = {"mount": self._mount, "head": self._head, "slots": self._slots}
-        return arrays | {"followed_to": np.asarray(self._followed_to)} | self.laws.arrays()
+        return arrays | {"target": self._target, "aiming": self._aiming} | self.laws.arrays()
 
-    def _set_target(self, target_m: Sequence[float], is_direction: bool) -> None:
+    def _now_s(self) -> float:
+        return float(self._ticks["time_s"][0])
+
+    def _begin(self, kind: Kind, is_point: bool = False) -> None:
+        """No verdict on the last target may be taken for one on the new."""
+        target = self._target[0]
+        target.kind, target.is_lost, self._mount[0].target_is_point = kind, False, is_point
+        self._aiming[0].settling.is_settled = False
+        if self._ticks["aim"][0] != Aim.NONE:
+            self._ticks["aim"] = Aim.SLEWING
+
+    def _set_target(self, target_m: Sequence[float], is_direction: bool, is_on_body: bool = False) -> None:
+        self._begin(Kind.ON_BODY if is_on_body else Kind.FIXED, not is_direction)
         # A direction is a point so far away that the camera's offset does not count.
-        largest = max(map(abs, target_m))
-        scaled = [x / largest * FARTHEST_TARGET_M for x in target_m] if is_direction else target_m
-        self._ticks["target_m"] = scaled
-        self._mount["target_is_point"] = not is_direction
+        largest, target = max(map(abs, target_m)), self._target[0]
+        scaled = [x / largest * FAR_M for x in target_m] if is_direction else target_m
+        self._ticks["target_m"] = target.position_m[:] = scaled
+        target.velocity_m_s[:], target.since_s, target.until_s = 0.0, 0.0, math.inf

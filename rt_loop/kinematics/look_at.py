@@ -1,65 +1,56 @@
-"""The angles at which a head of two or three axes looks at a target.
+"""The angles at which a head of one to three axes, in any order, looks at a target, and their derivatives.
 
-The first two axes point the camera and a third levels its horizon. Every solution starts from a guess and
-stays near it, which unwraps the angles and lets repeated calls converge on the camera's offset.
+The residual e is the target's place in the image, and the horizon's slant. Damped Gauss-Newton steps,
+(JᵀWJ + D) δ = JᵀW e, go downhill from a guess and stay within the limits, so the angles stay unwrapped. The
+same system gives the speeds and accelerations that keep e still. Everything is in the mount's frame.
 """
 
 import math
+from typing import Annotated, TypeAlias
 
 import numpy as np
 
-from ...config.mechanism import MAX_HEAD_AXES, Mechanism
-from ..compiler import Boxed, Record, kernel, new_record
-from .chain import rpy_rotation
-from .links import LINK, links_of, to_parent, untwisted
-from .vectors import ZERO, Vector, about_z, add, angle_between, clip, dot, vector
+from ..compiler import Floats, kernel
+from ..state import State
+from .optics import Frames, Optics, new_optics, place_head, within_limits
+from .vectors import ZERO, Vector, add, angle_between, cross, dot, store, vector
 
-KEYHOLE_RAD = 0.02
-"""A target this near the first axis says nothing about that axis's angle."""
+__all__ = ["new_optics"]
+OPTICS = Optics.layout()
+
+Moving: TypeAlias = tuple[Vector, Vector, Vector]
+"""A point or direction, and its first two derivatives."""
+
+AIM_FIRST = 1e-4
+"""A weight of the horizon so small that it takes only the freedom that the aim leaves."""
+HORIZON_TOO = 1.0
+KEYHOLE_RAD = 0.001
+"""A target this near a joint's axis says nothing about that joint's angle."""
+KEYHOLE_SHARE = 0.25
+"""Nor does one that is nearer to the axis than this share of the miss: turning would cure too little."""
 ZENITH_RAD = 0.1
 """A camera this near the vertical has no horizon."""
-# The head swings round to another solution only to cure a miss above this, and to a quarter of it.
-SWING_ROUND_RAD = 0.02
-SWING_ROUND_SHARE = 0.25
-ROLL_ROUND_RAD = 0.5
-NEAREST_TARGET_M = 0.01
-
-OPTICS = np.dtype(
-    [("axes", "i8"), ("links", LINK, (MAX_HEAD_AXES,)), ("too_near_m", "f8")]
-    + [(name, "f8", (3,)) for name in ("centre_m", "ahead", "down", "low_rad", "high_rad")]
-)
+LONGEST_STEP_RAD = 0.7
+CONVERGED_RAD = 1e-4
+LEAST_DAMPING = 1e-9
 
 
-def new_optics(mechanism: Mechanism, margin_rad: float) -> Boxed:
-    """Solutions keep `margin_rad` inside the position limits, or a quarter of the range if that is less."""
-    boxed = new_record(OPTICS)
-    optics, axes, links = boxed[0], mechanism.head_axes, links_of(mechanism, mechanism.head)
-    optics["axes"] = axes
-    optics["links"]["cos_twist"] = 1.0
-    optics["links"][:axes] = links
-    optics["centre_m"] = mechanism.camera_position_m
-    _, optics["down"], optics["ahead"] = rpy_rotation(mechanism.camera_rpy_deg).T
-    radius_m = np.hypot(links["a_m"], links["d_m"]).sum() + np.linalg.norm(mechanism.camera_position_m)
-    optics["too_near_m"] = max(2 * radius_m, NEAREST_TARGET_M)
-    low, high = np.array([mechanism.position_min_rad, mechanism.position_max_rad])[:, mechanism.head]
-    margins_rad = np.minimum(margin_rad, (high - low) / 4)
-    optics["low_rad"][:axes], optics["high_rad"][:axes] = low + margins_rad, high - margins_rad
-    return boxed
+class Image(State):
+    """The target as the camera sees it from one pose, and how each joint would change that."""
 
-
-@kernel
-def in_mount(optics: Record, q: Vector, v: Vector, is_point: float) -> Vector:
-    """From the last link's frame into the mount's, with the head at q."""
-    for j in range(optics.axes - 1, -1, -1):
-        v = to_parent(optics.links[j], q[j], v, is_point)
-    return v
-
-
-@kernel
-def sight_angle(optics: Record, a: Vector, b: Vector) -> float:
-    """Between the optical axes at two poses."""
-    ahead = vector(optics.ahead)
-    return angle_between(in_mount(optics, a, ahead, 0.0), in_mount(optics, b, ahead, 0.0))
+    frames: Frames
+    range_m: float
+    miss_rad: float
+    residual: Annotated[Floats, 3]
+    """Right, down, and the horizon's slant."""
+    slant_gradient: Annotated[Floats, 3]
+    """Of the slant, by the vertical."""
+    slant_weight: float
+    jacobian: Annotated[Floats, 3, 3]
+    """A row for each joint."""
+    hessian: Annotated[Floats, 3, 3]
+    free: Annotated[Floats, 3]
+    """A factor for each joint: 0 in a keyhole or when pressed on a limit, else 1."""
 
 
 @kernel
@@ -69,72 +60,148 @@ def wrapped(angle_rad: float, near_rad: float = 0.0) -> float:
 
 
 @kernel
-def _limited(optics: Record, j: int, angle_rad: float, near_rad: float) -> float:
-    return min(max(wrapped(angle_rad, near_rad), optics.low_rad[j]), optics.high_rad[j])
+def norm(v: Vector) -> float:
+    return math.sqrt(dot(v, v))
 
 
 @kernel
-def _past_joint(optics: Record, j: int, angle_rad: float, v: Vector) -> Vector:
-    return untwisted(optics.links[j], about_z(v, math.cos(angle_rad), -math.sin(angle_rad)))
+def miss_of(frames: Frames, target: Vector) -> float:
+    """The angle between the camera's axis and the target."""
+    return angle_between(vector(frames.ahead), add(target, vector(frames.centre_m), -1.0))
 
 
 @kernel
-def _turn(start: Vector, end: Vector) -> float:
-    """The angle about z from one to the other."""
-    return math.atan2(start[0] * end[1] - start[1] * end[0], start[0] * end[0] + start[1] * end[1])
+def _in_image(image: Image, target_shift: Vector, up_shift: Vector) -> Vector:
+    """What small shifts of the target and the vertical do to the residual."""
+    down = vector(image.frames.down)
+    right = cross(down, vector(image.frames.ahead))
+    return (
+        dot(right, target_shift) / image.range_m,
+        dot(down, target_shift) / image.range_m,
+        dot(vector(image.slant_gradient), up_shift),
+    )
 
 
 @kernel
-def _point(optics: Record, sight: Vector, ahead: Vector, guess: Vector, free: bool) -> tuple[float, float]:
-    """Solves Rz(pan) Rx(twist) Rz(tilt) ahead = sight. Only if `free` may it leave the guess's branch."""
-    link, off_axis = optics.links[0], math.hypot(sight[0], sight[1])
-    first = second = guess[0]
-    if off_axis > KEYHOLE_RAD:
-        azimuth = math.atan2(sight[1], sight[0])
-        lead = math.asin(clip((ahead[2] - link.cos_twist * sight[2]) / (link.sin_twist * off_axis), 1.0))
-        first, second = wrapped(azimuth + lead, guess[0]), wrapped(azimuth + math.pi - lead, guess[0])
-        if abs(second - guess[0]) < abs(first - guess[0]):
-            first, second = second, first
-    best, to_beat = (guess[0], guess[1]), math.inf
-    for option in range(4 if free else 1):
-        # The guess's branch, the other, then each on the turn that lies most within the limits.
-        near_pan, near_tilt = guess[0], guess[1]
-        if option >= 2:
-            near_pan = (optics.low_rad[0] + optics.high_rad[0]) / 2
-            near_tilt = (optics.low_rad[1] + optics.high_rad[1]) / 2
-        pan = _limited(optics, 0, second if option % 2 else first, near_pan)
-        wanted = _past_joint(optics, 0, pan, sight)
-        tilt = _limited(optics, 1, _turn(ahead, wanted), near_tilt)
-        miss = angle_between(about_z(ahead, math.cos(tilt), math.sin(tilt)), wanted)
-        if miss < to_beat:
-            best, to_beat = (pan, tilt), SWING_ROUND_SHARE * miss
-            if miss < SWING_ROUND_RAD:
-                break
-    return best
+def _weighted(image: Image, j: int, e: Vector) -> float:
+    row = vector(image.jacobian[j])
+    return row[0] * e[0] + row[1] * e[1] + image.slant_weight * row[2] * e[2]
 
 
 @kernel
-def _level(optics: Record, pan: float, tilt: float, up: Vector, guess_rad: float, free: bool) -> float:
-    down = _past_joint(optics, 1, tilt, _past_joint(optics, 0, pan, add(ZERO, up, -1.0)))
-    if math.hypot(down[0], down[1]) < ZENITH_RAD:
-        return guess_rad
-    level = wrapped(_turn(to_parent(optics.links[2], 0.0, vector(optics.down), 0.0), down), guess_rad)
-    roll = _limited(optics, 2, level, guess_rad)
-    if free and abs(level - roll) > ROLL_ROUND_RAD:
-        return _limited(optics, 2, level, (optics.low_rad[2] + optics.high_rad[2]) / 2)
-    return roll
+def _see(optics: Optics, image: Image, target: Vector, up: Vector, horizon_weight: float) -> None:
+    ahead, down = vector(image.frames.ahead), vector(image.frames.down)
+    right, sight = cross(down, ahead), add(target, vector(image.frames.centre_m), -1.0)
+    image.range_m, image.miss_rad = norm(sight), angle_between(ahead, sight)
+    x, y = dot(right, up), -dot(down, up)
+    horizon = x * x + y * y
+    slant_rad, gradient, image.slant_weight = 0.0, ZERO, 0.0
+    if optics.levels and horizon > ZENITH_RAD**2:
+        slant_rad, gradient = math.atan2(x, y), add(add(ZERO, right, y / horizon), down, x / horizon)
+        image.slant_weight = horizon_weight * horizon
+    store(image.slant_gradient, gradient)
+    store(image.residual, (dot(right, sight) / image.range_m, dot(down, sight) / image.range_m, slant_rad))
 
 
 @kernel
-def look_at(optics: Record, target: Vector, up: Vector, guess: Vector, free: bool) -> Vector:
-    """Angles within the limits that look at `target`, or as near it as they can. All in the mount's frame."""
-    if not optics.too_near_m**2 < dot(target, target) < math.inf:
-        return guess
-    q = guess
-    for _ in range(2):
-        sight = add(target, in_mount(optics, q, vector(optics.centre_m), 1.0), -1.0)
-        sight = add(ZERO, sight, 1.0 / math.sqrt(dot(sight, sight)))
-        ahead = to_parent(optics.links[2], q[2], vector(optics.ahead), 0.0)
-        pan, tilt = _point(optics, sight, to_parent(optics.links[1], 0.0, ahead, 0.0), q, free)
-        q = pan, tilt, _level(optics, pan, tilt, up, q[2], free) if optics.axes == 3 else 0.0
+def _linearise(optics: Optics, image: Image, target: Vector, up: Vector, horizon_weight: float) -> None:
+    """D bounds the curvature that Gauss-Newton leaves out, so steps are stable when e cannot reach 0."""
+    frames, H = image.frames, image.hessian
+    seen = add(vector(frames.centre_m), vector(frames.ahead), image.range_m)
+    missed = add(ZERO, add(seen, target, -1.0), image.range_m**-2)
+    for j in range(optics.axes):
+        z = vector(frames.axis[j])
+        sweep = cross(z, add(seen, vector(frames.origin_m[j]), -1.0))
+        store(image.jacobian[j], _in_image(image, sweep, cross(z, up)))
+        H[j, j] = _weighted(image, j, vector(image.jacobian[j])) + max(dot(missed, cross(z, sweep)), 0.0)
+        H[j, j] += horizon_weight * abs(image.residual[2]) + LEAST_DAMPING
+        for i in range(j):
+            H[i, j] = _weighted(image, i, vector(image.jacobian[j]))
+            coupling = abs(dot(missed, cross(vector(frames.axis[i]), sweep)))
+            H[i, i] += coupling
+            H[j, j] += coupling
+
+
+@kernel
+def _hold_keyholes(optics: Optics, image: Image, target: Vector) -> None:
+    """The last joint that the target lies on stays free if the horizon needs it."""
+    is_spare = image.slant_weight > 0.0
+    store(image.free, ZERO)
+    for j in range(optics.axes - 1, -1, -1):
+        sight = add(target, vector(image.frames.origin_m[j]), -1.0)
+        off_axis_rad = norm(cross(vector(image.frames.axis[j]), sight)) / image.range_m
+        if KEYHOLE_SHARE * image.miss_rad > KEYHOLE_RAD:
+            image.free[j] = off_axis_rad > KEYHOLE_SHARE * image.miss_rad
+        else:
+            image.free[j] = off_axis_rad > KEYHOLE_RAD or is_spare
+            is_spare &= off_axis_rad > KEYHOLE_RAD
+
+
+@kernel
+def _undoing(image: Image, e: Vector) -> Vector:
+    """The motion of the free joints that best cancels e, by Cramer's rule."""
+    H, (a, b, c) = image.hessian, vector(image.free)
+    x = (H[0, 0] if a else 1.0, a * b * H[0, 1], a * c * H[0, 2])
+    y = (x[1], H[1, 1] if b else 1.0, b * c * H[1, 2])
+    z = (x[2], y[2], H[2, 2] if c else 1.0)
+    g = (a * _weighted(image, 0, e), b * _weighted(image, 1, e), c * _weighted(image, 2, e))
+    yz = cross(y, z)
+    return add(ZERO, (dot(yz, g), dot(cross(z, x), g), dot(cross(x, y), g)), 1.0 / dot(x, yz))
+
+
+@kernel
+def _step(optics: Optics, image: Image, q: Vector) -> Vector:
+    """Holds the joints that press on a limit, the hardest first."""
+    e = vector(image.residual)
+    while True:
+        step, pressing, hardest = _undoing(image, e), -1, -math.inf
+        for j in range(optics.axes):
+            outward = 1.0 * (q[j] >= optics.high_rad[j]) - 1.0 * (q[j] <= optics.low_rad[j])
+            if image.free[j] and outward * step[j] > 0.0 and outward * _weighted(image, j, e) > hardest:
+                pressing, hardest = j, outward * _weighted(image, j, e)
+        if pressing < 0:
+            return step
+        image.free[pressing] = 0.0
+
+
+@kernel
+def look_at(
+    optics: Optics, image: Image, target: Vector, up: Vector, guess: Vector, horizon_weight: float, steps: int
+) -> Vector:
+    """The nearest angles downhill of `guess` that look at `target`, or as near it as they can."""
+    q = within_limits(optics, guess)
+    is_outside = optics.too_near_m < norm(add(target, vector(optics.pivot_m), -1.0)) < math.inf
+    for _ in range(steps):
+        place_head(optics, image.frames, q)
+        _see(optics, image, target, up, horizon_weight)
+        if not is_outside:
+            store(image.free, ZERO)
+            break
+        _linearise(optics, image, target, up, horizon_weight)
+        _hold_keyholes(optics, image, target)
+        step = _step(optics, image, q)
+        length_rad = norm(step)
+        q = within_limits(optics, add(q, step, LONGEST_STEP_RAD / max(length_rad, LONGEST_STEP_RAD)))
+        if length_rad < CONVERGED_RAD:
+            break
     return q
+
+
+@kernel
+def _past_joint(moving: Moving, origin: Vector, rate: Vector) -> Moving:
+    """As seen from a frame that turns steadily about `origin`."""
+    p, v, a = moving
+    carried = cross(rate, add(p, origin, -1.0))
+    return p, add(v, carried, -1.0), add(add(a, cross(rate, v), -2.0), cross(rate, carried), 1.0)
+
+
+@kernel
+def look_rates(optics: Optics, image: Image, target: Moving, up: Moving) -> tuple[Vector, Vector]:
+    """The speeds and accelerations of the solution that `look_at` has just left in `image`."""
+    if vector(image.free) == ZERO:
+        return ZERO, ZERO
+    speed = _undoing(image, _in_image(image, target[1], up[1]))
+    for j in range(optics.axes):
+        rate = add(ZERO, vector(image.frames.axis[j]), speed[j])
+        target, up = _past_joint(target, vector(image.frames.origin_m[j]), rate), _past_joint(up, ZERO, rate)
+    return speed, _undoing(image, _in_image(image, target[2], up[2]))

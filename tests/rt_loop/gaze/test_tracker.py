@@ -84,12 +84,10 @@ def test_no_target_causes_a_jump_or_reaches_a_limit(law, delay_ms):
         bench.tracker.look(goal)
         for _ in range(2000):
             bench.tick()
-            rows.append(
-                [*bench.tracker.aim_rad, *bench.ticks["reference"][0, HEAD], *bench.position_rad[HEAD]]
-            )
-    aim, reference, position = np.split(np.array(rows), 3, axis=1)
+            rows.append([*bench.ticks["reference"][0, HEAD], *bench.position_rad[HEAD]])
+    reference, position = np.split(np.array(rows), 2, axis=1)
     step_rad = np.array(mechanism.speed_limit_rad_s[HEAD]) * bench.rig.loop.period_s
-    for angles, share in ((aim, 0.501), (reference, 0.55), (position, 0.9)):
+    for angles, share in ((reference, 0.55), (position, 0.9)):
         assert np.all(abs(np.diff(angles, axis=0)) < share * step_rad)
         assert np.all(
             (mechanism.position_min_rad[HEAD] < angles) & (angles < mechanism.position_max_rad[HEAD])

@@ -1,0 +1,46 @@
+"""Decides when the camera has settled, within a band that follows the head's own jitter."""
+
+import math
+
+from ...config.rig import Rig
+from ..compiler import kernel
+from ..state import Box, State
+from .solution import head_delay_s
+
+BAND_MEDIANS = 2.5
+"""Takes in 99% of a jitter that is Gaussian on both image axes."""
+NARROWEST_BAND_RAD, WIDEST_BAND_RAD = 0.003, 0.025
+MEDIAN_S = 1.0
+"""The band grows or shrinks by a factor of e in this time, so one transient hardly moves it."""
+DWELL_S = 0.025
+
+
+class Settling(State):
+    delay_s: float
+    band_rad: float
+    arrived_s: float
+    """For how long the reference has been on the solution."""
+    inside_s: float
+    """For how long the error has been within the band."""
+    is_settled: bool
+
+
+def new_settling(rig: Rig) -> Box[Settling]:
+    settlings = Settling.new()
+    settlings[0].delay_s, settlings[0].band_rad = head_delay_s(rig), NARROWEST_BAND_RAD
+    return settlings
+
+
+@kernel
+def update_settling(
+    settling: Settling, error_rad: float, gap_rad: float, is_reached: bool, dt: float
+) -> None:
+    """`gap_rad` is from the reference to the solution, which `is_reached` if it is final and on target."""
+    band_rad = settling.band_rad
+    settling.arrived_s = settling.arrived_s + dt if is_reached and gap_rad < band_rad else 0.0
+    settling.inside_s = settling.inside_s + dt if error_rad < band_rad else 0.0
+    if settling.arrived_s > settling.delay_s:
+        band_rad *= math.exp(math.copysign(dt / MEDIAN_S, BAND_MEDIANS * error_rad - band_rad))
+        settling.band_rad = min(max(band_rad, NARROWEST_BAND_RAD), WIDEST_BAND_RAD)
+        settling.is_settled |= settling.inside_s >= DWELL_S
+    settling.is_settled &= is_reached and max(error_rad, gap_rad) < 2 * band_rad
