@@ -34,7 +34,7 @@ class MotorsDevice(SessionDevice):
         if context.rig.loop.rate_hz < slowest_hz:
             raise InputError(f"loop.rate_hz must be at least {slowest_hz:g} to feed the motors' watchdog.")
         self.mechanism = mechanism
-        self.ports = context.ports
+        self.ports, self.period_s = context.ports, context.rig.loop.period_s
         self.motor_per_joint = section.motor_per_joint
         self.delays_s = context.rig.link_delays_s()[context.rig.joint_axes]
         self.offsets_rad = list(mechanism.rest_rad)
@@ -103,7 +103,7 @@ class MotorsDevice(SessionDevice):
         self._position_rad[joint] = rest_rad
 
     def _check_heard(self) -> None:
-        if self.now_s - self.heard_s > self.give_up_after_s + max(self.delays_s):
+        if self.silent_s(self.heard_s) > self.give_up_after_s + max(self.delays_s):
             quiet = self._ids[self._motors_heard_s.index(self.heard_s)]
             raise DeviceError(
                 f"motor {quiet} has stopped reporting its position. Check its power and cable.",

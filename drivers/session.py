@@ -12,6 +12,7 @@ T = TypeVar("T")
 Steps: TypeAlias = Generator[None, None, T]
 
 RECONNECT_AFTER_S = 0.5
+STALL_S = 0.02
 
 
 class SessionDevice(Device):
@@ -20,6 +21,9 @@ class SessionDevice(Device):
     now_s = 0.0
     wants_power = False
     reconnect_after_s = RECONNECT_AFTER_S
+    period_s = float("inf")
+    """The loop's. A driver that judges silence with `silent_s` sets it."""
+    _resumed_s = float("-inf")
     _steps: Steps[None] | None = None
     _reconnect_s = float("-inf")
 
@@ -39,7 +43,13 @@ class SessionDevice(Device):
         while self.now_s < until_s:
             yield
 
+    def silent_s(self, since_s: float) -> float:
+        """Not counted across a stall of the host, which asked nothing meanwhile."""
+        return self.now_s - max(since_s, self._resumed_s)
+
     def read(self, now_s: float) -> None:
+        if now_s - self.now_s > self.period_s + STALL_S:
+            self._resumed_s = now_s
         self.now_s = now_s
         if self._steps is None:
             if now_s < self._reconnect_s:

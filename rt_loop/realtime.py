@@ -39,10 +39,9 @@ def enter_realtime(priority: int, cpu: int) -> Grants:
     gc.collect()
     gc.freeze()
     gc.disable()
-    libc = ctypes.CDLL(None, use_errno=True)
     # Without real-time priority a sleep may otherwise end 50 µs late.
-    libc.prctl(_PR_SET_TIMERSLACK, 1, 0, 0, 0)
-    locked = _lock_memory(libc)
+    ctypes.CDLL(None).prctl(_PR_SET_TIMERSLACK, 1, 0, 0, 0)
+    locked = lock_memory()
     granted = _take_priority(priority)
     # Without priority, a pinned loop could not escape a busy core.
     return Grants(granted, locked, pin(cpu) if granted else None)
@@ -57,12 +56,12 @@ def kernel_has_rt_groups() -> bool:
     return False
 
 
-def _lock_memory(libc: ctypes.CDLL) -> bool:
+def lock_memory() -> bool:
     # Under a finite limit, locking future pages would make a later allocation fail.
     unlimited = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] == resource.RLIM_INFINITY
     # Only pages in use: the compiler's libraries are large, and a warm loop never touches them.
     flags = _MCL_CURRENT | _MCL_FUTURE | _MCL_ONFAULT
-    return (unlimited or os.geteuid() == 0) and libc.mlockall(flags) == 0
+    return (unlimited or os.geteuid() == 0) and ctypes.CDLL(None).mlockall(flags) == 0
 
 
 def _take_priority(priority: int) -> bool:

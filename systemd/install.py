@@ -48,9 +48,11 @@ def plan(rig: Rig, rig_text: str, python: str, installed: list[str], has_rt_grou
         UDEV_RULES: _filled("devices.rules"),
     }
     buses = [link for link in rig.devices.links().values() if isinstance(link, CanLink)]
-    interfaces = sorted({link.interface for link in buses} & {"socketcan", "socketcand"})
+    interfaces = {link.interface for link in buses}
+    needs_ip = "socketcand" in interfaces or "://" in str(getattr(rig.devices.camera, "source", ""))
+    drop_ins = ["socketcan.conf"] * ("socketcan" in interfaces) + ["ip.conf"] * needs_ip
     # Always written, so that it takes back what an earlier install of this rig allowed.
-    files[TEMPLATE.with_name(f"{unit}.d") / "links.conf"] = "".join(_filled(f"{i}.conf") for i in interfaces)
+    files[TEMPLATE.with_name(f"{unit}.d") / "links.conf"] = "".join(map(_filled, drop_ins))
     commands = [
         ["systemd-sysusers", str(SYSUSERS)],
         ["udevadm", "control", "--reload"],

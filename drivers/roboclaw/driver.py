@@ -39,7 +39,7 @@ class RoboclawDriver(SessionDevice):
     def __init__(self, section: RoboclawSection, context: DriverContext) -> None:
         rig, address = context.rig, section.address
         assert rig.chassis is not None
-        self._section, self._context = section, context
+        self._section, self._context, self.period_s = section, context, rig.loop.period_s
         self._ticks_per_poll = rig.drive.ticks_per_step(rig.loop)
         self._poll_period_s = self._ticks_per_poll * rig.loop.period_s
         self._jump_rad_s = JUMP_OVER_SPEED_LIMIT * rig.chassis.speed_limit_rad_s
@@ -159,7 +159,7 @@ class RoboclawDriver(SessionDevice):
         if self._sampled_s == exchange.sent_s and any(r.reply_layout is None for r in exchange.unanswered):
             self._note_lost_write()
         exchange.unanswered.clear()
-        silent_s = self.now_s - self._answered_s
+        silent_s = self.silent_s(self._answered_s)
         if silent_s > self._section.stale_after_ms / 1e3:
             raise LinkDown(
                 f"no whole answer from the RoboClaw for {1e3 * silent_s:.0f} ms. Check its power and cable; "

@@ -29,6 +29,7 @@ class Vn100Driver(SessionDevice):
         if section.stale_after_ms <= (shortest_ms := 3e3 / section.rate_hz):
             raise InputError(f"devices.{role}.stale_after_ms must exceed three samples, {shortest_ms:g} ms.")
         self._section, self._ports = section, context.ports
+        self.period_s = context.rig.loop.period_s
         self._transit_s = frame_s + section.link_delay_ms[0] / 1e3
         self._give_up_after_s = give_up_after_s(section)
         self._captured_s = context.ticks["imu_captured_s"]
@@ -47,7 +48,7 @@ class Vn100Driver(SessionDevice):
             model = yield from self._set_up(port)
             yield from self._await_stream(port)
             self.link, self.note = Link.READY, f"{model} at {self._section.rate_hz} Hz"
-            while self.now_s - self.heard_s <= self._give_up_after_s:
+            while self.silent_s(self.heard_s) <= self._give_up_after_s:
                 yield
                 self._listen(port)
             raise DeviceError("the VN-100 has fallen silent, or restarted. Check its power and cable.")

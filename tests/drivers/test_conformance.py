@@ -242,6 +242,14 @@ def test_replies_that_slowly_become_20_ms_later_than_stated_are_ridden_through(b
     assert (bench.device.link, bench.errors) == (Link.POWERED, [])
 
 
+@pytest.mark.parametrize("bench", ["wam-197", "roboclaw", "odrive", "dynamixel", "vn100"], indirect=True)
+def test_a_stall_of_the_host_is_not_blamed_on_the_cable(bench):
+    bench.connect().go_silent(0.6)
+    bench.emulator.outbox.clear()
+    bench.run(0.05)
+    assert (bench.device.link, bench.errors) == (Link.READY, [])
+
+
 @devices
 def test_capture_times_advance_and_are_never_in_the_future(bench):
     captured_s = (

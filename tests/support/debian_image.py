@@ -58,20 +58,25 @@ def cached_root():
 
 
 def _bootstrap(suite, root):
-    query = ["Origin: Debian", f"Codename: {suite}", "Identifier: Packages"]
-    mirrors = run("apt-get", "indextargets", "--format", "$(REPO_URI)", *query).split()
-    assert mirrors, "apt knows no Debian mirror; run apt-get update"
-    proxies = [line for line in run("apt-config", "dump").splitlines() if "::proxy " in line.lower()]
-    run(
-        "mmdebstrap",
+    mmdebstrap(
+        suite,
+        root,
         "--variant=essential",
         f"--include={PACKAGES}",
         "--dpkgopt=force-unsafe-io",
         *(f"--dpkgopt=path-exclude={pattern}" for pattern in UNUSED_FILES),
-        *(f"--aptopt={line}" for line in proxies),
         *(f"--setup-hook={hook}" for hook in HOOKS),
-        *(suite, root, f"deb {mirrors[0]} {suite} main"),
     )
+
+
+def mmdebstrap(suite, root, *options):
+    """From the mirror that this machine's apt uses."""
+    query = ["Origin: Debian", f"Codename: {suite}", "Identifier: Packages"]
+    mirrors = run("apt-get", "indextargets", "--format", "$(REPO_URI)", *query).split()
+    assert mirrors, "apt knows no Debian mirror; run apt-get update"
+    proxies = [line for line in run("apt-config", "dump").splitlines() if "::proxy " in line.lower()]
+    options += tuple(f"--aptopt={line}" for line in proxies)
+    run("mmdebstrap", *options, suite, root, f"deb {mirrors[0]} {suite} main")
 
 
 def _install_requirements(root, requirements):
