@@ -54,7 +54,7 @@ def load_rig(source: str | Path, settings: Iterable[str] = ()) -> Rig:
     try:
         document = parse_toml(read_rig_text(source))
     except ValueError as error:
-        raise InputError(f"{source}: not valid TOML: {error!s:.300}. Correct that line.") from None
+        raise InputError(f"{source}: not valid TOML: {error}. Correct that line.") from None
     changes = dict(map(parse_setting, settings))
     return validate(_changed(document, changes), f"{source} with --set" if changes else str(source))
 
@@ -69,6 +69,10 @@ def parse_toml(text: str) -> dict[str, Any]:
         document = tomllib.loads(text)
     except RecursionError:
         raise ValueError(too_deep) from None
+    except tomllib.TOMLDecodeError as error:
+        is_pasted = re.search(r"^[^#\n]*[\xa0“”‘’]", text, re.MULTILINE)
+        hint = "; it has curly quotes or no-break spaces, as pasted text does" if is_pasted else ""
+        raise ValueError(f"{error!s:.200}{hint}") from None
     level: list[tuple[str, Any]] = list(document.items())
     for _ in range(MAX_NESTING):
         for name, value in level:

@@ -24,9 +24,13 @@ SEPARATORS = (",", ";", "\t", "|", " ")
 
 _NUMBER = re.compile(r"[+\-\N{MINUS SIGN}]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?")
 _THOUSANDS = re.compile(r"\W?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(
+    r"[+\-\N{MINUS SIGN}]?[1-9][0-9]{0,2}([,.'\xa0\u202f])[0-9]{3}(\1[0-9]{3})*((?!\1)[.,][0-9]+)?"
+)
+_TOTAL = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
 _MISSING = {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none"}
-_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|#+$)|%|//")  # Spreadsheets write errors as #N/A, #REF! or ####.
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]|#+$)|%|//|```")  # Not the errors of spreadsheets, as #REF!.
 _COMMENT_MARK = re.compile(r"^(#|%|//)\s*(units?\s*[:=]\s*)?", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[]?([mun]?s|sec|seconds|m?g|dps|(rad|deg|°|m) ?/ ?s.{0,3})[)\]]?", re.IGNORECASE)
 _Row = tuple[int, list[str]]
@@ -58,6 +62,8 @@ class Table:
             raise self.error(f"the limit is {MAX_COLUMNS} columns. Keep fewer")
         self.numeric_columns = sorted({at for cells in body for at, c in enumerate(cells) if _is_value(c)})
         """Those that hold numbers near the top of the file."""
+        worded = {at for cells in body for at, cell in enumerate(cells) if cell.lower() not in _MISSING}
+        self.text_columns = sorted(worded.difference(self.numeric_columns))
         header_line, self._header = self._find_header(top, width, is_wanted)
         # With no header to end them, titles are told from data by having few numbers.
         fewest = 1 if self._header else len(self.numeric_columns) // 2 + 1
@@ -86,9 +92,8 @@ class Table:
         """Each row's line number, and its values. A date gives Unix seconds, and a lacking value NaN."""
         lines, values, width = array("q"), array("d"), len(self.headings)
         unfinished_line = self._text.count("\n") + 1
-        # By column and mark: those that are surely decimal marks, and those that may part thousands.
-        certain: set[tuple[int, str]] = set()
-        doubtful: dict[tuple[int, str], tuple[int, str]] = {}
+        last_line = self._text.rstrip(" \t\n,;|").count("\n") + 1
+        marks = _Marks()
         for line, cells in self._rows(self._separator):
             if line < self._first_line or _COMMENT.match(cells[0]) or cells in self._repeated:
                 continue
@@ -97,30 +102,25 @@ class Table:
                     f"line {line} has more values than the header has names. "
                     "If its commas are decimal marks, separate the columns with semicolons"
                 )
+            if line == last_line and _TOTAL.fullmatch(cells[0]):
+                continue
             if len(cells) < width and line == unfinished_line:
                 cells = cells[:-1]  # A logger that was killed leaves half a row, ending in half a number.
             cells += [""] * (width - len(cells))
             for at in columns:
                 cell = cells[at]
-                if _NUMBER.fullmatch(cell):
-                    mark = "," if "," in cell else "."
-                    if mark in cell and (at, mark) not in certain:
-                        if _THOUSANDS.fullmatch(cell):
-                            doubtful.setdefault((at, mark), (line, cell))
-                        else:
-                            certain.add((at, mark))
-                    values.append(float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")))
+                if (value := marks.number(cell, line, at)) is not None:
+                    values.append(value)
                 elif may_lack and cell.lower() in _MISSING:
                     values.append(math.nan)
                 else:
                     values.append(self._date_s(cell, line, at))
             lines.append(line)
-        for (at, mark), (line, cell) in doubtful.items():
-            if (at, mark) not in certain and any(other != mark for _, other in [*certain, *doubtful]):
-                raise self.error(
-                    f"line {line}: {self.name(at)} is {cell!r}, which is ambiguous beside both decimal "
-                    "marks. Use one of them, and no separator of thousands"
-                )
+        for line, at, cell in marks.ambiguous():
+            raise self.error(
+                f"line {line}: {self.name(at)} is {cell!r}, which is ambiguous. "
+                "Use one decimal mark, and no separator of thousands"
+            )
         table = np.array(values).reshape(len(lines), len(columns))
         for row, at in np.argwhere(np.isinf(table))[:1]:
             raise self.error(f"line {lines[row]}: {self.name(columns[at])} is too large. Correct that line")
@@ -174,6 +174,8 @@ class Table:
         for line, written in top:
             cells = self._uncommented(written)
             names = self._names(cells) if 2 * self._names(cells) >= len(self.numeric_columns) else 0
+            if cells != written and len(cells) != width:
+                names = 0
             if line == top[0][0] and _counts_from_zero(cells):
                 names = width
             rank = (sum(bool(is_wanted(c)) for c in cells), names, len(cells) == width, cells == written)
@@ -199,6 +201,37 @@ class Table:
             self.remarks.append(" ".join(cells))
 
 
+class _Marks:
+    """Reads numbers, and keeps the evidence on whether 1,250 is about one or about a thousand."""
+
+    def __init__(self) -> None:
+        self._decimal: set[tuple[int, str]] = set()
+        self._doubtful: dict[tuple[int, str], tuple[int, int, str]] = {}
+
+    def number(self, cell: str, line: int, column: int) -> float | None:
+        if _NUMBER.fullmatch(cell):
+            mark = "," if "," in cell else "."
+            if mark in cell and (column, mark) not in self._decimal:
+                if _THOUSANDS.fullmatch(cell):
+                    self._doubtful.setdefault((column, mark), (line, column, cell))
+                else:
+                    self._decimal.add((column, mark))
+        elif grouped := _GROUPED.fullmatch(cell):
+            if grouped[1] in ",.":
+                self._decimal.add((column, "," if grouped[1] == "." else "."))
+            cell = cell.replace(grouped[1], "")
+        else:
+            return None
+        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+
+    def ambiguous(self) -> Iterator[tuple[int, int, str]]:
+        """The line, column and text of each first such number. With no evidence the mark is a point."""
+        marks = {mark for _, mark in self._decimal} or {"."}
+        for key, place in self._doubtful.items():
+            if key not in self._decimal and marks != {key[1]}:
+                yield place
+
+
 def _read_text(path: str | Path) -> str:
     try:
         with open(path, encoding="utf-8-sig") as file:
@@ -219,7 +252,7 @@ def _lower_half(rows: list[_Row]) -> list[list[str]]:
 
 
 def _is_value(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell) or _DATE.match(cell))
+    return bool(_NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell) or _DATE.match(cell))
 
 
 def _counts_from_zero(cells: list[str]) -> bool:

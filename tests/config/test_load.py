@@ -88,10 +88,11 @@ def test_a_file_as_editors_save_it_gives_the_same_rig(resave, tmp_path):
         ("name = 0x" + "f" * 200_000, "name has more than the 64 bits"),
         ("#" * 300_000, "larger"),
         ("name = \n", "line 1"),
+        ("name =\xa0'a'", "no-break spaces"),
         ("", "name: missing"),
         ("format = 2", "format"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_an_unreadable_file_names_the_cause(data, cause, tmp_path):
     with pytest.raises(InputError, match=cause):

@@ -67,7 +67,7 @@ class Frames:
         angles_rad = [window.axes[j].at(times_s)[:, 0] for j in range(rig.joint_axes.stop)]
         x_m, y_m, heading_rad = window.odometry.at(times_s).T if rig.chassis else np.zeros((3, count))
         attitude = window.attitude.at(times_s) if rig.devices.imu else np.zeros((count, 0))
-        known = np.isfinite(np.column_stack([*angles_rad, x_m, y_m, heading_rad, attitude])).all(axis=1)
+        known = np.isfinite(np.column_stack([*angles_rad, x_m, y_m, heading_rad, attitude]).sum(axis=1))
         if not known.any():
             return known, {}
         rotation = _rotations(attitude[known]) if rig.devices.imu else _turned(heading_rad[known]).rotation

@@ -24,8 +24,10 @@ _WIDEST_NUMBER_BYTES = 8
 def read_arrays(path: Path, outputs: int | None = None) -> tuple[Floats, Floats]:
     """X and Y as matrices with one row per sample. With `outputs`, Y is the last columns of one table."""
     try:
-        readers = {".mat": _read_mat} | dict.fromkeys(TABLE_SUFFIXES, _read_csv)
-        raw = readers.get(path.suffix.lower(), _read_npz)(path, bool(outputs))
+        if path.suffix.lower() in TABLE_SUFFIXES:
+            raw = _read_csv(path, outputs)
+        else:
+            raw = (_read_mat if path.suffix.lower() == ".mat" else _read_npz)(path, bool(outputs))
     except NotImplementedError:
         raise InputError(f"{path} is in a format that cannot be read; in MATLAB, save with -v7") from None
     except (
@@ -77,11 +79,15 @@ def _read_mat(path: Path, is_table: bool) -> dict[str, Any]:
     return {name: contents[name] for name in names}
 
 
-def _read_csv(path: Path, is_table: bool) -> dict[str, Any]:
+def _read_csv(path: Path, outputs: int | None) -> dict[str, Any]:
     table = Table(path)
-    # A column with no name among named ones is the row number that pandas and R write.
-    columns = [at for at in table.numeric_columns if at < len(table.headings)]
-    columns = [at for at in columns if at or table.headings[at] or not table.has_header]
+    # Among named columns, a first one with no name is the row number that pandas and R write.
+    columns = [
+        at
+        for at, name in enumerate(table.headings)
+        if at not in table.text_columns
+        and (name or (at in table.numeric_columns and (at or not table.has_header)))
+    ]
     if len(columns) < 2:
         raise table.error("it needs two or more columns of numbers. Save inputs and targets as one table")
     named = {
@@ -90,14 +96,15 @@ def _read_csv(path: Path, is_table: bool) -> dict[str, Any]:
         ]
         for name in "XY"
     }
-    if not is_table and not (all(named.values()) and len(named["X"] + named["Y"]) == len(columns)):
+    if not outputs and not (all(named.values()) and len(named["X"] + named["Y"]) == len(columns)):
         raise table.error(
             "give the number of its last columns that are targets with --outputs, "
             "or name the inputs x1, x2, ... and the targets y1, y2, ..."
         )
     if others := [table.name(at) for at, name in enumerate(table.headings) if name and at not in columns]:
         print(f"{path}: left out {', '.join(others[:12])}, for want of numbers.", file=sys.stderr)
-    if is_table:
+    if outputs:
+        print(f"{path}: the targets are {', '.join(map(table.name, columns[-outputs:]))}.", file=sys.stderr)
         return {"the table": _rows(table, columns)}
     return dict(zip("XY", np.hsplit(_rows(table, named["X"] + named["Y"]), [len(named["X"])]), strict=True))
 

@@ -162,7 +162,7 @@ TABLES = {
     "european": "\r\n".join(["\ufeffArm", NAMES, *ROWS]).replace(",", ";").replace(".", ","),
     "numpy": "\n".join(["# by savetxt", *ROWS]).replace(",", " "),
     "pandas": "\n".join(f"{n - 1 if n else ''},{row}" for n, row in enumerate(["0,1,2,3,4,5,6,7", *ROWS])),
-    "labelled": "\n".join([f"run,{NAMES}", *(f"first,{row}" for row in ROWS)]),
+    "labelled": "\n".join([f"run,{NAMES}", *(f"first,{row}" for row in ROWS), "Total" + ",9" * 8]),
 }
 
 

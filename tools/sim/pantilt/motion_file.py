@@ -157,4 +157,4 @@ def _gravity(mean: Floats, has_unit: bool, notes: list[str]) -> tuple[float, Flo
     if up[2] < math.cos(NOTED_TILT_RAD):
         x, y, z = up.round(2) + 0.0
         notes.append(f"levelled by gravity: up is ({x:g}, {y:g}, {z:g}); took {'xyz'[ahead]} as forward")
-    return GRAVITY_M_S2 / _GRAVITY_IN[units[0]], np.array([np.cross(left, up), left, up])
+    return GRAVITY_M_S2 / _GRAVITY_IN[units[0]], np.array([np.cross(left, up), left, up], float)
