@@ -73,7 +73,7 @@ class StatusCollector(Collector):
             try:
                 # A new client each time, as the service's socket may have appeared since the last.
                 with Client(lifetime_s=TIMEOUT_S, timeout_s=TIMEOUT_S) as client:
-                    found = [("up", {}, 1), *_samples(client.status())]
+                    found = list(_samples(client.status()))
             except GazedError:
                 pass
             finally:
@@ -88,6 +88,8 @@ class StatusCollector(Collector):
 
 
 def _samples(status: Mapping[str, Any]) -> Iterator[Sample]:
+    # A loop that holds the robot after its daemon has died answers in its place.
+    yield "up", {}, status["daemon_pid"] != 0
     yield "info", {"rig": status["rig"], "simulated": str(status["simulated"]).lower()}, 1
     yield from (("state", {"state": name}, status["state"] == name) for name in get_args(StateName))
     yield "powered", {}, status["powered"]

@@ -51,7 +51,7 @@ class Frames:
             for zero_rad, a_m, d_m, alpha_deg in links:
                 self._origins.append(origin * _turned(np.array([zero_rad])))
                 origin = _pose((a_m, 0, d_m), (alpha_deg, 0, 0))
-            lens = _pose(mechanism.camera_position_m, mechanism.camera_rpy_deg)
+            lens = _pose(mechanism.camera_position_m, mechanism.camera_mount_rpy_deg)
             self.fixed[self._links[-1], CAMERA] = origin * lens
         elif camera:
             housing = _pose(camera.position_m, (0, camera.pitch_deg, camera.yaw_deg))

@@ -67,11 +67,11 @@ def test_an_independent_ros_decoder_reads_it_through_the_index(sound):
 def test_a_long_run_between_many_goals_keeps_its_order(tmp_path):
     lengths, items = [1, 2, 31, 32, 33, 1500, 1], []
     for first, length in zip(np.cumsum([1, *lengths]), lengths, strict=False):
-        items += [made_up_ticks(first, length), Drive(float(first + length), 0.0, 1.0)]
+        items += [made_up_ticks(first, length), Drive(float(first + length) / 64, 0.0, 1.0)]
     following = 1
     for item in list(Recording(write_recording(tmp_path / "a.mcap", RIG, items)))[1:]:
         if isinstance(item, Drive):
-            assert item.speed_m_s == following
+            assert 64 * item.speed_m_s == following
         else:
             assert item["index"].tolist() == list(range(following, following + len(item)))
             following += len(item)

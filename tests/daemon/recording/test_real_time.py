@@ -1,6 +1,7 @@
 """Recordings of a real daemon, with its missed ticks, its pipes and its rotation."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from gazed.daemon.recording.layout import Faulted, Settings
 from gazed.rt_loop.goals import Drive, Look
 from gazed.tools.replay import replay
-from support.daemon import eventually, with_station
+from support.daemon import GAZED, Station, eventually, with_station
 from support.recordings import contents
 
 pytestmark = pytest.mark.slow
@@ -56,3 +57,13 @@ def test_each_rotated_file_of_a_wam_replays_alone(station):
     files = [file for file in sorted(last.parent.iterdir()) if file <= last]
     assert len(files) > 1 and {replay(file).max_abs_difference for file in files} == {0}
     assert {Look, Settings, Faulted} <= {type(event) for file in files for event in contents(file)[1]}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("limit_kib", [0, 2, 16])
+def test_a_limit_on_file_size_at_the_start_is_named(tmp_path, limit_kib):
+    with Station(tmp_path) as station:
+        limited = ["sh", "-c", f'ulimit -f {2 * limit_kib} && exec "$@"', "sh", *GAZED]
+        words = "run", station.rig("rover"), "--sim", "--duration", 1
+        said = station.spawn(*words, program=limited, stderr=subprocess.PIPE).communicate()[1].decode()
+    assert "ulimit -f" in said and "Traceback" not in said

@@ -12,8 +12,9 @@ from gazed.config.load import load_rig
 from gazed.daemon.recording import recorder as recorder_module
 from gazed.daemon.recording.layout import Checkpoint, Faulted, Gap
 from gazed.daemon.recording.recorder import Recorder
-from gazed.rt_loop.faults import Cause, Fault
+from gazed.rt_loop.faults import Cause
 from gazed.rt_loop.goals import Look
+from gazed.rt_loop.safety.causes import Fault
 from support.recordings import contents, made_up_ticks, state_after, wait_for
 
 RIG = load_rig("wam")

@@ -130,7 +130,8 @@ def test_the_mcap_library_reads_it_in_order_and_motion_takes_its_imu(export, sco
 
 @pytest.mark.parametrize("name", ["wam", "scout", "pantilt", "rover"])
 def test_tf_and_the_csv_agree_with_the_controllers_kinematics(export, tmp_path, name):
-    rig = load_rig(name, ["mechanism.dh_theta_deg=[10, -20]"] if name == "pantilt" else [])
+    turned = ["mechanism.dh_theta_deg=[10, -20]", "mechanism.camera_trim_deg=[1, 2, 3]"]
+    rig = load_rig(name, turned if name == "pantilt" else [])
     recording = write_recording(tmp_path / "a.mcap", rig, [sampled(1, 900), Gap(400), sampled(1301, 600)])
     export(recording, "out.csv", "--rate", 2)
     export(recording, "out.mcap", "--rate", 2)
@@ -141,7 +142,7 @@ def test_tf_and_the_csv_agree_with_the_controllers_kinematics(export, tmp_path, 
         place_links.py_func(chain, 0.1 * age_s * np.arange(1, 9), mechanism.joints)
         last = chain["rotation"][mechanism.joints]
         position_m = chain["origin_m"][mechanism.joints] + last @ mechanism.camera_position_m
-        axes = last @ rpy_rotation(mechanism.camera_rpy_deg)
+        axes = last @ rpy_rotation(mechanism.camera_mount_rpy_deg)
     else:
         position_m, camera = rig.devices.camera.position_m, rig.devices.camera
         axes = rpy_rotation([0, camera.pitch_deg, 0]) @ [[0, 0, 1], [-1, 0, 0], [0, -1, 0]]
