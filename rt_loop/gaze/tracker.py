@@ -9,7 +9,7 @@ from ...config.rig import Rig
 from ..body.mount import new_mount
 from ..compiler import Boxed, bind
 from ..controller import Arrays
-from ..goals import Look
+from ..goals import Goal, Look, Point, Turn
 from ..laws.gaze.control import HeadControl
 from ..laws.gaze.head import grid_time, new_head, remember
 from ..tick import Aim, Part, Phase
@@ -57,40 +57,42 @@ class Tracker:
         self._aim()
         self.laws.control()
 
-    def look(self, goal: Look) -> None:
-        self.look_at(goal.target_m, goal.is_direction)
+    def pursue(self, goal: Goal) -> None:
+        """Takes a goal between two ticks, or raises Refusal and changes nothing."""
+        match goal:
+            case Look():
+                self.look(goal)
+            case Turn():
+                self._turn(goal.pan_rad_s, goal.tilt_rad_s, goal.lasts_s)
+            case Point():
+                self._point(goal.angles_rad)
+            case _:
+                raise Refusal("That is no goal for a head.")
 
-    def look_at(
-        self,
-        target_m: Sequence[float],
-        is_direction: bool = False,
-        frame: str = "world",
-        velocity_m_s: Sequence[float] = (0.0, 0.0, 0.0),
-        captured_s: float | None = None,
-    ) -> None:
-        now_s, is_moving = self._now_s(), any(velocity_m_s)
-        captured_s = now_s if captured_s is None else captured_s
-        if not all(abs(x) <= FARTHEST_TARGET_M for x in target_m):
+    def look(self, goal: Look) -> None:
+        now_s, is_moving = self._now_s(), any(goal.velocity_m_s)
+        captured_s = now_s if goal.captured_s is None else goal.captured_s
+        if not all(abs(x) <= FARTHEST_TARGET_M for x in goal.target_m):
             raise Refusal(f"A target's coordinates must be numbers within ±{FARTHEST_TARGET_M:g} m.")
-        if is_direction and not any(target_m):
+        if goal.is_direction and not any(goal.target_m):
             raise Refusal("0 0 0 is not a direction. Give one such as 1 0 0, which is straight ahead.")
-        if not all(abs(x) <= FASTEST_TARGET_M_S for x in velocity_m_s):
+        if not all(abs(x) <= FASTEST_TARGET_M_S for x in goal.velocity_m_s):
             raise Refusal(f"A target's velocity must be numbers within ±{FASTEST_TARGET_M_S:g} m/s.")
-        if is_moving and is_direction:
+        if is_moving and goal.is_direction:
             raise Refusal("A direction has no velocity. Give a point, or use `turn`.")
         if is_moving and not -NEWEST_CAPTURE_S <= now_s - captured_s <= OLDEST_CAPTURE_S:
             raise Refusal(
                 f"That target's age is {now_s - captured_s:.3g} s, and must be 0 to {OLDEST_CAPTURE_S:g} s. "
                 "Give its capture time by this computer's clock."
             )
-        self._set_target(target_m, is_direction, frame == "body")
+        self._set_target(goal.target_m, goal.is_direction, goal.frame == "body")
         if is_moving:
             target = self._target[0]
-            target.velocity_m_s[:], target.since_s = velocity_m_s, captured_s
+            target.velocity_m_s[:], target.since_s = goal.velocity_m_s, captured_s
             target.until_s = now_s + COAST_S
-            target.kind = Kind.ON_BODY if frame == "body" else Kind.MOVING
+            target.kind = Kind.ON_BODY if goal.frame == "body" else Kind.MOVING
 
-    def turn(self, pan_rad_s: float, tilt_rad_s: float, lasts_s: float) -> None:
+    def _turn(self, pan_rad_s: float, tilt_rad_s: float, lasts_s: float) -> None:
         aiming, target, now_s = self._aiming[0], self._target[0], self._now_s()
         top_rad_s = aiming.reference.top_speed_rad_s[: aiming.solution.optics.axes].min()
         if not (abs(pan_rad_s) <= top_rad_s and abs(tilt_rad_s) <= top_rad_s and 0 <= lasts_s < math.inf):
@@ -103,7 +105,7 @@ class Tracker:
             target.since_s, target.rate_rad_s[:] = now_s, 0.0
         target.wanted_rad_s[:], target.until_s = (pan_rad_s, tilt_rad_s), now_s + lasts_s
 
-    def point(self, angles_rad: Sequence[float]) -> None:
+    def _point(self, angles_rad: Sequence[float]) -> None:
         optics = self._aiming[0].solution.optics
         if len(angles_rad) != optics.axes:
             raise Refusal(f"Give one angle for each of the head's joints: {optics.axes}, in radians.")
