@@ -113,8 +113,8 @@ def prepare(drive: Drive, time_s: float, step_s: float, is_cradled: bool) -> Non
 
 
 @kernel
-def _friction_nm(drive: Drive, moved_rad: float) -> float:
-    """Moves the contact on. A deflection of ±1 is sliding."""
+def _engagement(drive: Drive, moved_rad: float) -> float:
+    """Moves the contact on, and returns the share of its sliding friction that it bears."""
     z, x = drive.deflection, moved_rad / drive.presliding_rad
     if drive.presliding == Presliding.MAXWELL_SLIP:
         share = 0.0
@@ -131,7 +131,7 @@ def _friction_nm(drive: Drive, moved_rad: float) -> float:
         if drive.presliding == Presliding.ELASTO_PLASTIC:
             plastic = max(math.copysign(1.0, x) * z[0] - BREAKAWAY_SHARE, 0.0) / (1 - BREAKAWAY_SHARE)
         share = z[0] = (z[0] + 2 * x) / (1 + 2 * abs(x) * plastic)
-    return drive.level_nm * (share + drive.asymmetry * abs(share))
+    return share
 
 
 @kernel
@@ -147,10 +147,11 @@ def turn_motor(drive: Drive, link_rad: float, link_rad_s: float, dt: float) -> N
     drive.link_nm = drive.carried_nm + drive.push_nm - drive.cable_nm_rad * (link_rad - drive.cable_rest_rad)
     drive.link_nm -= drive.bearing_nm * link_rad_s / (abs(link_rad_s) + BEARING_SPEED_RAD_S)
 
-    friction_nm = _friction_nm(drive, speed * dt)
+    share = _engagement(drive, speed * dt)
+    friction_nm = drive.level_nm * (share + drive.asymmetry * abs(share))
     torque_nm = drive.torque_gain * drive.applied_nm + drive.ripple_nm - friction_nm - drive.carried_nm
-    sticking = max(1 - abs(friction_nm) / drive.level_nm, 0.0) if speed * friction_nm > 0 else 1.0
-    damping = drive.viscous_nm_s_rad + drive.braking_nm_s_rad + min(sticking, 1.0) * drive.bristle_nm_s_rad
+    sticking = max(1 - abs(share), 0.0) if speed * share > 0 else 1.0
+    damping = drive.viscous_nm_s_rad + drive.braking_nm_s_rad + sticking * drive.bristle_nm_s_rad
     speed = (speed * drive.rotor_kg_m2 + dt * torque_nm) / (drive.rotor_kg_m2 + dt * damping)
     speed -= clip(speed, dt * drive.grip_nm / drive.rotor_kg_m2)
     wanted_rad = drive.motor_rad + dt * speed
