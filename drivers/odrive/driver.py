@@ -77,7 +77,7 @@ class OdriveDriver(MotorsDevice):
         for axis in self._axes:
             self.take_as_rest(axis.joint, math.tau * axis.turns)
             axis.awaits_zero = axis.is_blind
-        self.zeroed = True
+        self.zeroed, self.note = True, self._identity()
 
     def connect(self) -> Steps[None]:
         self._port, self._drained_s = CanPort(self.ports, self._can_link), self.now_s
@@ -233,9 +233,8 @@ class OdriveDriver(MotorsDevice):
                 if axis.heartbeat.errors:
                     raise (yield from self._explained(axis, "did not finish calibrating"))
         yield from self._prove_watchdog()
-        self.note = self._identity()
         if uncalibrated:
-            self.note += ": calibrated. Put the head at its rest pose and run `gazed home` again"
+            self.note = "the ODrives are calibrated. Put the head at its rest pose and run `gazed home` again"
         else:
             self._take_zero()
 

@@ -48,7 +48,7 @@ def test_home_calibrates_an_encoder_that_needs_it_and_then_asks_for_the_rest_pos
     assert not bench.device.zeroed and "`gazed home` again" in bench.device.note
     bench.world.plant.place(bench.rig.mechanism.rest_rad)
     bench.run(0.02)
-    assert bench.arm().device.link == Link.POWERED and not bench.errors
+    assert bench.arm().device.link == Link.POWERED and not bench.errors and "home" not in bench.device.note
     assert bench.context.per_axis("position_rad") == pytest.approx(bench.world.position_rad(), abs=5e-3)
 
 
