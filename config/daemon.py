@@ -29,7 +29,7 @@ class DaemonSection(Section):
     sustained_for_s: float = Field(default=10.0, ge=0.1, le=3600)
     """Time constant over which squared torque or current is averaged and held against its sustained limit."""
     temperature_limit_c: float = Field(default=75.0, gt=0, le=200)
-    """A motor or drive this hot is cut, and is not armed."""
+    """A motor or drive this hot is cut, and is not armed. A WAM's limit is at most 66 °C."""
     joints_supply_v: VoltageRange = Field(default=[9.0, 58.0])
     """Lowest and highest supply voltage of the joints, if their device reports one."""
     wheels_supply_v: VoltageRange = Field(default=[9.0, 58.0])

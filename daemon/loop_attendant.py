@@ -128,7 +128,8 @@ class Attendant:
             if not size:
                 self._poll.unregister(self._link)
                 self.orphaned = True
-                self._supervisor.lose_daemon("the daemon died")
+                self._supervisor.trip(Cause.DAEMON_LOST, "the daemon died")
+                self._supervisor.shut_down()
                 return
             if self._silent_ticks > self._max_silent_ticks:
                 self._supervisor.handle("daemon back")

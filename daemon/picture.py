@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..config.rig import Rig
+from ..rt_loop.bounds import temperature_limits_c
 from ..rt_loop.dock.ending import ENDINGS, Ending, Stage
 from ..rt_loop.goals import ACTIVE, Dock
 from ..rt_loop.tick import ROLES, TICK, Aim, Part, Phase
@@ -94,9 +95,9 @@ class Picture:
 
     def _warnings(self) -> Iterator[str]:
         """What is near a slow limit."""
-        rig, tick, limit_c = self.rig, self.tick, self.rig.daemon.temperature_limit_c
-        for axis, heat_c in enumerate(tick["temperature_c"][: rig.axes].tolist()):
-            if heat_c and heat_c >= limit_c - _WARM_MARGIN_C:
+        rig, tick = self.rig, self.tick
+        for axis, limit_c in enumerate(temperature_limits_c(rig).tolist()):
+            if (heat_c := tick["temperature_c"][axis]) and heat_c >= limit_c - _WARM_MARGIN_C:
                 yield f"{rig.axis_name(axis)} is at {heat_c:.0f} °C; the limit is {limit_c:g} °C"
         for part, role in ROLES.items():
             low_v, high_v = getattr(rig.daemon, f"{role}_supply_v")

@@ -1,6 +1,7 @@
 """What the loop needs of a driver."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from enum import IntEnum
 
 from ..config.errors import Refusal
@@ -62,3 +63,23 @@ class Device(ABC):
     @abstractmethod
     def close(self) -> None:
         """Leaves the device undriven and releases the link. Never raises."""
+
+
+def unready(devices: Mapping[str, Device]) -> str | None:
+    """Why the first of them, by role, cannot be armed. A camera may come later."""
+    for role, device in devices.items():
+        if role != "camera" and device.link == Link.CONNECTING:
+            return f"devices.{role} is not ready: {device.note}"
+        if not device.zeroed:
+            return f"devices.{role} has no zero. Put the robot in its rest pose and run `gazed home`."
+    return None
+
+
+def require_zeroable(joints: Device | None, is_powered: bool) -> Device:
+    if joints is None:
+        raise Refusal("This rig needs no zeroing.")
+    if is_powered:
+        raise Refusal("The motors are powered. Run `gazed disarm` first.")
+    if joints.link != Link.READY:
+        raise Refusal(f"devices.joints is not ready: {joints.note}")
+    return joints

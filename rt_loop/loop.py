@@ -7,6 +7,7 @@ from typing import Any
 
 from ..config.errors import Refusal
 from ..config.rig import Rig
+from .bounds import set_live_bounds
 from .clock import Clock
 from .device import Device, Link
 from .faults import Cause, DeviceError
@@ -84,8 +85,9 @@ class Loop:
             self._skip(late_s)
         if take_commands:
             take_commands()
-        if self.pilot.rig is not self._limits.rig:
-            self._limits.configure(self.pilot.rig)
+        if self.pilot.rig is not self._rig:
+            self._rig = self.pilot.rig
+            set_live_bounds(self._limits.bounds, self._rig)
         field["index"][0] = self._index
         self._tick(woke_s)
         self.tick_count += 1

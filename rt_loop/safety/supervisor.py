@@ -4,22 +4,19 @@ from collections.abc import Callable, Mapping
 
 from ...config.errors import Refusal
 from ...config.rig import Rig
+from ..bounds import temperature_limits_c
 from ..compiler import Boxed
-from ..device import Device, Link
+from ..device import Device, Link, require_zeroable, unready
 from ..faults import Cause
 from ..tick import ROLES, Mode, Part, Phase, State
 from .causes import CAUSES, Fault, Stop
 from .transitions import ARMING, LOCKED, NEXT, OFF, OUTPUTS, PARKING, WAITING, WORKING
 
-# Wheels that have not come to rest by themselves in this long would roll if they were cut.
-ROLLING_AFTER_S = 3.0
-# Stop commands are not acknowledged, so several go out before the loop ends.
-STOP_TICKS = 5
+ROLLING_AFTER_S = 3.0  # Wheels that have not come to rest in this long would roll if they were cut.
+STOP_TICKS = 5  # Stop commands are not acknowledged, so several go out before the loop ends.
 
 
 class Supervisor:
-    """Born disarmed. A fault latches with its first cause, and only `reset` then `arm` start work again."""
-
     def __init__(
         self, rig: Rig, devices: Mapping[str, Device], ticks: Boxed, on_fault: Callable[[Fault], None]
     ) -> None:
@@ -27,14 +24,13 @@ class Supervisor:
         self._motors = {part: devices[role] for part, role in ROLES.items() if role in devices}
         self._modes, self._phases = ticks["mode"][0].data, ticks["phase"][0].data
         self.activity, self._since_s, self._now_s, self._ticks_off = OFF, 0.0, 0.0, 0
+        self._arm_when_ready, self.on_new_zero = False, lambda: None
         self.parts: set[Part] = set()  # Those that were asked to take power,
         self._driving: set[Part] = set()  # and those that have.
         self.faults: list[Fault] = []  # Latched, first cause first.
         self.was_cut = False  # A fault has cut a part since the last `arm`.
         self.exiting = False  # The loop ends once nothing is powered.
         self.arming_ban: str | None = None  # Why this process must never arm.
-        self.on_new_zero: Callable[[], None] = lambda: None
-        self._arm_when_ready = False
 
     @property
     def state(self) -> State:
@@ -51,10 +47,8 @@ class Supervisor:
     def arm(self, when_ready: bool = False) -> None:
         """With `when_ready`, waits for the devices first; any stop meanwhile cancels it."""
         self.require_no_fault()
-        if self.arming_ban:
-            raise Refusal(self.arming_ban)
-        if self.state == State.STOPPING or (self.exiting and not self.parts):
-            raise Refusal("The robot is stopping. Wait until it is disarmed.")
+        if self.arming_ban or self.state == State.STOPPING or (self.exiting and not self.parts):
+            raise Refusal(self.arming_ban or "The robot is stopping. Wait until it is disarmed.")
         if (self.activity, "arm") not in NEXT:
             return
         if (obstacle := self.obstacle()) and not when_ready:
@@ -68,17 +62,10 @@ class Supervisor:
 
     def obstacle(self) -> str | None:
         """What keeps the devices from being armed now."""
-        for role, device in self._devices.items():
-            if role != "camera" and device.link == Link.CONNECTING:
-                return f"devices.{role} is not ready: {device.note}"
-            if not device.zeroed:
-                return f"devices.{role} has no zero. Put the robot in its rest pose and run `gazed home`."
         heat_c = self._ticks["temperature_c"][0]
-        if heat_c.max() >= self._rig.daemon.temperature_limit_c:
-            return (
-                f"At {heat_c.max():.0f} °C, {self._rig.axis_name(heat_c.argmax())} is too hot. Let it cool."
-            )
-        return None
+        for axis in (heat_c[: self._rig.axes] >= temperature_limits_c(self._rig)).nonzero()[0]:
+            return f"At {heat_c[axis]:.0f} °C, {self._rig.axis_name(axis)} is too hot. Let it cool."
+        return unready(self._devices)
 
     def disarm(self) -> None:
         if self.parts:
@@ -98,30 +85,19 @@ class Supervisor:
         self.handle("reset")
 
     def home(self) -> None:
-        if (joints := self._motors.get(Part.GAZE)) is None:
-            raise Refusal("This rig needs no zeroing.")
-        if Part.GAZE in self.parts:
-            raise Refusal("The motors are powered. Run `gazed disarm` first.")
-        if joints.link != Link.READY:
-            raise Refusal(f"devices.joints is not ready: {joints.note}")
-        joints.home()
+        require_zeroable(self._motors.get(Part.GAZE), Part.GAZE in self.parts).home()
         self.on_new_zero()
 
     def shut_down(self) -> None:
         self.exiting = True
         self.handle("shutdown")
 
-    def lose_daemon(self, detail: str) -> None:
-        self.trip(Cause.DAEMON_LOST, detail)
-        self.shut_down()
-
     def trip(self, cause: Cause, detail: str, part: Part | None = None) -> None:
         """`part` is the one that has failed. With None, a cause that cuts its part cuts both."""
         if all(fault.cause != cause for fault in self.faults):
             self.faults.append(Fault(cause, detail, self._now_s))
             self._on_fault(self.faults[-1])
-        stop = CAUSES[cause][0]
-        if stop in (Stop.CUT, Stop.CUT_ALL):
+        if (stop := CAUSES[cause][0]) in (Stop.CUT, Stop.CUT_ALL):
             failed = self.parts & {part} if stop == Stop.CUT and part is not None else set(self.parts)
             self.was_cut |= bool(failed)
             self._cut(failed)
@@ -131,8 +107,8 @@ class Supervisor:
         self._arm_when_ready &= event in ("daemon late", "daemon back", "reset")
         if after := NEXT.get((self.activity, event)):
             self.activity, self._since_s = after, self._now_s
-        if self.activity != ARMING:  # A device that is still on its way to power is called off.
-            self._cut(self.parts - self._driving)
+        if self.activity != ARMING:  # What is on its way to power is called off; by a fault, homing too.
+            self._cut((set(self._motors) if "fault" in event else self.parts) - self._driving)
         if not self.parts:
             self.activity = NEXT.get((self.activity, "unpowered"), self.activity)
 

@@ -5,6 +5,7 @@ import time
 import numpy as np
 import pytest
 
+from support.bare_loop import lose_daemon
 from support.campaign.life import LONGEST_S, in_a_copy, states_of
 from support.campaign.robot import Robot
 from support.daemon import with_station
@@ -21,7 +22,7 @@ time.time = lambda: time.time_ns() / 1e9
 
 def ending_of(robot, blow):
     robot.start_log()
-    robot.supervisor.shut_down() if blow == "SIGTERM" else robot.supervisor.lose_daemon("killed")
+    robot.supervisor.shut_down() if blow == "SIGTERM" else lose_daemon(robot.supervisor)
     finished = robot.tick_until(lambda: robot.supervisor.finished, LONGEST_S)
     poses_rad = [angles_rad for _, driven, _, angles_rad in robot.log if any(driven)]
     return finished, any(motors.is_driven() for motors in robot.motors.values()), poses_rad[-1:]

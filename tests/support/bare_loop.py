@@ -5,6 +5,7 @@ import numpy as np
 from gazed.config.load import load_rig
 from gazed.rt_loop.compiler import new_record
 from gazed.rt_loop.device import Device, Link
+from gazed.rt_loop.faults import Cause
 from gazed.rt_loop.loop import Loop
 from gazed.rt_loop.pilot import Pilot
 from gazed.rt_loop.tick import ROLES, TICK, Mode, Phase
@@ -82,6 +83,12 @@ class Controller:
 class BarePilot(Pilot):
     def __init__(self, rig, ticks, controllers):
         self.rig, self.ticks, self.controllers = rig, ticks, controllers
+
+
+def lose_daemon(supervisor):
+    """As the loop's attendant does."""
+    supervisor.trip(Cause.DAEMON_LOST, "it died")
+    supervisor.shut_down()
 
 
 class BareLoop:

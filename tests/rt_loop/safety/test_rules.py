@@ -18,7 +18,7 @@ from gazed.rt_loop.safety.causes import CAUSES
 from gazed.rt_loop.safety.supervisor import Supervisor
 from gazed.rt_loop.safety.transitions import NEXT, TRANSITIONS
 from gazed.rt_loop.tick import ROLES, TICK, Mode, Part, Phase, State
-from support.bare_loop import Motors
+from support.bare_loop import Motors, lose_daemon
 
 ROOT = Path(__file__).parents[3]
 CONTACT = {"estop", "not_following", "position_limit", "speed_limit", "sustained_effort", "tracking_error"}
@@ -82,7 +82,7 @@ class Robot:
         elif name in ("estop", "estop_cut"):
             supervisor.estop(name == "estop_cut")
         elif name == "lose_daemon":
-            supervisor.lose_daemon("it died")
+            lose_daemon(supervisor)
         elif name.startswith("daemon "):
             supervisor.handle(name)
         elif name == "an hour passes":

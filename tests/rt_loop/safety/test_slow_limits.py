@@ -68,6 +68,7 @@ def test_a_hold_that_eases_the_load_is_not_cut():
     [
         ("rover", {"current_a": [0, 40]}, Cause.SUSTAINED_EFFORT, "left wheel"),
         ("rover", {"temperature_c": [90]}, Cause.OVERHEATING, "90 °C"),
+        ("wam", {"temperature_c": [0, 67]}, Cause.OVERHEATING, "joint 2 is at 67 °C; the limit is 66"),
         ("rover", {"supply_v": [5]}, Cause.SUPPLY_VOLTAGE, "5.0 V"),
         ("wam", {"supply_v": [200]}, Cause.SUPPLY_VOLTAGE, "200.0 V"),
         ("rover", {"off": 11}, Cause.TRACKING_ERROR, "right wheel"),
@@ -90,7 +91,7 @@ def test_a_lasting_condition_trips_but_not_a_brief_one_nor_with_the_power_off(ri
 
 
 def test_warnings_come_before_faults_and_a_flat_battery_may_still_park():
-    feed, readings = Feed("wam"), {"temperature_c": [70], "supply_v": [5], "fallback": [1]}
+    feed, readings = Feed("wam"), {"temperature_c": [60], "supply_v": [5], "fallback": [1]}
     feed.bare.supervisor.disarm()
     assert feed.first(20, learner_mse=[math.nan], **readings) is None
     picture = Picture(feed.rig)

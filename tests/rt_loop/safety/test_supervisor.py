@@ -5,7 +5,7 @@ from gazed.rt_loop.device import Link
 from gazed.rt_loop.faults import Cause, DeviceError
 from gazed.rt_loop.goals import Drive
 from gazed.rt_loop.tick import Mode, State
-from support.bare_loop import BareLoop
+from support.bare_loop import BareLoop, lose_daemon
 
 
 def test_it_is_born_disarmed_and_arms_on_request():
@@ -91,7 +91,7 @@ def test_wheels_that_would_roll_stay_held_until_they_are_parked_again(stop):
 
 def test_without_its_daemon_the_loop_holds_then_parks_then_ends():
     bare = BareLoop().armed()
-    bare.supervisor.lose_daemon("gone")
+    lose_daemon(bare.supervisor)
     bare.wait(bare.rig.loop.park_after_s - 0.1)
     assert bare.mode == Mode.HOLD
     bare.wait(0.2)
