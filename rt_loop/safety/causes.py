@@ -13,8 +13,7 @@ class Stop(Enum):
     CUT_ALL = "cut all"
 
 
-_MODEL = "a wrong mass, zero or rest pose"
-_REZERO = "zero the rig again with `gazed home`"
+_MODEL, _REZERO = "a wrong mass, zero or rest pose", "zero the rig again with `gazed home`"
 CAUSES = {
     Cause.ESTOP: (Stop.LOCK, "Make sure that the robot is clear"),
     Cause.NOT_FOLLOWING: (Stop.LOCK, f"Look for an obstacle, a jam, a frozen encoder, or {_MODEL}"),
@@ -52,8 +51,5 @@ class Fault:
     time_s: float
 
     def describe(self) -> dict[str, str | float]:
-        name, remedy = (
-            self.cause.name.lower(),
-            f"{CAUSES[self.cause][1]}, then `gazed reset` and `gazed arm`.",
-        )
-        return {"cause": name, "detail": self.detail, "remedy": remedy, "time_s": self.time_s}
+        report = {"cause": self.cause.name.lower(), "detail": self.detail, "time_s": self.time_s}
+        return report | {"remedy": f"{CAUSES[self.cause][1]}, then run `gazed reset` and `gazed arm`."}

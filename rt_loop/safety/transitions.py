@@ -18,7 +18,6 @@ OUTPUTS = {
     WAITING: (State.STOPPING, (Mode.HOLD, Mode.PARK)),
     PARKING: (State.STOPPING, (Mode.PARK, Mode.PARK)),
 }
-
 _AT_WORK = (ARMING, WORKING, PAUSED)
 # Each event, the activities that it ends, and the one that follows. In any other it changes nothing.
 TRANSITIONS = [

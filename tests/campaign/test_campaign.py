@@ -72,6 +72,7 @@ def test_the_whole_campaign():
         print(
             f"{kind}: {dict(Counter(r['outcome'] for r in its))}; slowest cut in ms {dict(slowest_ms)}; "
             f"top speed {max(r['top_speed'] for r in its):.1f} of the limit; "
+            f"{sum(r['drifts_unseen'] for r in its)} drift unseen in a hold; "
             f"slowest stop {max(r['stopped_after_s'] or 0 for r in its):.2f} s"
         )
     print(f"{len(reports)} faults, {len(wrong(reports))} wrongly handled")

@@ -1,4 +1,4 @@
-"""Every row of the stop table, with real processes, judged by the emulators' trace.
+"""Every row of the stop table, with real processes and the presets' deadlines, judged by the emulators' trace.
 
 How many ticks each stop takes is in test_loop_attendant.py, where the clock is virtual.
 """
@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from gazed.config.load import load_rig
+from gazed.daemon.client import signal_stop
 from support.daemon import GENTLE_WAM, causes, eventually, with_station
 
 pytestmark = pytest.mark.slow
@@ -21,10 +22,11 @@ PARK_AFTER_S = 1.0
 
 
 def set_to_work(station, rig, *settings):
-    station.simulate(rig, f"--set=loop.park_after_s={PARK_AFTER_S}", *(GENTLE_WAM if rig == "wam" else []))
+    short = [f"--set=loop.park_after_s={PARK_AFTER_S}", *(GENTLE_WAM if rig == "wam" else [])]
+    station.simulate(rig, *short, is_patient=False)
     station.run(*settings)
     station.gazed("arm")
-    if rig == "wam":
+    if rig != "rover":
         status = station.until(lambda s: s["parts"]["gaze"]["phase"] == "tracking")
     else:
         station.client.drive(0.3, 0, lasts_s=60)
@@ -44,13 +46,14 @@ def assert_parked(station, rig):
         assert np.abs(positions_rad[-1] - positions_rad[0]).max() < 0.5, times_s
 
 
-def assert_held(station, from_s, for_s):
+def assert_held(station, from_s, for_s, rig="wam"):
     time.sleep(max(from_s + for_s - time.monotonic(), 0))
     times_s, efforts, positions_rad = station.trace(from_s)
     during = times_s < from_s + for_s
-    assert efforts[during].any(axis=1).all()
     assert np.ptp(positions_rad[during, :4], axis=0).max() < 0.05
-    assert np.abs(positions_rad[during][-1] - REST_RAD)[:4].max() > 0.3
+    if mechanism := load_rig(rig).mechanism:
+        assert efforts[during].any(axis=1).all()
+        assert np.abs(positions_rad[during][-1] - mechanism.rest_rad)[:4].max() > 0.3
 
 
 def assert_cut(station, rig):
@@ -139,15 +142,15 @@ def test_a_slow_limit_holds_or_brakes(station, rig):
     assert causes(station.until(causes)) == ["tracking_error"]
     if rig == "wam":
         assert_held(station, time.monotonic(), 1.0)
-        station.gazed("estop", "--cut")
     else:
         assert_parked(station, rig)
+    station.gazed("estop", "--cut")
     assert_stop_leaves_nothing(station)
 
 
 @with_station
 def test_a_hold_that_overheats_is_cut(station):
-    station.simulate("wam", *GENTLE_WAM)
+    station.simulate("wam", *GENTLE_WAM, is_patient=False)
     limits = "--set=mechanism.sustained_torque_nm=[25, 0.5, 20, 18, 3, 3, 0.8]"
     station.run("--arm", limits, "--set=daemon.sustained_for_s=1")
     eventually(lambda: causes(station.client.status()) == ["sustained_effort", "overheating"])
@@ -191,19 +194,56 @@ def test_the_head_keeps_its_last_target_and_a_floating_arm_holds_before_it_parks
     assert_stop_leaves_nothing(station)
 
 
-@both_rigs
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP], ids=["dead", "silent"])
+@pytest.mark.parametrize("rig", ["wam", "pantilt", "rover"])
 @with_station
-def test_without_its_daemon_the_loop_holds_parks_and_exits(station, rig, blow):
+def test_after_estop_no_signal_moves_the_robot_and_its_operator_still_can(station, rig):
+    loop_pid, daemon = set_to_work(station, rig)["loop_pid"], station.daemon
+    station.gazed("estop")
+    time.sleep(0.7)
+    held_s = time.monotonic()
+    assert "gazed reset" in station.gazed("stop", expect=1).stderr
+    for blow in ("SIGSTOP", "SIGCONT", "SIGTERM", "SIGHUP", "SIGINT"):
+        daemon.send_signal(getattr(signal, blow))
+        time.sleep(0.6 if blow == "SIGSTOP" else 0.1)
+    time.sleep(PARK_AFTER_S)
+    assert (daemon.poll(), causes(station.client.status())) == (None, ["estop"])
+    assert "gazed reset" in station.log.read_text().splitlines()[-1]
+    daemon.kill()
+    daemon.wait()
+    for blow in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGABRT):
+        os.kill(loop_pid, blow)
+    assert "powered and holding" in station.gazed("status").stdout
+    assert "gazed reset" in station.gazed("run", station.rig_file, expect=1).stderr
+    station.gazed("reset")
+    assert_held(station, held_s, time.monotonic() - held_s + 1.5 * PARK_AFTER_S, rig)
+    station.gazed("stop")
+    if rig != "pantilt":
+        assert_parked(station, rig)
+    station.assert_nothing_left()
+
+
+@both_rigs
+@with_station
+def test_the_robot_holds_while_its_daemon_is_late_and_then_works_on(station, rig):
+    set_to_work(station, rig)
+    station.daemon.send_signal(signal.SIGSTOP)
+    time.sleep(0.8)
+    assert_held(station, time.monotonic(), 1.5 * PARK_AFTER_S, rig)
+    station.daemon.send_signal(signal.SIGCONT)
+    station.until(lambda s: (s["state"], s["pauses"]) == ("armed", 1))
+    assert_stop_leaves_nothing(station)
+
+
+@both_rigs
+@with_station
+def test_without_its_daemon_the_loop_holds_parks_and_exits(station, rig):
     loop_pid = set_to_work(station, rig)["loop_pid"]
     struck_s = time.monotonic()
-    station.daemon.send_signal(blow)
+    station.daemon.kill()
     if rig == "wam":
         assert_held(station, struck_s, PARK_AFTER_S)
     assert_parked(station, rig)
     eventually(lambda: loop_pid not in station.processes())
-    station.daemon.send_signal(signal.SIGCONT)
-    assert station.daemon.wait(30) != 0
     assert_comes_back_in_fault(station, "daemon_lost")
 
 
@@ -223,6 +263,7 @@ def test_without_its_loop_the_device_cuts_and_the_daemon_fails(station, rig, blo
 def test_estop_reaches_a_loop_that_has_lost_its_daemon(station):
     set_to_work(station, "wam", "--set=loop.park_after_s=60")
     station.daemon.kill()
-    assert "went to the loop" in station.gazed("estop", "--cut", expect=1).stderr
+    station.daemon.wait()
+    assert signal_stop(station.socket, cut=True)
     assert_cut(station, "wam")
     station.assert_nothing_left()

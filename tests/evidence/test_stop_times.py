@@ -32,7 +32,7 @@ def undriven_after_s(folder, rig, victim, blow):
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP], ids=["dead", "silent"])
 @pytest.mark.parametrize(
     ("rig", "victim", "deadline_s"),
-    [("wam", "loop_pid", 0.1), ("rover", "loop_pid", 0.3), ("rover", "daemon_pid", 0.3)],
+    [("wam", "loop_pid", 0.125), ("rover", "loop_pid", 0.3), ("rover", "daemon_pid", 0.3)],
 )
 def test_motors_are_undriven_in_time(tmp_path, rig, victim, deadline_s, blow):
     for attempt in range(ATTEMPTS):

@@ -23,7 +23,8 @@ GAZED = [sys.executable, "-Pm", "gazed.tools.cli"]
 # Enough to compile a rig on a busy machine.
 START_WITHIN_S = 240
 ATTEMPTS = 4
-PAUSE_S = 0.02
+# A pause this long may overrun a tick.
+PAUSE_S, PROBE_S = 0.02, 0.005
 # A short way from rest, so that journeys take little time; and soft, to ride out most pauses of the host.
 GENTLE_WAM = [
     "--set=mechanism.path_rad=[]",
@@ -79,9 +80,12 @@ def _longest_pause():
 
     def watch(index):
         os.sched_setaffinity(0, {cores[index]})
+        # Above the loop, so that only a pause of the machine counts, and no busy process.
+        with contextlib.suppress(PermissionError):
+            os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(90))
         slept_s = time.monotonic()
-        while not done.wait(PAUSE_S):
-            longest_s[index] = max(longest_s[index], time.monotonic() - slept_s - PAUSE_S)
+        while not done.wait(PROBE_S):
+            longest_s[index] = max(longest_s[index], time.monotonic() - slept_s)
             slept_s = time.monotonic()
 
     for index in range(len(cores)):

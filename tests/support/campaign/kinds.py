@@ -268,7 +268,7 @@ def sagging_supply(robot, role, random):
 @kind("joints", only=can_be("flat_v"))
 def collapsing_supply(robot, role, random):
     robot.motors[role].supply(robot.motors[role].flat_v)
-    return Due(("device_fault",), 0.03)
+    return Due(("device_fault", "power_lost"), 0.03)
 
 
 @kind("joints")
@@ -302,10 +302,8 @@ def nan_from_the_imu(robot, role, random):
 def nan_in_the_learner(robot, role, random):
     """Plain feedback takes over."""
     controller = robot.loop.pilot.controllers[Part.GAZE if role == "joints" else Part.DRIVE]
-    if role == "joints":
-        controller.tracker.laws.learners["predictive"].weights[:] = math.nan
-    else:
-        controller.arrays()["inverse-optimal/model"]["x"] = math.nan
+    for weights in controller.learned().values():
+        weights[...] = math.nan
     return Due(within_s=0.6)
 
 

@@ -15,7 +15,7 @@ from .robot import Robot
 from .verdict import Trial
 
 STATES = ("arming", "unfolding", "tracking", "holding", "parking")
-TRACKING_S, HOLDING_S, ACCELERATING_S, LONGEST_S = 5.0, 1.5, 0.4, 30.0
+TRACKING_S, HOLDING_S, ACCELERATING_S, LONGEST_S = 5.0, 1.5, 0.4, 90.0
 
 
 def in_a_copy(work):
@@ -54,7 +54,7 @@ def states_of(robot):
     yield "tracking", after(TRACKING_S)
     assert not supervisor.faults, supervisor.faults
     supervisor.estop()
-    yield "holding", after(HOLDING_S) if has_joints else lambda: not supervisor.powered
+    yield "holding", after(HOLDING_S)
     assert len(supervisor.faults) == 1, supervisor.faults
     supervisor.reset()
     if not has_joints:

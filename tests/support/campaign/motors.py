@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from gazed.config.devices.ratings import cuts_within_s
 from gazed.tools.sim.pantilt import odrive, servo
 from gazed.tools.sim.wam import puck
 from gazed.tools.sim.wam.physics import MOTOR_FROM_JOINT
@@ -23,11 +24,11 @@ def obstruct(plant, joint, stiffness_nm_rad):
 
 
 class Joints:
-    role, watchdog_s = "joints", 0.1
+    role = "joints"
 
     def __init__(self, rig, plant):
         self.plant, self.axes, self.count = plant, rig.joint_axes, rig.mechanism.joints
-        self.coupling = np.eye(self.count)
+        self.coupling, self.watchdog_s = np.eye(self.count), cuts_within_s(rig.devices.joints)
         self.limit = np.array(rig.mechanism.torque_limit_nm)
         self.speed_limit_rad_s = np.array(rig.mechanism.speed_limit_rad_s)
 
@@ -125,7 +126,9 @@ class Odrives(_Shafts):
             axis.supply_v = supply_v
 
     def heat(self, index):
-        self.emulator.axes[index].temperature_c = 90.0
+        # Firmware 0.5.6 sends no temperature, and trips by itself.
+        axis = self.emulator.axes[index]
+        axis.temperature_c = 90.0 if axis.config.firmware == "0.6" else 130.0
 
     def trip(self, index):
         self.emulator.axes[index].fail("estop")

@@ -1,7 +1,9 @@
 """A whole rig in lockstep, with a cable on each link and a log of what its motors really do."""
 
 from collections import deque
+from pathlib import Path
 
+import gazed.config
 from gazed.config.load import change, load_rig
 from gazed.rt_loop.goals import Drive
 from gazed.rt_loop.tick import State
@@ -21,6 +23,12 @@ RIGS = {
     "wam": ("wam", {"loop.inject_delay_ms": 100.0}),
     "rover": ("rover", {"devices.camera": None}),
 }
+PRESETS = sorted(path.stem for path in Path(gazed.config.__file__).with_name("presets").glob("*.toml"))
+
+
+def real_setting(rig, seed):
+    """A scout has one scenario only."""
+    return Setting(None if rig.mechanism and rig.chassis else "real", seed)
 
 
 class Wire(Cable):
@@ -47,7 +55,7 @@ class Robot(Run):
         preset, settings = RIGS[name]
         rig = change(load_rig(preset), settings | (changes or {}))
         rig = rig if rig.chassis else stage(rig, seed)
-        world = build_world(rig, Setting(seed=seed), with_camera=False)
+        world = build_world(rig, real_setting(rig, seed), with_camera=False)
         self.motors = {}
         if joints := rig.devices.joints:
             kind = {"wam": Pucks, "odrive": Odrives, "dynamixel": Servos}[joints.driver]

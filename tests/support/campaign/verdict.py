@@ -17,7 +17,7 @@ ROUNDING, NO_TORQUE_NM = 1.01, 1e-6
 WIRE_S = 0.0015
 SETTLE_S, LAME_SETTLE_S, STILL_S, RECONNECT_S = 0.35, 1.0, 0.15, 1.6
 STRAINING_S, ASTRAY_S = 1.0, 1.5
-STILL_RAD, PARKED_RAD, ASTRAY_RAD = 0.05, 0.3, 0.5
+STILL_RAD, WHEELS_STILL_RAD, PARKED_RAD, ASTRAY_RAD = 0.05, 0.15, 0.3, 0.5
 
 
 class Trial:
@@ -45,11 +45,12 @@ class Trial:
             robot.tick_for(1.5 * robot.rig.loop.period_s)
             self.modes = robot.ticks["mode"][0].tolist()
             settle_s = LAME_SETTLE_S if due.lame else SETTLE_S + 4 * max(robot.rig.link_delays_s())
-            robot.tick_until(lambda: not self._is_driven(), settle_s)
+            robot.tick_until(lambda: not supervisor.powered, settle_s)
             robot.tick_until(lambda: not self._is_straining(), STRAINING_S)
             robot.tick_until(lambda: not self._is_astray(), ASTRAY_S)
             robot.tick_for(0.03)
         self.faults, self.mended_s = self._new_faults(), robot.now_s
+        self.is_held = robot.ticks["mode"][0, 0] == Mode.HOLD
         self.is_astray, self.let_go_s = self._is_astray(), self._let_go_s()
         self.lost_zero = not all(device.zeroed for device in robot.loop.devices.values())
         if self.faults:
@@ -62,7 +63,8 @@ class Trial:
 
     def report(self):
         causes = [fault.cause.name.lower() for fault in self.faults]
-        last_s = max(self._last_driven_s(index) for index in range(len(self.robot.motors)))
+        struck = [index for index, role in enumerate(self.robot.motors) if self.role in (role, "imu")]
+        last_s = max(map(self._last_driven_s, struck))
         is_cut = bool(CUTS.intersection(causes))
         return {
             "causes": causes,
@@ -70,6 +72,7 @@ class Trial:
             "outcome": "cut" if is_cut else "held" if causes else "carried on",
             "undriven_after_s": last_s - self.struck_s if is_cut and not self.was_arming else None,
             "stopped_after_s": self.noticed_s - self.struck_s if causes and not self.was_arming else None,
+            "drifts_unseen": self.is_astray,
             "top_speed": self._top_speed(),
             "wrongs": [*self._judge_commands(), *self._judge_cause(causes), *self._judge_motors(causes)],
         }
@@ -77,14 +80,12 @@ class Trial:
     def _new_faults(self):
         return self.robot.supervisor.faults[self.earlier :]
 
-    def _is_driven(self):
-        return any(motors.is_driven() for motors in self.robot.motors.values())
-
     def _is_astray(self):
         """A motor that is still in use has taken a joint far from where the loop takes it to be."""
         robot, joints = self.robot, self.robot.rig.joint_axes
         gaps_rad = abs(robot.ticks["position_rad"][0, joints] - robot.world.position_rad()[joints])
-        return self._is_driven() and gaps_rad.max(initial=0) > ASTRAY_RAD and not self._let_go_s() < math.inf
+        is_driven = "joints" in robot.motors and robot.motors["joints"].is_driven()
+        return bool(is_driven and gaps_rad.max(initial=0) > ASTRAY_RAD and self._let_go_s() == math.inf)
 
     def _let_go_s(self):
         return min(
@@ -122,7 +123,8 @@ class Trial:
         at_work = (still_driven or not self.was_stopping) and self.robot.supervisor.powered
         if due.causes and not due.may_pass and not causes and at_work:
             yield f"not stopped within {due.within_s:.3f} s"
-        if due.lame and self.is_astray:
+        # A hold does not probe, so it cannot tell a frozen encoder from a joint that stands still.
+        if due.lame and self.is_astray and not self.is_held:
             yield "a joint drifts unseen"
         if {"encoder_jump", *STUCK} & set(causes) and self.role == "joints" and not self.lost_zero:
             yield "a miscounted joint may be armed without a new zero"
@@ -139,19 +141,29 @@ class Trial:
             elif causes and self.was_arming and role == "joints" and not self.told[:, motors.axes].any():
                 # A WAM's operator may press Activate just after the fault. It gets no torque, and is idled.
                 deadline_s = self.noticed_s + motors.watchdog_s
-            elif cut_s < math.inf:
+            elif cut_s < math.inf and role == self.role:
                 deadline_s = max(cut_s, self.noticed_s) + 2 * robot.rig.loop.period_s + WIRE_S
             else:
-                deadline_s = self.noticed_s + motors.watchdog_s if role == "wheels" else math.inf
+                deadline_s = math.inf
+                if self.driven[0, index] and role == "joints" and causes and not is_driven:
+                    yield from self._judge_parking(index, "the joints were cut, and could have held")
             if last_s > deadline_s:
                 again = "again after the repair" if last_s > self.mended_s else "too long"
                 yield f"the {role} were driven {again}, by {1e3 * (last_s - deadline_s):.1f} ms"
-            if role == "joints" and is_driven and (causes or self.earlier):
+            is_stopped = (causes or self.earlier) and robot.ticks["mode"][
+                0, int(role == "wheels")
+            ] == Mode.HOLD
+            if role == "wheels" and is_stopped and self._moved_rad(motors) > WHEELS_STILL_RAD:
+                yield "a held wheel still turns"
+            if role == "joints" and is_driven and is_stopped and not self.is_astray:
                 yield from self._judge_hold(motors)
             if role == "joints" and self.driven[0, index] and not is_driven and not causes:
-                yield from self._judge_parking(index)
+                yield from self._judge_parking(index, "the joints were dropped and no cause was named")
         if causes and robot.supervisor.state in (State.ARMING, State.ARMED):
             yield "armed again without `arm`"
+
+    def _moved_rad(self, motors):
+        return np.ptp(self.angles_rad[self.times_s > self.times_s[-1] - STILL_S, motors.axes], axis=0).max()
 
     def _judge_hold(self, motors):
         recent = self.times_s > self.times_s[-1] - STILL_S
@@ -179,10 +191,10 @@ class Trial:
             yield "a motor that carries the arm was let go unbraked"
         return angles_rad @ np.delete(coupling, self.due.broken, axis=0).T
 
-    def _judge_parking(self, index):
+    def _judge_parking(self, index, wrong):
         rig = self.robot.rig
         cut_rad = self.angles_rad[self.driven[:, index]][-1, rig.joint_axes]
         if not self.was_arming and not (
             self.was_parking and (self.due.lame or abs(cut_rad - rig.mechanism.rest_rad).max() < PARKED_RAD)
         ):
-            yield "the joints were dropped and no cause was named"
+            yield wrong
