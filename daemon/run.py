@@ -18,6 +18,7 @@ from ..config.errors import Refusal
 from ..config.load import to_document
 from ..config.rig import Rig
 from ..rt_loop.faults import Cause
+from ..rt_loop.realtime import lock_memory
 from . import places
 from .camera import CameraSupervisor
 from .claims import Claims
@@ -162,7 +163,8 @@ async def _serve(side_thread: SideThread, commands: Commands, claims: Claims, op
 
 
 def _outrank_other_work() -> None:
-    """The robot holds while its daemon is late. Every thread needs it, as they share one interpreter lock."""
+    """The robot holds while its daemon is late. Every thread needs priority: they share one lock."""
+    lock_memory()
     for thread in threading.enumerate():
         with contextlib.suppress(OSError):
             policy = os.SCHED_RR | os.SCHED_RESET_ON_FORK

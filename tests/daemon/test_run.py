@@ -193,6 +193,7 @@ def test_a_blocked_disk_delays_neither_estop_nor_heartbeats_and_prevents_arming(
     reached_s = time.monotonic()
     assert causes(station.client.estop()) == ["estop"]
     station.client.reset()
+    station.gazed("disarm")
     with pytest.raises(Refusal, match="marker"):
         station.client.arm()
     flag.unlink()

@@ -1,4 +1,4 @@
-"""Every row of the stop table, with real processes and the presets' deadlines, judged by the emulators' trace.
+"""Every row of the stop table, with real processes and shipped deadlines, judged by the emulators' trace.
 
 How many ticks each stop takes is in test_loop_attendant.py, where the clock is virtual.
 """

@@ -64,7 +64,5 @@ def test_an_armed_robot_works_on_under_compile_jobs(station, rig):
             )
             assert (status["state"], status["faults"], status["pauses"]) == ("armed", [], 0)
             time.sleep(1)
-    print(
-        f"{rig}: {status['missed_ticks']} of {status['ticks']} ticks missed, {status['dropped_ticks']} unrecorded"
-    )
+    print(f"{rig}: {status['missed_ticks']} ticks missed, {status['dropped_ticks']} unrecorded")
     station.gazed("stop")

@@ -1,6 +1,7 @@
 """The operator's commands, against one simulated rover."""
 
 import json
+import math
 import subprocess
 import sys
 import time
@@ -45,7 +46,17 @@ def test_arm_drive_backwards_estop_reset(gazed, started):
     assert causes(gazed("estop", "--json")) == ["estop"]
     assert "gazed reset" in gazed("status")
     assert "gazed reset" in gazed("arm", expect=1)
-    assert gazed("reset", "--json")["state"] == "disarmed"
+    assert gazed("reset", "--json")["state"] == "holding"
+
+
+def test_follow_waits_for_its_own_result(gazed):
+    gazed("arm")
+    assert "one too few" in gazed("follow", "0.2", "0", "1", expect=2)
+    x_m, y_m, heading_rad = gazed("status", "--json")["odometry"]
+    place = (x_m + 0.3 * math.cos(heading_rad), y_m + 0.3 * math.sin(heading_rad))
+    status = gazed("follow", *map(str, place), "--wait", "--json")
+    assert (status["goal"]["name"], status["goal"]["result"]) == ("follow", "done")
+    assert status["odometry"][:2] == pytest.approx(place, abs=0.1)
 
 
 def test_disarm_returns_once_nothing_is_powered(gazed):
