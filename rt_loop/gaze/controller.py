@@ -1,4 +1,4 @@
-"""Joins the journey of the whole mechanism to the tracker that aims its head."""
+"""Joins the controller of the whole mechanism's joints to the tracker that aims its head."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from ...config.errors import Refusal
 from ...config.rig import Rig
-from ..compiler import Boxed, bind
+from ..compiler import Boxed
 from ..controller import Arrays, prefixed
-from ..goals import Goal, Look
-from ..joints.motion import CARRIERS, new_journey, travel
+from ..goals import Goal
+from ..joints.controller import JointController
 from ..tick import Phase
 from .tracker import Tracker
 
@@ -20,15 +20,12 @@ _TRACKING = Phase.TRACKING.value
 class GazeController:
     def __init__(self, rig: Rig, ticks: Boxed) -> None:
         assert rig.mechanism
-        self._journey = new_journey(rig)
-        self._journey["carrier"] = CARRIERS.index(rig.mechanism.carrier)
-        self._travel = bind(travel, self._journey, ticks)
-        self._phase = self._journey["phase"].data
+        self.joints = JointController(rig, ticks)
         self.tracker = Tracker(rig, ticks) if rig.mechanism.head_axes else None
 
     def control(self) -> None:
-        was_tracking = self._phase[0] == _TRACKING
-        is_tracking = self._travel() == _TRACKING
+        was_tracking = self.joints.has_arrived
+        is_tracking = self.joints.control() == _TRACKING
         if tracker := self.tracker:
             tracker.observe()
             if is_tracking:
@@ -37,27 +34,27 @@ class GazeController:
                 tracker.control()
 
     def learn(self) -> None:
-        if self.tracker and self._phase[0] == _TRACKING:
+        if self.tracker and self.joints.has_arrived:
             self.tracker.laws.learn()
 
     def pursue(self, goal: Goal) -> None:
-        if not (self.tracker and isinstance(goal, Look)):
+        if not self.tracker:
             raise Refusal("This rig has no head to aim.")
-        self.tracker.look(goal)
+        self.tracker.pursue(goal)
 
     def configure(self, rig: Rig) -> None:
-        assert rig.mechanism
-        self._journey["carrier"] = CARRIERS.index(rig.mechanism.carrier)
+        self.joints.configure(rig)
         if self.tracker:
             self.tracker.configure(rig)
 
     def warm(self) -> None:
-        self._travel()
+        self.joints.control()
         if self.tracker:
             self.tracker.warm()
 
     def arrays(self) -> Arrays:
-        return {"journey": self._journey} | (prefixed("head", self.tracker.arrays()) if self.tracker else {})
+        head = prefixed("head", self.tracker.arrays()) if self.tracker else {}
+        return {"joints": self.joints.state} | head
 
     def learned(self) -> Arrays:
         return self.tracker.laws.learned() if self.tracker else {}

@@ -1,17 +1,17 @@
-"""A mechanism's way from rest to work and back: brake, hold, unfold, carry the head, park."""
+"""A mechanism's phases from rest to work and back: brake, hold, unfold, carry the head, park."""
 
 import math
-
-import numpy as np
+from typing import Annotated
 
 from ...config.base import MAX_AXES
-from ...config.rig import Rig
-from ..compiler import Boxed, Record, kernel, new_record
-from ..faults import Cause
+from ..compiler import Boxed, Floats, Record, kernel
+from ..kinematics.chain import CHAIN, gravity_torque, place_links
+from ..kinematics.vectors import out_of, store
+from ..state import Box, State
 from ..tick import Mode, Part, Phase
-from .path import ROUTE, advance, join, set_up_route, smooth_step
-from .servo import SERVO, follow, rings, set_up_servo, use_gains, weigh
-from .sway import FADE_IN_S, SINE, SINES, advance_sines, new_sines
+from .path import Path, advance, join, smooth_step
+from .servo import DITHER_HZ, Servo, brake, follow, hold, keep, release, set_gains
+from .sway import FADE_IN_S, SINES, Sine, advance_sines
 
 GAZE = Part.GAZE.value
 CARRIERS = ("hold", "sway", "float")
@@ -21,218 +21,209 @@ BRAKING_S = 0.1
 # A floating joint is braked above this share of its speed limit, and cushioned this far from its limits.
 FLOAT_FREE_SPEED, CUSHION_RAD = 0.5, 0.05
 # While the head tracks, its mean torque beyond gravity is kept over this long, for a hold to start from.
-HOLDING_TORQUE_MEMORY_S = 2.0
+LOAD_MEMORY_S = 2.0
 # A move waits for a joint that lags this far.
 WAIT_AT_RAD = 0.25
-# It slows for a stiff joint, over this last share of the servo's torque. Not to a halt: a jam must show.
-SLOWING_SHARE, SLOWEST_PACE = 0.25, 0.4
-ARRIVED_RAD, SETTLING_S = 0.03, 0.5
-HELD_RAD = 0.01
-STRAINED_RAD, STRAINED_S, SLIPPED_RAD = 0.2, 0.15, 0.6
-# A hold that strains this long without slipping is pinned.
-PINNED_S = 0.5
-# A delayed joint is slow to get going, so it has this many delays more to settle.
-SETTLING_LAGS = 20
-
-_PER_JOINT = ("low_rad", "high_rad", "speed_limit", "centre_rad", "braking_rad_s2", "strained_s", "given_rad")
-JOURNEY = np.dtype(
-    [("servo", SERVO), ("route", ROUTE)]
-    + [(name, "i8") for name in ("carried", "carrier", "mode", "phase", "index", "floated")]
-    + [(name, "f8") for name in ("period_s", "park_after_s", "timer_s", "sway_fade")]
-    + [(name, "f8", (MAX_AXES,)) for name in _PER_JOINT]
-    + [("yields", "i8", (MAX_AXES,))]
-    + [("sines", SINE, (MAX_AXES, SINES))]
-)
+# A move ends once every joint is this near its pose. After some time this will do: a stop may be in the way.
+ARRIVED_RAD, NEAR_RAD, SETTLING_ADAPTATIONS = 0.02, 0.1, 4.0
+LONGEST_STEP_TICKS = 10
 
 
-def new_journey(rig: Rig) -> Boxed:
-    assert rig.mechanism
-    boxed, mechanism, joints = new_record(JOURNEY), rig.mechanism, rig.joint_axes
-    journey = boxed[0]
-    set_up_servo(journey["servo"], rig)
-    set_up_route(journey["route"], mechanism)
-    journey["carried"] = carried = mechanism.carrier_axes.stop
-    journey["period_s"], journey["park_after_s"] = rig.loop.period_s, rig.loop.park_after_s
-    journey["low_rad"][joints] = mechanism.position_min_rad
-    journey["high_rad"][joints] = mechanism.position_max_rad
-    journey["speed_limit"][joints] = mechanism.speed_limit_rad_s
-    sines = new_sines(mechanism.sway.rms_rad[:carried], mechanism.sway.seed, rig.loop.period_s)
-    journey["sines"][: len(sines)] = sines
-    return boxed
+class Joint(State):
+    servo: Servo
+    low_rad: float
+    high_rad: float
+    speed_limit_rad_s: float
+    centre_rad: float
+    """What a carrier joint holds, or sways about."""
+    sines: Annotated[Box[Sine], SINES]
+
+
+class Motion(State):
+    joint: Annotated[Box[Joint], MAX_AXES]
+    path: Path
+    chain: Annotated[Record, CHAIN]
+    imu_rotation: Annotated[Floats, 3, 3]
+    carrier_joints: int
+    carrier: int
+    period_s: float
+    park_after_s: float
+    lag_s: float
+    """Of the latest joint, as is `adaptation_s`."""
+    adaptation_s: float
+
+    mode: int
+    phase: int
+    index: int
+    timer_s: float
+    near_s: float
+    sway_fade: float
+    was_floating: bool
+    up: Annotated[Floats, 3]
+    present_rad: Annotated[Floats, MAX_AXES]
+    gravity_nm: Annotated[Floats, MAX_AXES]
 
 
 @kernel
-def travel(boxed: Boxed, ticks: Boxed) -> int:
+def move_joints(box: Box[Motion], ticks: Boxed) -> int:
     """Commands every joint, except the head while the phase is TRACKING. Returns the phase."""
-    journey, tick = boxed[0], ticks[0]
-    servo, joints = journey.servo, journey.route.joints
-    step_s = journey.period_s * min(max(tick.index - journey.index, 1), 10)
-    journey.index = tick.index
-    journey.timer_s += step_s
-    if tick.mode[GAZE] != journey.mode:
-        _change_mode(journey, tick)
-    if journey.phase != Phase.OFF:
-        weigh(servo, tick)
-        _move_reference(journey, tick, step_s)
-        on_a_move = journey.phase == Phase.UNFOLDING or journey.phase == Phase.PARKING
-        for j in range(joints):
-            if journey.phase == Phase.TRACKING and j >= journey.carried:
-                _remember_holding_torque(servo, tick, j, step_s)
-            else:
-                integral_nm = servo.integral_nm[j]
-                follow(servo, tick, j, step_s, on_a_move)
-                # The integral would go on squeezing whatever stopped the joint, or wind up on a frozen count.
-                if journey.yields[j] or (journey.mode == Mode.HOLD and abs(servo.error_rad[j]) < HELD_RAD):
-                    servo.integral_nm[j] = integral_nm
-                _watch_strain(journey, tick, j, step_s, on_a_move)
-    tick.phase[GAZE] = journey.phase
-    return journey.phase
+    motion, tick = box[0], ticks[0]
+    step_s = motion.period_s * min(max(tick.index - motion.index, 1), LONGEST_STEP_TICKS)
+    motion.index = tick.index
+    motion.timer_s += step_s
+    for j in range(motion.path.joints):
+        servo = motion.joint[j].servo
+        servo.position_rad, servo.speed_rad_s = tick.position_rad[j], tick.speed_rad_s[j]
+        set_gains(servo, tick.has_rung != 0)
+    if tick.mode[GAZE] != motion.mode:
+        _change_mode(motion, tick)
+    if motion.phase != Phase.OFF:
+        _weigh(motion, tick.imu_attitude)
+        _advance_phase(motion, step_s)
+        _command(motion, tick, step_s)
+    tick.phase[GAZE] = motion.phase
+    return motion.phase
 
 
 @kernel
-def _enter(journey: Record, phase: Phase) -> None:
-    journey.phase, journey.timer_s = phase.value, 0.0
+def _enter(motion: Motion, phase: Phase) -> None:
+    motion.phase, motion.timer_s = phase.value, 0.0
 
 
 @kernel
-def _change_mode(journey: Record, tick: Record) -> None:
-    """Every change starts by braking from the measured state."""
-    servo, was_off = journey.servo, journey.mode == Mode.OFF
-    was_holding = journey.phase == Phase.HOLDING
-    journey.floated = journey.phase == Phase.TRACKING and journey.carrier == FLOAT
-    journey.mode = tick.mode[GAZE]
-    _enter(journey, Phase.OFF if journey.mode == Mode.OFF else Phase.BRAKING)
-    if was_off or journey.mode == Mode.RUN:
-        use_gains(servo, servo.usual_gains)
-    for j in range(journey.route.joints):
-        journey.yields[j] = journey.mode == Mode.HOLD and journey.strained_s[j] > STRAINED_S
-        if was_off or journey.strained_s[j] > 0:
-            servo.integral_nm[j] = 0.0
-        if not was_holding:
-            servo.reference_rad[j], servo.reference_rad_s[j] = tick.position_rad[j], tick.speed_rad_s[j]
-            _coast(journey, j, servo.lag_s[j])
-        journey.braking_rad_s2[j] = abs(servo.reference_rad_s[j]) / BRAKING_S
-        journey.strained_s[j] = journey.given_rad[j] = servo.knock_nm[j] = tick.command[j] = 0.0
+def _change_mode(motion: Motion, tick: Record) -> None:
+    """Every change of a powered mechanism starts by braking."""
+    for j in range(motion.path.joints):
+        servo = motion.joint[j].servo
+        if motion.mode == Mode.OFF:
+            servo.confirmed_load_nm = servo.friction_nm = 0.0
+        if motion.phase != Phase.HOLDING:
+            brake(servo)
+        tick.command[j] = 0.0
+    motion.was_floating = motion.phase == Phase.TRACKING and motion.carrier == FLOAT
+    was_off, motion.mode = motion.mode == Mode.OFF, tick.mode[GAZE]
+    _enter(motion, Phase.OFF if motion.mode == Mode.OFF else Phase.BRAKING)
+    if was_off and motion.mode == Mode.RUN:
+        # No load is known yet, and only a move finds it.
+        _set_off(motion)
 
 
 @kernel
-def _move_reference(journey: Record, tick: Record, step_s: float) -> None:
-    servo, phase = journey.servo, journey.phase
-    if phase == Phase.BRAKING or phase == Phase.WAITING:
-        _brake(journey, step_s)
-        wait_s = journey.park_after_s if phase == Phase.WAITING else BRAKING_S
-        if journey.timer_s <= wait_s:
-            return
-        if journey.mode == Mode.HOLD:
-            _enter(journey, Phase.HOLDING)
-        elif journey.mode == Mode.PARK and journey.floated and phase == Phase.BRAKING:
-            _enter(journey, Phase.WAITING)
-        else:
-            join(journey.route, servo.reference_rad, journey.mode == Mode.RUN)
-            _enter(journey, Phase.UNFOLDING if journey.mode == Mode.RUN else Phase.PARKING)
-    elif phase == Phase.UNFOLDING or phase == Phase.PARKING:
-        _follow_route(journey, step_s)
-    elif phase == Phase.TRACKING:
-        _carry(journey, tick, step_s)
+def _weigh(motion: Motion, attitude: Floats) -> None:
+    """Finds the gravity torque where the joints are by now, on a body that may be tilted."""
+    for j in range(motion.path.joints):
+        servo = motion.joint[j].servo
+        motion.present_rad[j] = servo.position_rad + servo.speed_rad_s * servo.delay_s
+    x, y, z, w = attitude[0], attitude[1], attitude[2], attitude[3]
+    if abs(x * x + y * y + z * z + w * w - 1) < 0.01:
+        up = 2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)
+        store(motion.up, out_of(motion.imu_rotation, up))
+    place_links(motion.chain, motion.present_rad, motion.path.joints)
+    gravity_torque(motion.chain, motion.up, motion.gravity_nm)
 
 
 @kernel
-def _brake(journey: Record, step_s: float) -> None:
-    servo = journey.servo
-    for j in range(journey.route.joints):
-        speed = max(abs(servo.reference_rad_s[j]) - journey.braking_rad_s2[j] * step_s, 0.0)
-        stopped = journey.timer_s > BRAKING_S
-        servo.reference_rad_s[j] = 0.0 if stopped else math.copysign(speed, servo.reference_rad_s[j])
-        _coast(journey, j, step_s)
+def _advance_phase(motion: Motion, step_s: float) -> None:
+    if motion.phase == Phase.UNFOLDING or motion.phase == Phase.PARKING:
+        _follow_path(motion, step_s)
+    elif motion.phase == Phase.TRACKING:
+        _sway(motion, step_s)
+    elif motion.phase == Phase.WAITING:
+        if motion.timer_s > motion.park_after_s:
+            _set_off(motion)
+    elif motion.phase == Phase.BRAKING and motion.timer_s > BRAKING_S:
+        if motion.mode == Mode.HOLD:
+            _enter(motion, Phase.HOLDING)
+        elif motion.mode == Mode.PARK and motion.was_floating:
+            _enter(motion, Phase.WAITING)
+        elif motion.timer_s > BRAKING_S + 2 * motion.lag_s:
+            _set_off(motion)
 
 
 @kernel
-def _coast(journey: Record, j: int, duration_s: float) -> None:
-    """Moves a reference on, but not out past a limit: a hold would push the joint against its stop."""
-    servo, from_rad = journey.servo, journey.servo.reference_rad[j]
-    to_rad = from_rad + servo.reference_rad_s[j] * duration_s
-    inside_rad = min(max(to_rad, min(from_rad, journey.low_rad[j])), max(from_rad, journey.high_rad[j]))
-    servo.reference_rad[j] = inside_rad
-    servo.reference_rad_s[j] *= inside_rad == to_rad
+def _set_off(motion: Motion) -> None:
+    for j in range(motion.path.joints):
+        motion.path.from_rad[j] = motion.joint[j].servo.reference_rad
+    join(motion.path, motion.mode == Mode.RUN)
+    _enter(motion, Phase.UNFOLDING if motion.mode == Mode.RUN else Phase.PARKING)
 
 
 @kernel
-def _follow_route(journey: Record, step_s: float) -> None:
-    servo, worst_rad, lag_s, spare = journey.servo, 0.0, 0.0, 1.0
-    for j in range(journey.route.joints):
-        worst_rad, lag_s = max(worst_rad, abs(servo.error_rad[j])), max(lag_s, servo.lag_s[j])
-        pushed_nm = abs(servo.kp[j] * servo.error_rad[j] + servo.integral_nm[j])
-        spare = min(spare, 1 - pushed_nm / servo.feedback_limit_nm[j])
-    pace = min(max(1 - (worst_rad / WAIT_AT_RAD) ** 4, 0.0), max(spare / SLOWING_SHARE, SLOWEST_PACE))
-    if not advance(journey.route, step_s, pace, servo.reference_rad, servo.reference_rad_s):
-        journey.timer_s = 0.0
-    elif worst_rad < ARRIVED_RAD or journey.timer_s > SETTLING_S + SETTLING_LAGS * lag_s:
-        _enter(journey, Phase.TRACKING if journey.phase == Phase.UNFOLDING else Phase.RESTING)
-        journey.sway_fade = 0.0
-        for j in range(journey.route.joints):
-            journey.centre_rad[j], servo.knock_nm[j] = servo.reference_rad[j], 0.0
+def _follow_path(motion: Motion, step_s: float) -> None:
+    path, worst_rad, behind_rad = motion.path, 0.0, 0.0
+    for j in range(path.joints):
+        error_rad = motion.joint[j].servo.error_rad
+        worst_rad = max(worst_rad, abs(error_rad))
+        if error_rad * path.span_rad[j] >= 0:
+            behind_rad = max(behind_rad, abs(error_rad))
+    pace = max(1 - (behind_rad / WAIT_AT_RAD) ** 4, 0.0)
+    share, rate_1_s = advance(path, pace * step_s)
+    for j in range(path.joints):
+        servo = motion.joint[j].servo
+        servo.reference_rad = path.from_rad[j] + share * path.span_rad[j]
+        servo.reference_rad_s = pace * rate_1_s * path.span_rad[j]
+    if not path.has_ended:
+        motion.timer_s = motion.near_s = 0.0
+        return
+    # Staying there for as long as it takes to see a push shows that the joints are not passing through.
+    within_rad = NEAR_RAD if motion.timer_s > SETTLING_ADAPTATIONS * motion.adaptation_s else ARRIVED_RAD
+    motion.near_s = motion.near_s + step_s if worst_rad < within_rad else 0.0
+    if motion.near_s > BRAKING_S + motion.lag_s:
+        _arrive(motion)
 
 
 @kernel
-def _carry(journey: Record, tick: Record, step_s: float) -> None:
-    servo = journey.servo
-    fade_rate = (1.0 if journey.carrier == SWAY else -1.0) / FADE_IN_S
-    journey.sway_fade = min(max(journey.sway_fade + fade_rate * step_s, 0.0), 1.0)
-    size, size_slope = smooth_step(journey.sway_fade)
-    for j in range(journey.carried):
-        offset_rad = offset_rad_s = 0.0
+def _arrive(motion: Motion) -> None:
+    _enter(motion, Phase.TRACKING if motion.phase == Phase.UNFOLDING else Phase.RESTING)
+    motion.sway_fade = 0.0
+    for j in range(motion.path.joints):
+        joint = motion.joint[j]
+        joint.centre_rad = joint.servo.reference_rad
+        if motion.phase == Phase.RESTING:
+            brake(joint.servo)
+
+
+@kernel
+def _sway(motion: Motion, step_s: float) -> None:
+    fade_1_s = (1.0 if motion.carrier == SWAY else -1.0) / FADE_IN_S
+    motion.sway_fade = min(max(motion.sway_fade + fade_1_s * step_s, 0.0), 1.0)
+    size, size_slope = smooth_step(motion.sway_fade)
+    for j in range(motion.carrier_joints):
+        joint, offset_rad, offset_rad_s = motion.joint[j], 0.0, 0.0
         if size > 0:
-            offset_rad, offset_rad_s = advance_sines(journey.sines[j], round(step_s / journey.period_s))
-        speed = size * offset_rad_s + size_slope * fade_rate * offset_rad
-        if journey.carrier == FLOAT and size == 0:
-            free_rad_s = FLOAT_FREE_SPEED * journey.speed_limit[j]
-            journey.centre_rad[j] = servo.present_rad[j]
-            speed = min(max(tick.speed_rad_s[j], -free_rad_s), free_rad_s)
-        wanted_rad = journey.centre_rad[j] + size * offset_rad
-        inside_rad = min(max(wanted_rad, journey.low_rad[j] + CUSHION_RAD), journey.high_rad[j] - CUSHION_RAD)
-        servo.reference_rad[j] = inside_rad
-        servo.reference_rad_s[j] = speed if inside_rad == wanted_rad else 0.0
-        if journey.carrier == FLOAT:
-            # What the integral gathered against friction would push the arm along.
-            servo.integral_nm[j] *= math.exp(-step_s / BRAKING_S)
+            offset_rad, offset_rad_s = advance_sines(joint.sines, round(step_s / motion.period_s))
+        wanted_rad = joint.centre_rad + size * offset_rad
+        inside_rad = min(max(wanted_rad, joint.low_rad + CUSHION_RAD), joint.high_rad - CUSHION_RAD)
+        wanted_rad_s = size * offset_rad_s + size_slope * fade_1_s * offset_rad
+        joint.servo.reference_rad = inside_rad
+        joint.servo.reference_rad_s = wanted_rad_s if inside_rad == wanted_rad else 0.0
 
 
 @kernel
-def _remember_holding_torque(servo: Record, tick: Record, j: int, step_s: float) -> None:
-    beyond_gravity_nm = tick.effort[j] - servo.gravity_nm[j]
-    servo.integral_nm[j] += (beyond_gravity_nm - servo.integral_nm[j]) * step_s / HOLDING_TORQUE_MEMORY_S
-
-
-@kernel
-def _watch_strain(journey: Record, tick: Record, j: int, step_s: float, on_a_move: bool) -> None:
-    servo = journey.servo
-    error_rad, late_rad = abs(servo.error_rad[j]), journey.speed_limit[j] * servo.lag_s[j]
-    slipped = error_rad + abs(journey.given_rad[j]) > SLIPPED_RAD + late_rad
-    holds = journey.mode == Mode.HOLD
-    # A move waits for a lagging joint and pushes it harder, so there a jam shows as the torque running out.
-    lags = slipped if on_a_move or holds else error_rad > STRAINED_RAD + late_rad
-    pushed_nm = max(abs(servo.feedback_nm[j]), abs(servo.feedback_nm[j] + servo.integral_nm[j]))
-    strained = lags or max(pushed_nm, servo.knock_nm[j]) >= servo.feedback_limit_nm[j]
-    journey.strained_s[j] = journey.strained_s[j] + step_s if strained else 0.0
-    if holds and slipped:
-        tick.alarm[GAZE] = Cause.HOLD_FAILING.value
-    elif journey.strained_s[j] > (PINNED_S if holds else STRAINED_S) + servo.lag_s[j]:
-        if holds:
-            _give_way(journey, tick, j)
+def _command(motion: Motion, tick: Record, step_s: float) -> None:
+    dither = math.sin(math.tau * DITHER_HZ * motion.period_s * tick.index)
+    for j in range(motion.path.joints):
+        joint = motion.joint[j]
+        servo = joint.servo
+        if motion.phase == Phase.UNFOLDING or motion.phase == Phase.PARKING:
+            torque_nm = follow(servo, step_s, dither)
+        elif motion.phase != Phase.TRACKING:
+            torque_nm = hold(servo)
+        elif j < motion.carrier_joints:
+            torque_nm = _carry(motion, joint, step_s)
         else:
-            tick.alarm[GAZE] = Cause.NOT_FOLLOWING.value
-    if rings(servo, tick, j, step_s):
-        use_gains(servo, servo.wary_gains)
-        tick.alarm[GAZE] = tick.alarm[GAZE] or Cause.RINGING.value
+            servo.load_nm += (tick.effort[j] - motion.gravity_nm[j] - servo.load_nm) * step_s / LOAD_MEMORY_S
+            servo.confirmed_load_nm = servo.load_nm
+            continue
+        tick.reference[j], tick.command[j] = servo.reference_rad, motion.gravity_nm[j] + torque_nm
 
 
 @kernel
-def _give_way(journey: Record, tick: Record, j: int) -> None:
-    """Stops squeezing whatever pins a held joint. One that is pinned on its own stop is pushing itself."""
-    servo, position_rad = journey.servo, tick.position_rad[j]
-    outside_rad = position_rad - min(max(position_rad, journey.low_rad[j]), journey.high_rad[j])
-    if outside_rad * servo.error_rad[j] < 0:
-        tick.alarm[GAZE] = Cause.HOLD_FAILING.value
-    journey.given_rad[j] += servo.error_rad[j]
-    servo.reference_rad[j], journey.yields[j] = position_rad, True
-    servo.integral_nm[j] = servo.knock_nm[j] = journey.strained_s[j] = 0.0
+def _carry(motion: Motion, joint: Joint, step_s: float) -> float:
+    if motion.sway_fade > 0:
+        return follow(joint.servo, step_s, 0.0)
+    if motion.carrier != FLOAT:
+        return keep(joint.servo)
+    joint.centre_rad = joint.servo.position_rad
+    free_rad_s = FLOAT_FREE_SPEED * joint.speed_limit_rad_s
+    return release(joint.servo, free_rad_s, joint.low_rad + CUSHION_RAD, joint.high_rad - CUSHION_RAD)

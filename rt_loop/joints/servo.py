@@ -1,135 +1,154 @@
-"""Plain feedback with gravity compensation, on the freshest samples: it holds, unfolds and parks."""
+"""Plain feedback for one joint: PD with gains from inertia and delay, and estimates of load and friction.
 
-import numpy as np
+docs/joints.md derives the gains. Torques here are beyond gravity.
+"""
 
-from ...config.base import MAX_AXES
-from ...config.mechanism import Mechanism
+import math
+
 from ...config.rig import Rig
-from ..compiler import Floats, Record, kernel
-from ..kinematics.chain import CHAIN, gravity_torque, new_chain, place_links, rpy_rotation
+from ..compiler import kernel
 from ..kinematics.vectors import clip
+from ..state import State
 
-# With a delay T, kd ≤ 0.5·I/T and kp ≤ 0.08·I/T² leave a bare inertia I about 40° of phase margin.
-DAMPING_AT_DELAY, STIFFNESS_AT_DELAY = 0.5, 0.08
-# The configured gains are for a loop at least this fast; a slower one counts as delay.
-NOMINAL_PERIOD_S = 0.0025
-INTEGRAL_SHARE = 0.04
-FEEDBACK_SHARE = 0.5
-# Gains that suit a long delay cannot overcome friction, and a steady push would end in a lurch. So a late
-# joint that has to move also gets short knocks, each worth a small step, which grow while it is too slow.
-KNOCK_PERIOD_S, KNOCK_SHARE, KNOCK_GROWTH_1_S = 0.06, 0.33, 40.0
-KNOCKS_FROM_LAG_S, KNOCKS_FROM_RAD = 0.01, 0.15
-CATCH_UP_LAGS, CATCH_UP_RAD_S, CREEP_RAD_S = 4.0, 0.3, 0.05
-# A joint rings if its feedback swings from this share of its limit one way to as much the other, so soon.
-RINGING_SHARE, RINGING_FILTER_S, RINGING_S = 0.5, 0.015, 0.08
-# Knocks of a share of one joint's limit may swing another's feedback by this many times that share.
-SHAKE = 2.5
-# The link is then later than stated. Much more than this would count as lost feedback.
-UNSTATED_LAG_S = 0.02
-
-_GAINS = [(name, "f8", (MAX_AXES,)) for name in ("kp", "kd", "ki", "knock_growth_nm_rad", "lag_s")]
-_PER_JOINT = (
-    *("feedback_limit_nm", "reference_rad", "reference_rad_s", "error_rad", "present_rad"),
-    *("gravity_nm", "integral_nm", "knock_nm", "mean_rad_s", "feedback_nm", "swing", "last_swing", "swung_s"),
-)
-SERVO = np.dtype(
-    [("chain", CHAIN), ("imu_rotation", "f8", (3, 3)), ("up", "f8", (3,))]
-    + [*_GAINS, ("usual_gains", _GAINS), ("wary_gains", _GAINS)]
-    + [(name, "f8", (MAX_AXES,)) for name in _PER_JOINT]
-)
+# The speed filter, and the drive's current loop.
+FILTER_AND_DRIVE_LAG_S = 0.007
+# A link may be this much later than stated. One that is stated as prompt is late by a few ms at most.
+LATER_THAN_STATED_S, PROMPT_LINK_S = 0.02, 0.003
+# With a lag T, kd = 0.45·I/T and kp = kd/(4T) leave a bare inertia I 35° of phase margin and 9 dB of gain.
+DAMPING_AT_LAG, PD_LAGS = 0.45, 4.0
+# The estimates respond in three lags and this long, which keeps them well below any flex.
+ADAPTATION_LAGS, ADAPTATION_S = 3.0, 0.15
+# They close an error over this many responses, and friction adapts at this share of the load's rate.
+CATCH_UP_RESPONSES, FRICTION_RATE_SHARE = 2.5, 0.5
+# Below this speed a joint creeps: friction is compensated only in part, and the estimates grow slowly.
+CREEP_RAD_S = 0.05
+# Shares of the torque limit: the most that feedback asks, and the friction that is assumed to begin with.
+FEEDBACK_SHARE, LEAST_FRICTION_SHARE = 0.5, 0.01
+# A held joint yields at this share of its sustained torque, or at this deflection.
+YIELD_SHARE, YIELD_RAD = 0.5, 0.1
+# A joint that a torque as large as its friction could throw this far unseen is dithered on a move.
+LURCH_RAD, DITHER_HZ, DITHER_PER_FRICTION = 0.02, 6.0, 8.0
+# Only motion confirms a load: what was gathered against an obstacle is forgotten.
+CONFIRMING_RAD = 0.1
 
 
-def set_up_servo(servo: np.void, rig: Rig) -> None:
+class Servo(State):
+    inertia_kg_m2: float
+    most_kp_nm_rad: float
+    most_kd_nm_s_rad: float
+    delay_s: float
+    """As the rig file states it."""
+    lag_s: float
+    """The most that the whole loop is taken to lag."""
+    adaptation_s: float
+    limit_nm: float
+    least_friction_nm: float
+    yield_nm: float
+
+    kp_nm_rad: float
+    kd_nm_s_rad: float
+    position_rad: float
+    speed_rad_s: float
+    reference_rad: float
+    reference_rad_s: float
+    error_rad: float
+    load_nm: float
+    """What the gravity model lacks: a wrong mass or torque constant, a cable's pull."""
+    confirmed_load_nm: float
+    friction_nm: float
+    is_yielding: bool
+
+
+def set_up_servo(servo: Servo, rig: Rig, j: int) -> None:
     assert rig.mechanism
-    mechanism, joints = rig.mechanism, rig.joint_axes
-    lag_s = np.array(rig.link_delays_s()[joints]) + 1.5 * max(0.0, rig.loop.period_s - NOMINAL_PERIOD_S)
-    for gains in (servo, servo["usual_gains"]):
-        _set_gains(gains, mechanism, lag_s)
-    _set_gains(servo["wary_gains"], mechanism, lag_s + UNSTATED_LAG_S)
-    servo["feedback_limit_nm"][joints] = FEEDBACK_SHARE * np.array(mechanism.torque_limit_nm)
-    servo["chain"] = new_chain(mechanism)[0]
-    servo["up"][2] = 1.0
-    servo["imu_rotation"] = rpy_rotation(rig.devices.imu.rpy_deg) if rig.devices.imu else np.eye(3)
-
-
-def _set_gains(gains: np.void, mechanism: Mechanism, lag_s: Floats) -> None:
-    inertia, joints = np.array(mechanism.inertia_kg_m2), slice(mechanism.joints)
-    kd = 1 / (1 / np.array(mechanism.servo_kd_nm_s_rad) + lag_s / (DAMPING_AT_DELAY * inertia))
-    kp = (np.array(mechanism.servo_kp_nm_rad) ** -0.5 + lag_s / np.sqrt(STIFFNESS_AT_DELAY * inertia)) ** -2
-    gains["kp"][joints], gains["kd"][joints] = kp, kd
-    gains["ki"][joints] = INTEGRAL_SHARE * kp**2 / kd
-    gains["knock_growth_nm_rad"][joints] = KNOCK_GROWTH_1_S * inertia / (lag_s + KNOCK_PERIOD_S)
-    gains["lag_s"][joints] = lag_s
+    mechanism, delay_s = rig.mechanism, rig.link_delays_s()[j]
+    unstated_s = min(PROMPT_LINK_S + 4 * delay_s, LATER_THAN_STATED_S)
+    servo.inertia_kg_m2, servo.delay_s = mechanism.inertia_kg_m2[j], delay_s
+    servo.lag_s = lag_s = delay_s + unstated_s + 1.5 * rig.loop.period_s + FILTER_AND_DRIVE_LAG_S
+    servo.adaptation_s = ADAPTATION_LAGS * lag_s + ADAPTATION_S
+    servo.most_kp_nm_rad = mechanism.servo_kp_nm_rad[j]
+    servo.most_kd_nm_s_rad = mechanism.servo_kd_nm_s_rad[j]
+    servo.limit_nm = FEEDBACK_SHARE * mechanism.torque_limit_nm[j]
+    servo.least_friction_nm = LEAST_FRICTION_SHARE * mechanism.torque_limit_nm[j]
+    servo.yield_nm = min(YIELD_SHARE * mechanism.sustained_torque_nm[j] or math.inf, servo.limit_nm)
 
 
 @kernel
-def use_gains(servo: Record, gains: Record) -> None:
-    for j in range(servo.chain.joints):
-        servo.kp[j], servo.kd[j], servo.ki[j] = gains.kp[j], gains.kd[j], gains.ki[j]
-        servo.knock_growth_nm_rad[j], servo.lag_s[j] = gains.knock_growth_nm_rad[j], gains.lag_s[j]
+def set_gains(servo: Servo, has_rung: bool) -> None:
+    """A loop that has rung is later than anyone thought."""
+    lag_s = servo.lag_s + LATER_THAN_STATED_S * has_rung
+    servo.kd_nm_s_rad = min(DAMPING_AT_LAG * servo.inertia_kg_m2 / lag_s, servo.most_kd_nm_s_rad)
+    servo.kp_nm_rad = min(servo.kd_nm_s_rad / (PD_LAGS * lag_s), servo.most_kp_nm_rad)
 
 
 @kernel
-def rings(servo: Record, tick: Record, j: int, step_s: float) -> bool:
-    """Knocks swing a joint's torque on purpose, and shake the other joints too."""
-    share = clip(servo.feedback_nm[j] / servo.feedback_limit_nm[j], 1.0)
-    servo.swing[j] += (share - servo.swing[j]) * step_s / (RINGING_FILTER_S + step_s)
-    if abs(servo.swing[j]) < RINGING_SHARE or servo.lag_s[j] >= KNOCKS_FROM_LAG_S:
-        return False
-    for k in range(servo.chain.joints):
-        if abs(servo.swing[j]) < RINGING_SHARE + SHAKE * servo.knock_nm[k] / servo.feedback_limit_nm[k]:
-            return False
-    has_turned = servo.swing[j] * servo.last_swing[j] < 0 and tick.time_s - servo.swung_s[j] < RINGING_S
-    servo.last_swing[j], servo.swung_s[j] = servo.swing[j], tick.time_s
-    return has_turned
+def brake(servo: Servo) -> None:
+    """From now on `hold` stops the joint, and keeps it wherever it stops."""
+    servo.reference_rad, servo.reference_rad_s = servo.position_rad, 0.0
+    servo.load_nm, servo.is_yielding = servo.confirmed_load_nm, True
 
 
 @kernel
-def weigh(servo: Record, tick: Record) -> None:
-    """Finds the gravity torque where the joints are by now, on a body that may be tilted."""
-    joints = servo.chain.joints
-    for j in range(joints):
-        servo.present_rad[j] = tick.position_rad[j] + tick.speed_rad_s[j] * servo.lag_s[j]
-    _find_up(servo, tick.imu_attitude)
-    place_links(servo.chain, servo.present_rad, joints)
-    gravity_torque(servo.chain, servo.up, servo.gravity_nm)
+def hold(servo: Servo) -> float:
+    """A spring and a damper on a clutch. Nothing is integrated, so nothing builds up to move the joint."""
+    error_rad = servo.reference_rad - servo.position_rad
+    yield_rad = min(servo.yield_nm / servo.kp_nm_rad, YIELD_RAD)
+    if abs(error_rad) > yield_rad:
+        error_rad, servo.is_yielding = clip(error_rad, yield_rad), True
+    # Once it has stopped or turned back, it stays there.
+    if servo.is_yielding and error_rad * servo.speed_rad_s >= 0 and error_rad != 0:
+        error_rad, servo.is_yielding = 0.0, False
+    servo.reference_rad, servo.error_rad = servo.position_rad + error_rad, error_rad
+    return _spring_and_damper(servo, 0.0)
 
 
 @kernel
-def _find_up(servo: Record, attitude: Floats) -> None:
-    x, y, z, w = attitude[0], attitude[1], attitude[2], attitude[3]
-    if abs(x * x + y * y + z * z + w * w - 1) < 0.01:
-        up_x, up_y, up_z = 2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)
-        R = servo.imu_rotation
-        for i in range(3):
-            servo.up[i] = R[i, 0] * up_x + R[i, 1] * up_y + R[i, 2] * up_z
+def release(servo: Servo, free_rad_s: float, low_rad: float, high_rad: float) -> float:
+    """Floats: it resists only beyond the speed `free_rad_s`, and outside the bounds."""
+    servo.reference_rad = min(max(servo.position_rad, low_rad), high_rad)
+    servo.error_rad = servo.reference_rad - servo.position_rad
+    servo.reference_rad_s = clip(servo.speed_rad_s, free_rad_s) if servo.error_rad == 0 else 0.0
+    return _spring_and_damper(servo, 0.0)
 
 
 @kernel
-def follow(servo: Record, tick: Record, j: int, step_s: float, on_a_move: bool) -> None:
-    """Commands joint `j` towards its reference, compared as of the sample's age."""
-    wanted_rad_s, limit_nm = servo.reference_rad_s[j], servo.feedback_limit_nm[j]
-    error_rad = servo.reference_rad[j] - wanted_rad_s * servo.lag_s[j] - tick.position_rad[j]
-    error_rad_s = wanted_rad_s - tick.speed_rad_s[j]
-    feedback_nm = servo.kp[j] * error_rad + servo.kd[j] * error_rad_s
-    if servo.lag_s[j] >= KNOCKS_FROM_LAG_S and (on_a_move or abs(error_rad) > KNOCKS_FROM_RAD):
-        catch_up_rad_s = clip(error_rad / (CATCH_UP_LAGS * (servo.lag_s[j] + KNOCK_PERIOD_S)), CATCH_UP_RAD_S)
-        feedback_nm += _knock(servo, tick, j, step_s, wanted_rad_s + catch_up_rad_s)
-    if abs(feedback_nm) < limit_nm:
-        servo.integral_nm[j] = clip(servo.integral_nm[j] + servo.ki[j] * error_rad * step_s, limit_nm)
-    servo.error_rad[j], servo.feedback_nm[j] = error_rad, feedback_nm
-    tick.reference[j] = servo.reference_rad[j]
-    tick.command[j] = servo.gravity_nm[j] + clip(servo.integral_nm[j] + feedback_nm, limit_nm)
+def keep(servo: Servo) -> float:
+    """Stays at the reference, and returns to it after a push."""
+    servo.error_rad = servo.reference_rad - servo.position_rad
+    return _spring_and_damper(servo, 0.0)
 
 
 @kernel
-def _knock(servo: Record, tick: Record, j: int, step_s: float, wanted_rad_s: float) -> float:
-    """Judged by the size of the speed, not its sign, so that an oscillation weakens the knocks."""
-    servo.mean_rad_s[j] += (
-        (abs(tick.speed_rad_s[j]) - servo.mean_rad_s[j]) * step_s / (KNOCK_PERIOD_S + step_s)
-    )
-    growth_nm = servo.knock_growth_nm_rad[j] * (abs(wanted_rad_s) - servo.mean_rad_s[j]) * step_s
-    servo.knock_nm[j] = min(max(servo.knock_nm[j] + growth_nm, 0.0), servo.feedback_limit_nm[j])
-    if tick.time_s % KNOCK_PERIOD_S > KNOCK_SHARE * KNOCK_PERIOD_S:
-        return 0.0
-    return servo.knock_nm[j] * clip(wanted_rad_s / CREEP_RAD_S, 1.0)
+def follow(servo: Servo, step_s: float, dither: float) -> float:
+    """Follows a moving reference, compared as of the sample's age. `dither` is a sine, or 0 for none."""
+    servo.error_rad = servo.reference_rad - servo.reference_rad_s * servo.delay_s - servo.position_rad
+    wanted_rad_s = servo.reference_rad_s + servo.error_rad / (CATCH_UP_RESPONSES * servo.adaptation_s)
+    _adapt(servo, wanted_rad_s, step_s)
+    push_nm = servo.friction_nm * clip(wanted_rad_s / CREEP_RAD_S, 1.0)
+    torque_nm = _spring_and_damper(servo, push_nm)
+    # A steady push would end in a lurch that is seen too late. Dither makes dry friction act as damping.
+    lurch_rad = servo.friction_nm * servo.delay_s**2 / servo.inertia_kg_m2
+    dither_nm = DITHER_PER_FRICTION * push_nm * min(max(lurch_rad / LURCH_RAD - 1, 0.0), 1.0)
+    return torque_nm + dither * clip(dither_nm, servo.limit_nm - abs(torque_nm))
+
+
+@kernel
+def _adapt(servo: Servo, wanted_rad_s: float, step_s: float) -> None:
+    """Each step is in proportion to the friction found so far, so no scale of torque is assumed.
+
+    Friction goes by the size of the speed, not its sign: any oscillation lowers it, and with it this gain.
+    """
+    gain = (servo.friction_nm + servo.least_friction_nm) / (abs(wanted_rad_s) + CREEP_RAD_S)
+    gain *= step_s / servo.adaptation_s
+    servo.load_nm = clip(servo.load_nm + gain * (wanted_rad_s - servo.speed_rad_s), servo.limit_nm)
+    too_slow_rad_s = abs(wanted_rad_s) - abs(servo.speed_rad_s)
+    friction_nm = servo.friction_nm + FRICTION_RATE_SHARE * gain * too_slow_rad_s
+    servo.friction_nm = min(max(friction_nm, 0.0), servo.limit_nm - abs(servo.load_nm))
+    confirmed = min(abs(servo.speed_rad_s) * step_s / CONFIRMING_RAD, 1.0)
+    servo.confirmed_load_nm += confirmed * (servo.load_nm - servo.confirmed_load_nm)
+
+
+@kernel
+def _spring_and_damper(servo: Servo, push_nm: float) -> float:
+    damping_nm = servo.kd_nm_s_rad * (servo.reference_rad_s - servo.speed_rad_s)
+    return clip(servo.load_nm + push_nm + servo.kp_nm_rad * servo.error_rad + damping_nm, servo.limit_nm)

@@ -1,18 +1,26 @@
 """Rover-like motion: a sum of sines, one at random in each logarithmic bin of 0.1-2 Hz."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..compiler import Floats, Record, kernel
+from ..compiler import Floats, kernel
+from ..state import Box, State
 
 SINES = 40
 BAND_HZ = (0.1, 2.0)
 CORNER_HZ = 0.3
 FADE_IN_S = 2.0
 
-# A sine is the imaginary part of a phasor that turns a little each tick, which is far cheaper than sin().
-SINE = np.dtype([("phasor_rad", "c16"), ("turn", "c16"), ("frequency_rad_s", "f8")])
+
+class Sine(State):
+    """The imaginary part of a phasor that turns a little each tick, which is far cheaper than sin()."""
+
+    phasor_rad: complex
+    turn: complex
+    frequency_rad_s: float
 
 
 def draw_sines(rms: Sequence[float], seed: int) -> tuple[Floats, Floats, Floats]:
@@ -26,16 +34,16 @@ def draw_sines(rms: Sequence[float], seed: int) -> tuple[Floats, Floats, Floats]
     return amplitude, 2 * np.pi * frequency_hz, random.uniform(0, 2 * np.pi, shape)
 
 
-def new_sines(rms_rad: Sequence[float], seed: int, period_s: float) -> Record:
+def new_sines(rms_rad: Sequence[float], seed: int, period_s: float) -> NDArray[Any]:
     amplitude_rad, frequency_rad_s, phase_rad = draw_sines(rms_rad, seed)
-    sines = np.zeros(amplitude_rad.shape, SINE)
+    sines = np.zeros(amplitude_rad.shape, Sine.layout())
     sines["phasor_rad"] = amplitude_rad * np.exp(1j * phase_rad)
     sines["turn"], sines["frequency_rad_s"] = np.exp(1j * frequency_rad_s * period_s), frequency_rad_s
     return sines
 
 
 @kernel
-def advance_sines(sines: Record, ticks: int) -> tuple[float, float]:
+def advance_sines(sines: Box[Sine], ticks: int) -> tuple[float, float]:
     """Returns their sum, and its rate of change."""
     sum_rad = sum_rad_s = 0.0
     for k in range(SINES):
