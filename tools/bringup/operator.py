@@ -2,21 +2,46 @@
 
 import argparse
 import os
+import re
 import select
 import sys
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 _ANSWERS = {"y": True, "yes": True, "n": False, "no": False}
-_LONGEST_LINE_BYTES = 4096
+_LONGEST_LINE_BYTES, _LONGEST_QUOTE = 4096, 40
 _STDERR_FD = 2
 Parse: TypeAlias = Callable[[str], Any]
-"""Turns a typed line into an answer, or into None to ask again."""
+"""Turns a typed line into an answer, or raises ValueError with what is wrong with it."""
 
 
-def yes_or_no(line: str) -> bool | None:
-    return _ANSWERS.get(line.strip().lower())
+def yes_or_no(line: str) -> bool:
+    if (answer := _ANSWERS.get(line.strip().lower())) is None:
+        raise ValueError("type yes or no")
+    return answer
+
+
+def numbers(low: Sequence[float], high: Sequence[float]) -> Parse:
+    """Reads a line of numbers within bounds. `skip` gives an empty list."""
+
+    def parse(line: str) -> list[float]:
+        line = line.lower().strip(" \t\r\n()[]")
+        if line == "skip":
+            return []
+        words = re.split("[,;x\u00d7]", line) if re.search("[,;x\u00d7]", line) else line.split()
+        try:
+            values = [float(word) for word in words]
+        except ValueError:
+            raise ValueError("type plain numbers, with a decimal point and no unit, or skip") from None
+        if len(values) != len(low):
+            raise ValueError(f"type {len(low)} numbers, not {len(values)}, or skip")
+        for least, value, most in zip(low, values, high, strict=True):
+            if not least <= value <= most:
+                raise ValueError(f"{value:g} is not between {least:g} and {most:g}")
+        return values
+
+    return parse
 
 
 def add_consent_argument(parser: argparse.ArgumentParser) -> None:
@@ -62,7 +87,7 @@ class Terminal(Operator):
         self.answer, self._parse = None, parse
         if self._listens:
             # A key pressed before the question is no answer to it.
-            while sys.stdin.isatty() and _has_input() and os.read(sys.stdin.fileno(), _LONGEST_LINE_BYTES):
+            while sys.stdin.isatty() and _has_input() and _read(_LONGEST_LINE_BYTES):
                 pass
             self._question = f"{question} [{hint}] "
             self._unsaid.append(self._question)
@@ -70,7 +95,7 @@ class Terminal(Operator):
     def poll(self) -> bool:
         self._flush()
         if self._question and _has_input():
-            self._hear(os.read(sys.stdin.fileno(), 1))
+            self._hear(_read(1))
         return bool(self._question)
 
     def _hear(self, byte: bytes) -> None:
@@ -79,12 +104,12 @@ class Terminal(Operator):
             self._listens, self._question = False, ""
             self.say("")
         elif byte == b"\n":
-            self.answer = self._parse(self._line.decode(errors="replace"))
-            self._line = b""
-            if self.answer is None:
-                self._unsaid.append(self._question)
-            else:
-                self._question = ""
+            line, self._line = self._line.decode("utf-8-sig", errors="replace"), b""
+            try:
+                self.answer, self._question = self._parse(line), ""
+            except ValueError as error:
+                typed = repr(line.strip()[:_LONGEST_QUOTE]) if line.strip() else "An empty line"
+                self._unsaid.append(f"{typed} is not an answer: {error}.\n{self._question}")
 
     def _flush(self) -> None:
         # A terminal that is paused or has gone must not stall the loop, nor keep it from parking.
@@ -93,6 +118,14 @@ class Terminal(Operator):
                 print(self._unsaid.popleft(), end="", file=sys.stderr, flush=True)
         except OSError:
             self._unsaid.clear()
+
+
+def _read(count: int) -> bytes:
+    """A terminal that has gone has nothing more to say."""
+    try:
+        return os.read(sys.stdin.fileno(), count)
+    except OSError:
+        return b""
 
 
 def _has_input() -> bool:

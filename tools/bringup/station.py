@@ -68,13 +68,16 @@ class Station:
         self.loop = build_loop(rig, ports, clock)
         self.loop.warm()
         self.supervisor, self.ticks = self.loop.supervisor, self.loop.ticks
-        self.interrupted = False
+        self.interrupted, self.last_signal = False, signal.SIGINT
         self.stop_receiver: socket.socket | None = None
         self._has_consent = self._awaits_answer = self._has_tried_parking = False
 
     @property
     def now_s(self) -> float:
         return self.clock.now()
+
+    def interrupt(self, number: int, _frame: object = None) -> None:
+        self.interrupted, self.last_signal = True, number
 
     def step(self) -> None:
         self._tick()
@@ -104,11 +107,17 @@ class Station:
             self.step()
         return self.operator.answer
 
+    def prompt_rehearsal(self, text: str) -> None:
+        """Tells an operator who rehearses on emulators what they would have seen."""
+        if self.rig.simulated and not self.operator.consents:
+            self.operator.say(f"(Rehearsal: {text})")
+
     def get_consent(self, motion: str) -> None:
-        """`motion` says what will move, and how far. Emulators need no consent."""
+        """`motion` says what will move, and how far. Emulators also move if nobody is there to answer."""
         self.operator.say(motion)
         question = "Is the robot clear and in its rest pose, with the emergency stop in your hand?"
-        if not (self.operator.consents or self.rig.simulated or self.ask(question)):
+        answer = self.operator.consents or self.ask(question)
+        if not (self.rig.simulated if answer is None else answer):
             raise Refusal("Nothing was moved. Answer yes, or pass --yes, to allow the motion.")
         self._has_consent = True
 
@@ -163,7 +172,8 @@ class Station:
         if is_attended:
             self.operator.say("Stopped. Ctrl-C parks what is held, and `gazed estop --cut` drops it.")
             self.interrupted = False
-            while supervisor.powered and not self.interrupted:
+            # Only Ctrl-C is the operator's word: a closed terminal or a SIGTERM must move nothing.
+            while supervisor.powered and not (self.interrupted and self.last_signal == signal.SIGINT):
                 self._tick()
         elif supervisor.activity == HOLDING or self._has_tried_parking:
             supervisor.estop(cut=True)
@@ -233,7 +243,7 @@ def open_station(
             claims.listener.close()
             station.stop_receiver = claims.stop_receiver
         for number in _INTERRUPTIONS:
-            before = signal.signal(number, lambda *_: setattr(station, "interrupted", True))
+            before = signal.signal(number, station.interrupt)
             stack.callback(signal.signal, number, before)
         station.grants = stack.enter_context(_real_time(rig))
         if not (station.grants.priority or rig.simulated):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...config.devices.ratings import cuts_within_s
 from ...config.rig import Rig
 from ...rt_loop.compiler import Floats
 from ...rt_loop.faults import Cause, DeviceError
@@ -18,7 +19,8 @@ def prove_joints(pulser: Pulser) -> Finding:
     station, rig = pulser.station, pulser.rig
     device, clock = station.loop.devices["joints"], station.clock
     effort = station.ticks["effort"][0, rig.joint_axes]
-    silent_s = JOINTS_WITHIN_S + _patience_s(rig)
+    assert rig.devices.joints
+    silent_s = cuts_within_s(rig.devices.joints) + _patience_s(rig)
     clock.sleep_until(clock.now() + silent_s)
     report, until_s = None, clock.now() + REPORT_WITHIN_S
     try:

@@ -131,6 +131,8 @@ class AxisTest:
 
     def _ask_eye(self, follows: bool) -> Finding:
         station = self._pulser.station
+        seen = positive_way(self._rig, self.axis, 1 if self._offset_rad() > 0 else -1)
+        station.prompt_rehearsal(f"By its encoder, {self.name} turned {seen}.")
         went_right = station.ask(f"Did {self.name} turn {self._way}?")
         if went_right is None and follows:
             remedy = "On the robot, check again without --yes, and watch it."

@@ -1,6 +1,7 @@
 """`gazed check`."""
 
 import argparse
+import sys
 from collections import Counter
 from dataclasses import asdict
 
@@ -29,8 +30,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.yes and not arguments.move:
         raise InputError("--yes consents to the moves of --move. Add that, or leave it out.")
     rig = on_its_stops(load_rig(arguments.rig, arguments.set))
-    # Nobody can watch an emulator.
-    operator = Terminal(arguments.yes or arguments.sim or rig.simulated)
+    # `--sim` is a rehearsal only at a terminal: a script is asked nothing.
+    operator = Terminal(arguments.yes or (arguments.sim and not (sys.stdin and sys.stdin.isatty())))
     with open_station(rig, operator, Setting() if arguments.sim else None, wrap_ports=TimedPorts) as station:
         findings = check_rig(station, arguments.move)
     failed = any_failed(findings)

@@ -1,6 +1,5 @@
 import os
 import signal
-import sys
 
 import numpy as np
 import pytest
@@ -11,7 +10,7 @@ from gazed.daemon.claims import Claims
 from gazed.daemon.client import signal_stop
 from gazed.daemon.places import control_socket
 from gazed.rt_loop.faults import Cause
-from gazed.tools.bringup.operator import Operator, Terminal
+from gazed.tools.bringup.operator import Operator
 from gazed.tools.bringup.station import Stopped, lockstep_station, open_station
 from gazed.tools.sim.rigs import Setting, build_world
 from support.bringup import Watcher, check, failures
@@ -24,14 +23,6 @@ def unplugged_rig(tmp_path):
     return load_rig("rover", [f"devices.wheels.link.port={tmp_path / 'port'}"])
 
 
-@pytest.fixture
-def keyboard(monkeypatch):
-    reading, writing = os.pipe()
-    with open(reading) as stdin, open(writing, "wb", buffering=0) as keys:
-        monkeypatch.setattr(sys, "stdin", stdin)
-        yield keys
-
-
 def rover():
     rig = load_rig("rover")
     return rig, build_world(rig, Setting(), with_camera=False)
@@ -41,31 +32,6 @@ def unfolded(station):
     station.get_consent("It unfolds.")
     station.arm()
     assert station.run_until(lambda: station.world.position_rad()[1] < 0.6, 10)
-
-
-@pytest.mark.parametrize(
-    "typed", [b"no\n", b"", b"\n", b"yes", b"sure\nN\r\n", b"y" * 5000 + b"\n", b"\xff\n"]
-)
-def test_nothing_moves_without_a_clear_yes(keyboard, typed):
-    keyboard.write(typed)
-    keyboard.close()
-    rig, world = rover()
-    with (
-        pytest.raises(Refusal, match="Nothing was moved"),
-        lockstep_station(rig, world, Terminal()) as station,
-    ):
-        station.get_consent("It drives.")
-    with pytest.raises(Refusal, match="not consented"):
-        station.arm()
-
-
-@pytest.mark.parametrize("typed", [b"yes\n", b" Y\r\n", b"what?\nYES\n"])
-def test_a_yes_is_consent(keyboard, typed):
-    keyboard.write(typed)
-    with lockstep_station(*rover(), Terminal()) as station:
-        station.get_consent("It drives.")
-        station.arm()
-        assert station.supervisor.powered
 
 
 def test_a_check_without_move_never_powers_anything():

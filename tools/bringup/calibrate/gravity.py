@@ -90,8 +90,9 @@ def plan_poses(mechanism: Mechanism) -> Floats:
 
 def feels_gravity(mechanism: Mechanism) -> NDArray[np.bool]:
     """False for the leading joints whose axes are vertical."""
-    twists_deg = np.cumsum([0, *mechanism.dh_alpha_deg[:-1]])
-    axes = [rpy_rotation(mechanism.base_rpy_deg) @ rpy_rotation([twist, 0, 0])[:, 2] for twist in twists_deg]
+    chain = new_chain(mechanism)[0]
+    place_links(chain, np.array(mechanism.ready_rad), mechanism.joints)
+    axes = chain["rotation"][: mechanism.joints, :, 2]
     return np.logical_or.accumulate(np.linalg.norm(np.cross(axes, _UP), axis=1) > 0.1)
 
 

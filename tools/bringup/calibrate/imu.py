@@ -27,6 +27,7 @@ class Tipping:
         self._station, self._ups = station, []
 
     def measure(self) -> None:
+        self._station.prompt_rehearsal("Nobody can tip a simulated body, so the IMU's yaw will stay open.")
         for question in QUESTIONS:
             if not self._station.ask(question):
                 break

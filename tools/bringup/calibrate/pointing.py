@@ -1,14 +1,12 @@
 """The mount of a camera that gazed cannot see through: the operator types where a fixed mark appears."""
 
-import re
-from collections.abc import Callable
-
 import numpy as np
 from scipy.optimize import least_squares
 from scipy.stats import qmc
 
 from ....config.rig import Rig
 from ....rt_loop.compiler import Floats
+from ..operator import numbers
 from ..station import Station
 from .estimate import Result, Undetermined, fit_views
 from .geometry import MOUNT_PRIOR, corrected, into, last_links, mount_result, stated_mount
@@ -30,26 +28,6 @@ MARK_QUESTION = (
 PIXEL_QUESTION = "Where is the mark in the picture, in pixels from its top left? Skip if it is hidden."
 
 
-def numbers(low: list[float], high: list[float]) -> Callable[[str], list[float] | None]:
-    """Reads a line of numbers within bounds. `skip` gives an empty list, and anything else None."""
-
-    def parse(line: str) -> list[float] | None:
-        line = line.lower().strip(" \t\r\n()[]")
-        if line == "skip":
-            return []
-        try:
-            values = [
-                float(word)
-                for word in (re.split("[,;x]", line) if re.search("[,;x]", line) else line.split())
-            ]
-        except ValueError:
-            return None
-        fits = len(values) == len(low) and all(a <= v <= b for a, v, b in zip(low, values, high, strict=True))
-        return values if fits else None
-
-    return parse
-
-
 class Pointing:
     def __init__(self, station: Station, guide: Guide) -> None:
         """Asks what must be known before anything moves."""
@@ -57,6 +35,7 @@ class Pointing:
         station.operator.say(
             "For the camera's mount you need its live picture, and a small fixed mark to look at."
         )
+        station.prompt_rehearsal("Any size will do, such as 1920 1080, and you may skip the mark's place.")
         self._size_px = station.ask(
             SIZE_QUESTION, numbers([16, 16], [LARGEST_IMAGE_PX] * 2), "width height, or skip"
         )
@@ -78,9 +57,19 @@ class Pointing:
         for pose_rad in self._poses_rad:
             self._guide.move_to(pose_rad)
             station.run_for(SETTLE_S)
+            angles_rad = station.ticks["position_rad"][0, station.rig.joint_axes]
+            if station.rig.simulated:
+                right_px, down_px = self._expected_px(angles_rad)
+                station.prompt_rehearsal(f"The mark would be at {right_px:.0f} {down_px:.0f}.")
             if pixel := station.ask(PIXEL_QUESTION, numbers([0, 0], self._size_px), "right down, or skip"):
                 self._pixels.append(pixel)
-                self._angles_rad.append(station.ticks["position_rad"][0, station.rig.joint_axes].copy())
+                self._angles_rad.append(angles_rad.copy())
+
+    def _expected_px(self, angles_rad: Floats) -> Floats:
+        rig, size_px = self._station.rig, np.array(self._size_px)
+        assert rig.mechanism
+        sight = into(stated_mount(rig), into(last_links(rig.mechanism, angles_rad[None])[0], self._mark_m))
+        return (size_px - 1) / 2 + FOCAL_SHARE * size_px[0] * sight[:2] / sight[2]
 
     def solve(self) -> list[Result]:
         views = np.array(self._angles_rad), np.array(self._pixels)

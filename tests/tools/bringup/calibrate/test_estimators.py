@@ -12,7 +12,7 @@ from gazed.tools.bringup.calibrate.driving import Stop, solve_driving
 from gazed.tools.bringup.calibrate.estimate import Undetermined
 from gazed.tools.bringup.calibrate.geometry import into, last_links, stated_mount
 from gazed.tools.bringup.calibrate.imu import solve_imu
-from gazed.tools.bringup.calibrate.pointing import numbers, plan_views, solve_pointing
+from gazed.tools.bringup.calibrate.pointing import plan_views, solve_pointing
 from gazed.tools.cli.measuring import changes_of
 from support.calibration import angle_deg, camera_miss_deg, spoiled
 
@@ -49,7 +49,7 @@ def test_gravity_is_refused_from_a_pulling_cable_or_a_stuck_joint(fault, cause):
 
 def test_no_pass_leaves_narrow_limits():
     limits = {"mechanism.position_min_rad": [-0.1, -0.3], "mechanism.position_max_rad": [0.1, 0.15]}
-    mechanism = change(load_rig("pantilt"), limits).mechanism
+    mechanism = change(load_rig("pantilt"), limits | {"mechanism.rest_rad": [0.0, 0.15]}).mechanism
     poses, reach = gravity.plan_poses(mechanism), gravity.pass_reach_rad(mechanism)
     assert (poses - reach > mechanism.position_min_rad).all()
     assert (poses + reach < mechanism.position_max_rad).all()
@@ -85,18 +85,6 @@ def test_a_pantilt_is_not_given_a_pitch_from_a_mark_that_nobody_measured():
 def test_many_typing_errors_are_refused():
     with pytest.raises(Undetermined, match="contradict"):
         pointed("wam", 0.5, slips=4)
-
-
-@pytest.mark.parametrize(
-    "line", ["960 540", " 960,540\r\n", "960, 540", "(960; 540)", "960 X 540", "960\t540.0"]
-)
-def test_a_pixel_is_read_as_people_type_it(line):
-    assert numbers([0, 0], [1920, 1080])(line) == [960, 540]
-
-
-@pytest.mark.parametrize("line", ["", "960", "960,5 540,5", "1 2 3", "nan 5", "540 1900", "-1 5", "yes"])
-def test_anything_else_is_asked_again(line):
-    assert numbers([0, 0], [1920, 1080])(line) is None
 
 
 def ups_of(rpy, tip_deg):

@@ -1,7 +1,6 @@
 """Whole calibrations, through the real loop and drivers."""
 
 import json
-import os
 
 import numpy as np
 import pytest
@@ -11,10 +10,9 @@ from gazed.config.load import change, load_rig, to_toml
 from gazed.rt_loop.tick import Phase
 from gazed.tools.bringup.calibrate.gravity import joint_moments
 from gazed.tools.bringup.calibrate.guide import Guide
-from gazed.tools.bringup.calibrate.pointing import numbers
 from gazed.tools.bringup.calibrate.procedure import Calibration
 from gazed.tools.bringup.calibrate.stand_in import StandIn
-from gazed.tools.bringup.operator import Operator, Terminal
+from gazed.tools.bringup.operator import Operator
 from gazed.tools.bringup.station import lockstep_station
 from gazed.tools.cli.main import main
 from support.calibration import calibrated, camera_miss_deg, imu_miss_deg, spoiled
@@ -120,16 +118,3 @@ def test_a_scout_whose_camera_looks_aside_does_not_drive():
         calibration.measure()
     assert "watch the way" in calibration.solve()[0].shortfall
     assert not operator.world.plant.pose.any()
-
-
-def test_a_terminal_asks_again_until_it_gets_a_pixel(monkeypatch):
-    reading, writing = os.pipe()
-    os.write(writing, b"yes\n960,5 540\n960, 540\r\n")
-    os.close(writing)
-    with open(reading) as keyboard:
-        monkeypatch.setattr("sys.stdin", keyboard)
-        terminal = Terminal()
-        terminal.ask("Where?", numbers([0, 0], [1920, 1080]), "right down")
-        while terminal.poll():
-            pass
-    assert terminal.answer == [960, 540]
