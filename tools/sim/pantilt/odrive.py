@@ -27,7 +27,8 @@ FRAME_BITS = 125
 OVERSPEED = 1.2
 POSITION_GAIN = 20.0
 BOOT_S = 0.8
-CLOCK_RATIO = 1 + 50e-6
+MILLISECOND_S = 1e-3 * (1 + 50e-6)
+"""By the board's clock."""
 
 
 @dataclass
@@ -224,16 +225,16 @@ class OdriveEmulator(Emulator[CanFrame]):
                         cleared.clear_errors(now_s)
 
     def advance(self, now_s: float) -> None:
+        until_s = now_s + self._step_s
         for axis in self.axes:
             axis.drive(now_s)
             config, due_s = axis.config, axis.due_s
-            for command, period_ms in (
-                (ESTIMATES, config.encoder_rate_ms),
-                (HEARTBEAT, config.heartbeat_rate_ms),
-            ):
-                while period_ms and due_s[command] < now_s + self._step_s:
-                    self._send(axis, command, due_s[command])
-                    due_s[command] += period_ms / 1e3 * CLOCK_RATIO
+            while due_s[ESTIMATES] < until_s and config.encoder_rate_ms:
+                self._send(axis, ESTIMATES, due_s[ESTIMATES])
+                due_s[ESTIMATES] += config.encoder_rate_ms * MILLISECOND_S
+            while due_s[HEARTBEAT] < until_s and config.heartbeat_rate_ms:
+                self._send(axis, HEARTBEAT, due_s[HEARTBEAT])
+                due_s[HEARTBEAT] += config.heartbeat_rate_ms * MILLISECOND_S
 
     def _send(self, axis: OdriveAxis, command: int, now_s: float) -> None:
         if data := axis.report(command, now_s):

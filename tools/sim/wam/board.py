@@ -63,7 +63,7 @@ class SafetyBoard:
         self.faults.add(lamp)
         self._switch(min(mode, self.mode))
 
-    def watch(self, now_s: float, cycle_s: float, heard_s: float) -> None:
+    def watch(self, now_s: float, cycle_s: float, heard_s: Callable[[], float]) -> None:
         """`cycle_s` is when a control cycle was last whole, `heard_s` when the quietest node last spoke."""
         options = self.options
         self.loop_is_running = now_s - cycle_s <= options.heartbeat_s
@@ -71,9 +71,9 @@ class SafetyBoard:
             self._inactive_s = now_s
         if now_s >= self._check_s:
             self._check_s = max(self._check_s + options.heartbeat_check_s, now_s)
-            self._hears_all = now_s - heard_s <= options.heartbeat_s
-            beat_s = heard_s if options.any_frame_is_heartbeat else max(cycle_s, self._inactive_s)
-            if self.mode == ACTIVE and now_s - beat_s > options.heartbeat_s:
+            beat_s = heard_s() if options.any_frame_is_heartbeat else max(cycle_s, self._inactive_s)
+            self._hears_all = now_s - beat_s <= options.heartbeat_s
+            if self.mode == ACTIVE and not self._hears_all:
                 self.trip("heartbeat", ESTOP)
         if not FAULT_RANGE_V[0] <= self.supply_v <= FAULT_RANGE_V[1]:
             self.trip("voltage", ESTOP if options.voltage_fault_is_estop else IDLE)

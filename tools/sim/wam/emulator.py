@@ -1,6 +1,7 @@
 """Everything on a WAM's CAN bus."""
 
 import math
+import operator
 from collections import Counter
 from collections.abc import Sequence
 from typing import Protocol
@@ -18,6 +19,7 @@ SPEED_CHECK_S = 0.0095
 GROUPS = 32
 _ARM_FROM_MOTORS = np.linalg.inv(MOTOR_FROM_JOINT[:ARM_JOINTS, :ARM_JOINTS])
 _ANNOUNCEMENT_ID = wire.reply_id(wire.BOARD, 0)
+_COMMAND = operator.attrgetter("command")
 _GET_POSITION = bytes([wire.P])
 
 
@@ -48,9 +50,10 @@ class WamEmulator(Emulator[CanFrame]):
         self._listeners |= {p.node: [p] for p in self.pucks}
         # When each part of a whole control cycle was last seen: the positions, and each group's torques.
         self._cycle_s = dict.fromkeys({wire.POSITION_GROUP} | {p.groups[1] for p in self.pucks}, -math.inf)
-        self._located_s = [-math.inf] * len(self.pucks)
+        self._located_s, self._answered_s = [-math.inf] * len(self.pucks), [-math.inf] * len(self.pucks)
+        """When each motor last sent its position, and any other reply."""
         self._now_s = self._bus_free_s = 0.0
-        self._speed_checked_s = self._whole_cycle_s = self._motors_spoke_s = -math.inf
+        self._speed_checked_s = self._whole_cycle_s = -math.inf
         self._chatter_s = options.chatter_period_s
         self._waking: list[Puck] = []
         self._commanded = False
@@ -69,8 +72,7 @@ class WamEmulator(Emulator[CanFrame]):
 
     def advance(self, now_s: float) -> None:
         self._now_s = now_s
-        # Motors speak only when asked, so the host is never the quietest.
-        self.board.watch(now_s, self._whole_cycle_s, self._motors_spoke_s)
+        self.board.watch(now_s, self._whole_cycle_s, self._heard_s)
         if self._waking:
             self._finish_waking(now_s)
         elif now_s >= self._chatter_s:
@@ -98,6 +100,10 @@ class WamEmulator(Emulator[CanFrame]):
         elif pucks := [p for p in self._listeners.get(can_id, ()) if p.on_bus]:
             self._to_pucks(pucks, data)
 
+    def _heard_s(self) -> float:
+        """Motors speak only when asked, so the host is never the quietest node."""
+        return min(map(max, self._located_s, self._answered_s))
+
     def _to_board(self, data: bytes) -> None:
         number = data[0] & ~wire.SET
         if len(data) == 1 and number == data[0]:
@@ -114,13 +120,12 @@ class WamEmulator(Emulator[CanFrame]):
             self._send_positions([p for p in pucks if p.awake], motors_rad, joints_rad)
         elif len(data) == 1 and number == data[0]:
             for p in pucks:
-                p.spoke_s = self._now_s
+                self._answered_s[p.node - 1] = self._now_s
                 if number == wire.JP and p.awake:
                     can_id = wire.reply_id(p.node, wire.JOINT_ENCODER_GROUP)
                     self._send(can_id, p.joint_encoder_data(joints_rad[p.node - 1]))
                 else:
                     self._reply(p.node, number, p.get(number, motors_rad[p.node - 1], self.board.supply_v))
-            self._motors_spoke_s = min([p.spoke_s for p in self.pucks])
         elif data[0] & wire.SET and (value := wire.set_value(data)) is not None:
             if number == wire.MODE and value != puck.IDLE:
                 self.misuse["setting a motor's mode"] += 1
@@ -130,14 +135,17 @@ class WamEmulator(Emulator[CanFrame]):
             self._update_brakes()
 
     def _send_positions(self, pucks: list[Puck], motors_rad: list[float], joints_rad: list[float]) -> None:
+        now_s, located_s, post = self._now_s, self._located_s, self.outbox.append
+        free_s = max(self._bus_free_s, now_s)
         for p in pucks:
-            p.spoke_s = self._located_s[p.node - 1] = self._now_s
-            self._send(p.position_id, p.position_data(motors_rad[p.node - 1], joints_rad[p.node - 1]))
-        self._motors_spoke_s = min([p.spoke_s for p in self.pucks])
-        self._cycle_s[wire.POSITION_GROUP] = min(self._located_s)
+            index = p.node - 1
+            data, located_s[index] = p.position_data(motors_rad[index], joints_rad[index]), now_s
+            free_s += wire.FRAME_S[len(data)]
+            post((free_s, CanFrame(p.position_id, data)))
+        self._bus_free_s = free_s
+        self._cycle_s[wire.POSITION_GROUP] = min(located_s)
         self._whole_cycle_s = min(self._cycle_s.values())
-        has_pose = min(self._located_s[:ARM_JOINTS]) == self._now_s
-        if has_pose and self._now_s - self._speed_checked_s >= SPEED_CHECK_S:
+        if now_s - self._speed_checked_s >= SPEED_CHECK_S and min(located_s[:ARM_JOINTS]) == now_s:
             self._speed_checked_s = self._now_s
             reported_rad = [p.counts * math.tau / p.counts_per_turn for p in self.pucks[:ARM_JOINTS]]
             self.board.see_pose((_ARM_FROM_MOTORS @ reported_rad).tolist(), self._now_s)
@@ -150,7 +158,7 @@ class WamEmulator(Emulator[CanFrame]):
             self._cycle_s[group] = self._now_s
             self._whole_cycle_s = min(self._cycle_s.values())
         self._commanded, self.torques_s = True, self._now_s
-        self.board.see_command(max([abs(p.command) for p in self.pucks]))
+        self.board.see_command(max(map(abs, map(_COMMAND, self.pucks))))
 
     def _switch_motors(self, before: int, mode: int) -> None:
         for p in self.pucks:

@@ -39,7 +39,6 @@ class Puck:
         self.offset_counts = 0
         self.counts = 0
         """The last position sent."""
-        self.spoke_s = -math.inf
         self.frozen = False
         self.encoder_sign = 1
         self.torque_sign = 1
