@@ -1,7 +1,9 @@
 """Checks what a client sent, before any of it can reach the loop."""
 
 import dataclasses
-from typing import Annotated, Any, Literal, Union, get_type_hints
+import functools
+import operator
+from typing import Annotated, Any, Literal, cast, get_type_hints
 
 from pydantic import Field, TypeAdapter, ValidationError, create_model
 
@@ -56,13 +58,14 @@ class Pursue(Expiring):
         return kind(**{field.name: getattr(self, field.name) for field in dataclasses.fields(kind)})
 
 
-def _request_for(name: Any, goal: type[Goal]) -> type[Pursue]:
+def _request_for(name: str, goal: type[Goal]) -> type[Pursue]:
     hints = get_type_hints(goal, include_extras=True)
     fields: dict[str, Any] = {
         field.name: (hints[field.name], ... if field.default is dataclasses.MISSING else field.default)
         for field in dataclasses.fields(goal)
     }
-    return create_model(goal.__name__, __base__=Pursue, command=(Literal[name], ...), **fields)
+    fields["command"] = (cast(Any, Literal)[name], ...)
+    return create_model(goal.__name__, __base__=Pursue, **fields)
 
 
 class Set(Expiring):
@@ -71,7 +74,8 @@ class Set(Expiring):
 
 
 _KINDS: Any = (Plain, Estop, Subscribe, Enable, Set, *(_request_for(*each) for each in GOALS.items()))
-_REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Union[_KINDS], Field(discriminator="command")])  # noqa: UP007
+_ANY_KIND: Any = cast(Any, Annotated)[functools.reduce(operator.or_, _KINDS), Field(discriminator="command")]
+_REQUEST: TypeAdapter[Request] = TypeAdapter(_ANY_KIND)
 _MAX_MESSAGE_CHARACTERS = 300
 
 
