@@ -158,13 +158,19 @@ class Robot:
         try:
             if self._process:
                 self._process.terminate()
-                self._process.wait(OPERATOR_WITHIN_S)
+                eventually(self._has_exited, OPERATOR_WITHIN_S)
             # A loop outlives a killed daemon while it parks.
             eventually(lambda: self._loop_pid not in self.station.processes(), OPERATOR_WITHIN_S)
         finally:
             signal.signal(signal.SIGINT, before)
         if self.station.simulator and self.station.simulator.poll() is None:
             eventually(lambda: not self.station.is_driven())
+
+    def _has_exited(self):
+        """A real robot that holds after a fault waits for its operator."""
+        if (status := self.station.status()) and status["exiting"] and status["release"]:
+            self._tell(status["release"]) if self._is_real else self.client.estop(cut=True)
+        return self._process.poll() is not None
 
     def _tell(self, note):
         """What the device waits for, such as a key on the WAM's pendant."""
