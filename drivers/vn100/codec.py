@@ -65,7 +65,7 @@ def read_output(register: int) -> str:
 
 
 def stop_output(register: int) -> str:
-    return f"VNWRG,{register},0,1,0"
+    return f"VNWRG,{register},0,0,00"
 
 
 def numbers_in(reply: str) -> list[float]:
