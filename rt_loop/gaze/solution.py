@@ -10,7 +10,17 @@ from typing import Annotated
 from ...config.rig import Rig
 from ..body.attitude import seen_after
 from ..compiler import Floats, kernel
-from ..kinematics.look_at import AIM_FIRST, HORIZON_TOO, Image, Moving, look_at, look_rates, norm, wrapped
+from ..kinematics.look_at import (
+    AIM_FIRST,
+    HORIZON_TOO,
+    Image,
+    Moving,
+    is_clear_of,
+    look_at,
+    look_rates,
+    norm,
+    wrapped,
+)
 from ..kinematics.optics import Optics, new_optics
 from ..kinematics.vectors import ZERO, Vector, add, angle_between, store, vector
 from ..state import Box, State
@@ -200,9 +210,9 @@ def solve(solution: Solution, target: Moving, up: Moving, spin: Vector, near: Ve
     store(solution.acceleration_rad_s2, acceleration)
 
     fault_rad = max(image.miss_rad, abs(image.residual[2]) * REACHED_RAD / LEVEL_RAD)
-    if fault_rad <= REACHED_RAD:
+    if fault_rad <= REACHED_RAD or not is_clear_of(optics, target[0]):
         search.tried, search.missed_rad_s = 0, 0.0
-        solution.is_decided, solution.is_out_of_reach = True, False
+        solution.is_decided, solution.is_out_of_reach = True, not image.miss_rad <= REACHED_RAD
         return
     search.missed_rad_s += fault_rad * dt
     for _ in range(min(max(round(dt / SEED_EVERY_S), 1), SEEDS_PER_AXIS)):

@@ -71,6 +71,12 @@ def miss_of(frames: Frames, target: Vector) -> float:
 
 
 @kernel
+def is_clear_of(optics: Optics, target: Vector) -> bool:
+    """A head cannot look at a point inside itself, and keeps its angles."""
+    return optics.too_near_m < norm(add(target, vector(optics.pivot_m), -1.0)) < math.inf
+
+
+@kernel
 def _in_image(image: Image, target_shift: Vector, up_shift: Vector) -> Vector:
     """What small shifts of the target and the vertical do to the residual."""
     down = vector(image.frames.down)
@@ -170,11 +176,10 @@ def look_at(
 ) -> Vector:
     """The nearest angles downhill of `guess` that look at `target`, or as near it as they can."""
     q = within_limits(optics, guess)
-    is_outside = optics.too_near_m < norm(add(target, vector(optics.pivot_m), -1.0)) < math.inf
     for _ in range(steps):
         place_head(optics, image.frames, q)
         _see(optics, image, target, up, horizon_weight)
-        if not is_outside:
+        if not is_clear_of(optics, target):
             store(image.free, ZERO)
             break
         _linearise(optics, image, target, up, horizon_weight)
