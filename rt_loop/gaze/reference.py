@@ -24,7 +24,7 @@ HASTE = 3.0
 HASTE_BRAKING_S = 0.225
 LIMIT_BRAKING_RAD_S2 = 15.0
 CLOSING_S = 0.03
-# Near a keyhole the solution whirls. A joint goes along at up to this, plus so many times the spin.
+# A solution whirls when it is faster than this plus so many times the target's own turning.
 WHIRL_RAD_S, WHIRL_GAIN = 0.5, 2.0
 CAUGHT_UP_RAD = 0.01
 
@@ -57,12 +57,19 @@ def _stopping_speed(distance_rad: float, deceleration: float, time_constant_s: f
 
 
 @kernel
+def _carried_speed(solution: Solution, j: int) -> float:
+    """The solution's speed. The faster it whirls about a keyhole, the less the joint goes along."""
+    speed, spin = solution.speed_rad_s[j], solution.spin_rad_s
+    most = spin if solution.is_out_of_reach else WHIRL_RAD_S + WHIRL_GAIN * spin
+    return speed if abs(speed) <= most else most**2 / speed
+
+
+@kernel
 def _step(reference: Reference, solution: Solution, head: Record, j: int, ago_s: float) -> None:
     """One period of joint j, to the instant `ago_s` before the solution's."""
     optics, dt, q, v = solution.optics, head.period_s, head.reference[j], head.reference_speed[j]
     closing_s = max(CLOSING_S, 4 * dt)
-    whirl_rad_s = WHIRL_RAD_S + WHIRL_GAIN * solution.spin_rad_s
-    carried = clip(solution.speed_rad_s[j], solution.spin_rad_s if solution.is_out_of_reach else whirl_rad_s)
+    carried = _carried_speed(solution, j)
     gap_rad = solution.angles_rad[j] - carried * ago_s - q - (v + carried) * dt / 2
     slew = min(reference.slew_rad_s, head.slew_speed)
     haste = min(HASTE * solution.unwinding_rad_s, head.slew_speed - slew)

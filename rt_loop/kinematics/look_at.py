@@ -49,6 +49,8 @@ class Image(State):
     jacobian: Annotated[Floats, 3, 3]
     """A row for each joint."""
     hessian: Annotated[Floats, 3, 3]
+    damping: Annotated[Floats, 3]
+    """The part of D that the miss calls for."""
     free: Annotated[Floats, 3]
     """A factor for each joint: 0 in a keyhole or when pressed on a limit, else 1."""
 
@@ -112,20 +114,21 @@ def _see(optics: Optics, image: Image, target: Vector, up: Vector, horizon_weigh
 @kernel
 def _linearise(optics: Optics, image: Image, target: Vector, up: Vector, horizon_weight: float) -> None:
     """D bounds the curvature that Gauss-Newton leaves out, so steps are stable when e cannot reach 0."""
-    frames, H = image.frames, image.hessian
+    frames, H, D = image.frames, image.hessian, image.damping
     seen = add(vector(frames.centre_m), vector(frames.ahead), image.range_m)
     missed = add(ZERO, add(seen, target, -1.0), image.range_m**-2)
     for j in range(optics.axes):
         z = vector(frames.axis[j])
         sweep = cross(z, add(seen, vector(frames.origin_m[j]), -1.0))
         store(image.jacobian[j], _in_image(image, sweep, cross(z, up)))
-        H[j, j] = _weighted(image, j, vector(image.jacobian[j])) + max(dot(missed, cross(z, sweep)), 0.0)
+        H[j, j] = _weighted(image, j, vector(image.jacobian[j]))
+        D[j] = max(dot(missed, cross(z, sweep)), 0.0)
         H[j, j] += horizon_weight * abs(image.residual[2]) + LEAST_DAMPING
         for i in range(j):
             H[i, j] = _weighted(image, i, vector(image.jacobian[j]))
             coupling = abs(dot(missed, cross(vector(frames.axis[i]), sweep)))
-            H[i, i] += coupling
-            H[j, j] += coupling
+            D[i] += coupling
+            D[j] += coupling
 
 
 @kernel
@@ -146,10 +149,10 @@ def _hold_keyholes(optics: Optics, image: Image, target: Vector) -> None:
 @kernel
 def _undoing(image: Image, e: Vector) -> Vector:
     """The motion of the free joints that best cancels e, by Cramer's rule."""
-    H, (a, b, c) = image.hessian, vector(image.free)
-    x = (H[0, 0] if a else 1.0, a * b * H[0, 1], a * c * H[0, 2])
-    y = (x[1], H[1, 1] if b else 1.0, b * c * H[1, 2])
-    z = (x[2], y[2], H[2, 2] if c else 1.0)
+    H, D, (a, b, c) = image.hessian, image.damping, vector(image.free)
+    x = (H[0, 0] + D[0] if a else 1.0, a * b * H[0, 1], a * c * H[0, 2])
+    y = (x[1], H[1, 1] + D[1] if b else 1.0, b * c * H[1, 2])
+    z = (x[2], y[2], H[2, 2] + D[2] if c else 1.0)
     g = (a * _weighted(image, 0, e), b * _weighted(image, 1, e), c * _weighted(image, 2, e))
     yz = cross(y, z)
     return add(ZERO, (dot(yz, g), dot(cross(z, x), g), dot(cross(x, y), g)), 1.0 / dot(x, yz))
@@ -205,6 +208,8 @@ def look_rates(optics: Optics, image: Image, target: Moving, up: Moving) -> tupl
     """The speeds and accelerations of the solution that `look_at` has just left in `image`."""
     if vector(image.free) == ZERO:
         return ZERO, ZERO
+    if image.miss_rad < KEYHOLE_RAD:  # The last step has cured it, and its damping would slow the horizon.
+        store(image.damping, ZERO)
     speed = _undoing(image, _in_image(image, target[1], up[1]))
     for j in range(optics.axes):
         rate = add(ZERO, vector(image.frames.axis[j]), speed[j])
