@@ -9,6 +9,7 @@ from ..kinematics.optics import Frames, place_head
 from ..kinematics.vectors import ZERO, Vector, add, store, vector
 from ..state import Box, State
 from ..tick import Aim, Part, Phase
+from .course import Course, hold_course, set_course
 from .reference import Reference, follow, new_reference
 from .settling import Settling, new_settling, update_settling
 from .solution import REACHED_RAD, Solution, new_solution, solve, start_afresh
@@ -29,6 +30,7 @@ def new_aiming(rig: Rig) -> Box[Aiming]:
     aimings = Aiming.new()
     aimings["first_joint"], aimings["solution"] = rig.mechanism.head.start, new_solution(rig)
     aimings["reference"], aimings["settling"] = new_reference(rig.mechanism), new_settling(rig)
+    aimings["reference"]["course"]["optics"] = aimings["solution"]["optics"]
     return aimings
 
 
@@ -71,7 +73,7 @@ def start_aiming(aimings: Box[Aiming], heads: Boxed, ticks: Boxed) -> None:
         head.reference_speed[j] = head.reference_acceleration[j] = head.error[j] = 0.0
         solution.speed_rad_s[j] = solution.drift_rad_s[j] = reference.closing_rad_s[j] = 0.0
     start_afresh(solution)
-    reference.followed_to = head.now - 1
+    reference.followed_to, reference.course.is_behind = head.now - 1, False
     settling.is_settled, settling.arrived_s, settling.inside_s = False, 0.0, 0.0
 
 
@@ -92,7 +94,7 @@ def start_pose(aimings: Box[Aiming], targets: Box[Target]) -> None:
 
 
 @kernel
-def _solve(solution: Solution, target: Target, mount: Mount, near: Vector, dt: float) -> None:
+def _solve(solution: Solution, course: Course, target: Target, mount: Mount, near: Vector, dt: float) -> None:
     if target.kind == Kind.POSE.value:
         for j in range(solution.optics.axes):
             is_endless = solution.optics.high_rad[j] - solution.optics.low_rad[j] > ENDLESS_RAD
@@ -103,9 +105,11 @@ def _solve(solution: Solution, target: Target, mount: Mount, near: Vector, dt: f
         store(solution.acceleration_rad_s2, ZERO)
         store(solution.target_m, vector(target.position_m))
         solution.is_decided, solution.is_out_of_reach, solution.unwinding_rad_s = True, False, 0.0
+        hold_course(course, solution)
         return
     seen, up, spin = seen_from(mount)
     solve(solution, seen, up, spin, near, dt)
+    set_course(course, solution, seen, up, near)
     if target.kind == Kind.TURNING.value and solution.image.miss_rad > REACHED_RAD / 2:
         # A joystick's target stops at the limits with the head, or it would have to be wound back.
         turn_from(target, mount, vector(solution.image.frames.ahead))
@@ -120,7 +124,7 @@ def aim(
     aiming, target, mount, head, tick = aimings[0], targets[0], mounts[0], heads[0], ticks[0]
     solution, reference, settling = aiming.solution, aiming.reference, aiming.settling
     dt = min(head.now - reference.followed_to, len(slots)) * head.period_s
-    _solve(solution, target, mount, vector(head.reference), dt)
+    _solve(solution, reference.course, target, mount, vector(head.reference), dt)
     follow(reference, solution, head, slots)
 
     # The samples may be late. The head is taken to trail its reference now as it did then.

@@ -14,6 +14,7 @@ from ..compiler import Boxed, Floats, Record, kernel
 from ..kinematics.vectors import clip
 from ..laws.gaze.head import SPEED_LIMIT_SHARE, slot_at
 from ..state import Box, State
+from .course import CAUGHT_UP_RAD, Course
 from .solution import Solution
 
 TOP_ACCELERATION_RAD_S2 = 60.0
@@ -24,21 +25,19 @@ HASTE = 3.0
 HASTE_BRAKING_S = 0.225
 LIMIT_BRAKING_RAD_S2 = 15.0
 CLOSING_S = 0.03
-# A solution whirls when it is faster than this plus so many times the target's own turning.
-WHIRL_RAD_S, WHIRL_GAIN = 0.5, 2.0
-CAUGHT_UP_RAD = 0.01
 
 
 class Reference(State):
     """The reference itself is in the head's record, where the laws read it."""
 
+    course: Course
     followed_to: int
     """The last tick that has a reference."""
     slew_rad_s: float
     """The operator's. The law may allow less, in the head's `slew_speed`."""
     top_speed_rad_s: Annotated[Floats, 3]
     closing_rad_s: Annotated[Floats, 3]
-    """The speed on top of the solution's."""
+    """The speed on top of the course's."""
     gap_rad: float
     """How far the farthest joint's reference is from the solution."""
 
@@ -57,20 +56,13 @@ def _stopping_speed(distance_rad: float, deceleration: float, time_constant_s: f
 
 
 @kernel
-def _carried_speed(solution: Solution, j: int) -> float:
-    """The solution's speed. The faster it whirls about a keyhole, the less the joint goes along."""
-    speed, spin = solution.speed_rad_s[j], solution.spin_rad_s
-    most = spin if solution.is_out_of_reach else WHIRL_RAD_S + WHIRL_GAIN * spin
-    return speed if abs(speed) <= most else most**2 / speed
-
-
-@kernel
 def _step(reference: Reference, solution: Solution, head: Record, j: int, ago_s: float) -> None:
-    """One period of joint j, to the instant `ago_s` before the solution's."""
+    """One period of joint j, to the instant `ago_s` before the course's."""
     optics, dt, q, v = solution.optics, head.period_s, head.reference[j], head.reference_speed[j]
     closing_s = max(CLOSING_S, 4 * dt)
-    carried = _carried_speed(solution, j)
-    gap_rad = solution.angles_rad[j] - carried * ago_s - q - (v + carried) * dt / 2
+    course = reference.course
+    carried = course.speed_rad_s[j]
+    gap_rad = course.angles_rad[j] - carried * ago_s - q - (v + carried) * dt / 2
     slew = min(reference.slew_rad_s, head.slew_speed)
     haste = min(HASTE * solution.unwinding_rad_s, head.slew_speed - slew)
     braking = SLEW_BRAKING_RAD_S2 + haste / HASTE_BRAKING_S
@@ -86,8 +78,7 @@ def _step(reference: Reference, solution: Solution, head: Record, j: int, ago_s:
     head.reference[j], head.reference_speed[j] = q + (v + a * dt / 2) * dt, v + a * dt
     # The difference of two speeds has all their noise, so the law gets it only where a bound sets the speed.
     if allowed == wanted and abs(a) < TOP_ACCELERATION_RAD_S2:
-        own = solution.acceleration_rad_s2[j] if carried == solution.speed_rad_s[j] else 0.0
-        a = clip(own + closing_up, TOP_ACCELERATION_RAD_S2)
+        a = clip(course.acceleration_rad_s2[j] + closing_up, TOP_ACCELERATION_RAD_S2)
     head.reference_acceleration[j] = a
 
 

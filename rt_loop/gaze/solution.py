@@ -82,6 +82,8 @@ class Solution(State):
     """The lasting part of that turning."""
     unwinding_rad_s: float
     """The drift that forced the swing round now under way, or 0."""
+    is_new: bool
+    """The target has jumped on this tick."""
     is_decided: bool
     """No swing round is under consideration."""
     is_out_of_reach: bool
@@ -196,7 +198,10 @@ def solve(solution: Solution, target: Moving, up: Moving, spin: Vector, near: Ve
     """Moves on by dt. The target turns about the mount at `spin`, and the head is about at `near`."""
     optics, image, search = solution.optics, solution.image, solution.search
     solution.spin_rad_s, drift = norm(spin), _lasting(solution, spin, dt)
-    if angle_between(target[0], vector(solution.target_m)) > JUMP_RAD + solution.spin_rad_s * dt:
+    solution.is_new = (
+        angle_between(target[0], vector(solution.target_m)) > JUMP_RAD + solution.spin_rad_s * dt
+    )
+    if solution.is_new:
         start_afresh(solution)
     store(solution.target_m, target[0])
 

@@ -137,6 +137,8 @@ def _hold_keyholes(optics: Optics, image: Image, target: Vector) -> None:
     is_spare = image.slant_weight > 0.0
     store(image.free, ZERO)
     for j in range(optics.axes - 1, -1, -1):
+        if optics.low_rad[j] == optics.high_rad[j]:
+            continue
         sight = add(target, vector(image.frames.origin_m[j]), -1.0)
         off_axis_rad = norm(cross(vector(image.frames.axis[j]), sight)) / image.range_m
         if KEYHOLE_SHARE * image.miss_rad > KEYHOLE_RAD:

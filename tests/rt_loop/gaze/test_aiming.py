@@ -101,14 +101,16 @@ def test_a_target_out_of_reach_shows_its_true_miss_and_the_head_stays_calm(targe
     assert head.top_speed_rad_s(pan) < 2
 
 
-def test_a_reachable_target_straight_below_does_not_whirl_the_pan():
-    head = Perfect(
-        body=rocking, settings={"mechanism.position_max_rad": [2.8, 1.7], "mechanism.rest_rad": [0.0, 1.7]}
-    )
+@pytest.mark.parametrize(
+    ("name", "high_rad", "miss_rad"), [("pantilt", [2.8, 2.0], 0.09), ("gimbal", [2.8, 0.75, 2.0], 0.01)]
+)
+def test_a_reachable_target_straight_below_does_not_whirl_the_pan(name, high_rad, miss_rad):
+    """The body rocks by 0.1 rad about both level axes, and a head that stood still would miss by that."""
+    head = Perfect(name, rocking, {"mechanism.position_max_rad": high_rad})
     head.tracker.pursue(Look((0.1, 0.0, -20.0)))
     head.run(2.5)
-    error_rad, _, _, pan, _ = head.run(4)
-    assert head.top_speed_rad_s(pan) < 3.5 and np.median(error_rad) < 0.1
+    error_rad, _, _, pan, *_ = head.run(4)
+    assert head.top_speed_rad_s(pan) < 3.5 and np.median(error_rad) < miss_rad
 
 
 def test_a_jammed_or_holding_head_shows_its_true_miss():
