@@ -42,7 +42,8 @@ def run(arguments: argparse.Namespace) -> int:
         )
     path: Path = arguments.file or Path(f"{preset}.toml")
     # Two robots with one name would share their learned weights.
-    name = re.sub(r"[^A-Za-z0-9_.-]+", "-", path.stem).strip("_.-")[:_LONGEST_NAME] or "rig"
+    name = re.sub(r"[^A-Za-z0-9_.-]+", "-", path.stem).strip("_.-")[:_LONGEST_NAME]
+    name = name or (preset if preset in presets else "rig")
     naming = f'# Learned weights and recordings are kept under this name.\nname = "{name}"'
     text, notes = read_rig_text(arguments.rig), []
     if arguments.urdf:

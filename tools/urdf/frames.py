@@ -67,7 +67,7 @@ def dh_to(T: Floats) -> tuple[Dh, float]:
         x = np.array([-z[1], z[0]])
     x = x / np.linalg.norm(x) * (1 if x @ x_hint[:2] > -TINY else -1)
     alpha = math.atan2(0.0 if is_parallel else z[0] * x[1] - z[1] * x[0], z[2])
-    link = Dh(x @ p[:2], d_m, math.degrees(alpha), math.degrees(math.atan2(x[1], x[0])))
+    link = Dh(float(x @ p[:2]), d_m, math.degrees(alpha), math.degrees(math.atan2(x[1], x[0])))
     return link, skew if is_parallel else 0.0
 
 

@@ -40,7 +40,7 @@ def to_urdf(rig: Rig) -> str:
     _add_fixed(robot, parent, "tool_frame", origin)
     camera = pose(m.camera_position_m, m.camera_mount_rpy_deg)
     payload = Mass(m.payload_kg, np.array(m.payload_centre_m), np.zeros((3, 3)))
-    _add_fixed(robot, "tool_frame", CAMERA_LINK, camera, payload.moved(np.linalg.inv(camera)))
+    _add_fixed(robot, "tool_frame", CAMERA_LINK, camera, payload.moved(np.linalg.inv(camera).astype(float)))
     if imu := rig.devices.imu:
         _add_fixed(robot, "base_link", "imu_link", pose(imu.position_m, imu.rpy_deg))
 
