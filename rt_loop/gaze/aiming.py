@@ -56,8 +56,7 @@ def report_idle(aimings: Box[Aiming], mounts: Box[Mount], ticks: Boxed) -> None:
     aiming, tick = aimings[0], ticks[0]
     phase = tick.phase[Part.GAZE.value]
     if phase != Phase.TRACKING.value:
-        miss_rad = _miss_at(aiming, mounts[0], _measured(aiming, tick.position_rad))
-        tick.error[Part.GAZE.value] = 0.0 if phase == Phase.OFF.value else miss_rad
+        tick.error[Part.GAZE.value] = _miss_at(aiming, mounts[0], _measured(aiming, tick.position_rad))
         tick.aim = Aim.SLEWING.value if phase == Phase.UNFOLDING.value else Aim.NONE.value
 
 

@@ -122,6 +122,7 @@ def test_a_jammed_or_holding_head_shows_its_true_miss():
     error_rad, aim, miss_rad, *_ = head.run(2, lambda: head.miss_rad(target_m))
     assert error_rad == pytest.approx(miss_rad, abs=1e-4) and set(aim) == {Aim.SLEWING}
     for phase, verdict in (
+        (Phase.OFF, Aim.NONE),
         (Phase.HOLDING, Aim.NONE),
         (Phase.PARKING, Aim.NONE),
         (Phase.UNFOLDING, Aim.SLEWING),
