@@ -12,7 +12,7 @@ from ..tick import Aim, Part, Phase
 from .course import Course, hold_course, set_course
 from .reference import Reference, follow, new_reference
 from .settling import Settling, new_settling, update_settling
-from .solution import REACHED_RAD, Solution, new_solution, solve, start_afresh
+from .solution import REACHED_RAD, Solution, head_delay_s, new_solution, solve, start_afresh
 from .target import FAR_M, Kind, Target, seen_from, turn_from
 
 
@@ -29,7 +29,8 @@ def new_aiming(rig: Rig) -> Box[Aiming]:
     assert rig.mechanism
     aimings = Aiming.new()
     aimings["first_joint"], aimings["solution"] = rig.mechanism.head.start, new_solution(rig)
-    aimings["reference"], aimings["settling"] = new_reference(rig.mechanism), new_settling(rig)
+    aimings["reference"] = new_reference(rig.mechanism, head_delay_s(rig))
+    aimings["settling"] = new_settling(rig)
     aimings["reference"]["course"]["optics"] = aimings["solution"]["optics"]
     return aimings
 

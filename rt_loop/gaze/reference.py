@@ -33,6 +33,7 @@ class Reference(State):
     course: Course
     followed_to: int
     """The last tick that has a reference."""
+    delay_s: float
     slew_rad_s: float
     """The operator's. The law may allow less, in the head's `slew_speed`."""
     top_speed_rad_s: Annotated[Floats, 3]
@@ -42,9 +43,10 @@ class Reference(State):
     """How far the farthest joint's reference is from the solution."""
 
 
-def new_reference(mechanism: Mechanism) -> Box[Reference]:
+def new_reference(mechanism: Mechanism, delay_s: float) -> Box[Reference]:
     references, speed_limits = Reference.new(), np.array(mechanism.speed_limit_rad_s[mechanism.head])
     references[0].top_speed_rad_s[: mechanism.head_axes] = SPEED_LIMIT_SHARE * speed_limits
+    references[0].delay_s = delay_s
     return references
 
 
@@ -71,8 +73,10 @@ def _step(reference: Reference, solution: Solution, head: Record, j: int, ago_s:
     reference.closing_rad_s[j] += closing_up * dt
 
     wanted = carried + reference.closing_rad_s[j]
-    fastest = max(_stopping_speed(optics.high_rad[j] - q, LIMIT_BRAKING_RAD_S2, closing_s), 0.0)
-    slowest = min(_stopping_speed(optics.low_rad[j] - q, LIMIT_BRAKING_RAD_S2, closing_s), 0.0)
+    # A late head nears a limit so slowly that its samples could still stop it.
+    nearing_s = closing_s + reference.delay_s
+    fastest = max(_stopping_speed(optics.high_rad[j] - q, LIMIT_BRAKING_RAD_S2, nearing_s), 0.0)
+    slowest = min(_stopping_speed(optics.low_rad[j] - q, LIMIT_BRAKING_RAD_S2, nearing_s), 0.0)
     allowed = clip(min(max(wanted, slowest), fastest), reference.top_speed_rad_s[j])
     a = clip((allowed - v) / dt, TOP_ACCELERATION_RAD_S2)
     head.reference[j], head.reference_speed[j] = q + (v + a * dt / 2) * dt, v + a * dt

@@ -103,7 +103,9 @@ class Tracker:
             self._begin(Kind.TURNING)
             self._start_turning()
             target.since_s, target.rate_rad_s[:] = now_s, 0.0
-        target.wanted_rad_s[:], target.until_s = (pan_rad_s, tilt_rad_s), now_s + lasts_s
+        most_rad_s = self._head["slew_speed"][0]  # The law's, which a fallback may lower at any time.
+        target.wanted_rad_s[:] = [min(max(rate, -most_rad_s), most_rad_s) for rate in (pan_rad_s, tilt_rad_s)]
+        target.until_s = now_s + lasts_s
 
     def _point(self, angles_rad: Sequence[float]) -> None:
         optics = self._aiming[0].solution.optics

@@ -202,6 +202,14 @@ def test_a_turn_against_a_limit_need_not_be_wound_back():
     assert head.run(0.6)[3, -1] == pytest.approx(2.46, abs=0.02)
 
 
+def test_a_late_head_nears_a_limit_slowly():
+    head = Perfect(settings={"loop.inject_delay_ms": 200.0})
+    head.tracker.pursue(Turn(0.0, 3.0, 2.0))
+    tilt_rad = head.run(2)[4]
+    speed_rad_s = np.diff(tilt_rad) * head.rig.loop.rate_hz
+    assert speed_rad_s.max() > 2 and (tilt_rad[1:] + 0.2 * speed_rad_s).max() < 1.05
+
+
 def test_a_turn_ends_when_the_head_stops_tracking():
     head = Perfect()
     head.tracker.pursue(Turn(0.5, 0.0, 2.0))
