@@ -26,6 +26,7 @@ LIFE_S, LONGEST_MOVE_S, AT_REST_RAD = 120.0, 180.0, 0.12
 class Operator:
     def __init__(self, run, random):
         self.run, self.random, self.supervisor, self.log = run, random, run.supervisor, []
+        self.rest_rad = np.array(run.world.position_rad()[run.rig.joint_axes])
 
     def wait(self, longest_s, condition=lambda: False):
         """Any fault but the operator's own stop ends the life."""
@@ -51,13 +52,13 @@ class Operator:
 
     def aim(self):
         random, mechanism = self.random, self.run.rig.mechanism
-        point = tuple(random.normal(0, 10 ** random.uniform(-0.5, 1.5), 3))
+        point = tuple(random.normal(0, 10 ** random.uniform(-0.5, 1.5), 3).tolist())
         limits = np.clip([mechanism.position_min_rad, mechanism.position_max_rad], -math.tau, math.tau)
         goals = [
-            Look(point, random.random() < 0.3, random.choice(["world", "body"])),
+            Look(point, random.random() < 0.3, str(random.choice(["world", "body"]))),
             Look(point),
-            Turn(*random.uniform(-3, 3, 2), random.uniform(0.1, 3)),
-            Point(tuple(random.uniform(*limits)[mechanism.head])),
+            Turn(*random.uniform(-3, 3, 2).tolist(), random.uniform(0.1, 3)),
+            Point(tuple(random.uniform(*limits)[mechanism.head].tolist())),
         ]
         self.pursue(goals[random.integers(len(goals))])
 
@@ -94,7 +95,7 @@ class Operator:
         mechanism = self.run.rig.mechanism
         assert self.wait(LONGEST_MOVE_S, lambda: not self.supervisor.powered), ("never parked", self.log[-3:])
         if mechanism:
-            off_rad = np.array(self.run.world.position_rad()[: mechanism.joints]) - mechanism.rest_rad
+            off_rad = np.array(self.run.world.position_rad()[self.run.rig.joint_axes]) - self.rest_rad
             off_rad = np.where(mechanism.endless, (off_rad + math.pi) % math.tau - math.pi, off_rad)
             assert abs(off_rad).max() < AT_REST_RAD, ("cut away from rest", off_rad)
         if how == "disarm":
@@ -121,9 +122,9 @@ def life(preset, seed, duration_s=LIFE_S, delay_ms=None):
         rig, {f"devices.{role}.link_delay_ms": [delay_ms] for role in motors} | {"devices.camera": None}
     )
     with Run(rig, build_world(rig, real_setting(rig, seed), with_camera=False)) as run:
+        assert run.arm(), run.faults()
         operator = Operator(run, random)
         try:
-            assert run.arm(), run.faults()
             operator.arm()
             while run.now_s < duration_s:
                 operator.act()
