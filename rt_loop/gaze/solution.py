@@ -12,7 +12,8 @@ from ..body.attitude import seen_after
 from ..compiler import Floats, kernel
 from ..kinematics.look_at import (
     AIM_FIRST,
-    HORIZON_TOO,
+    CONVERGED_RAD,
+    HORIZON_FIRST,
     Image,
     Moving,
     is_clear_of,
@@ -87,6 +88,8 @@ class Solution(State):
     is_decided: bool
     """No swing round is under consideration."""
     is_out_of_reach: bool
+    keeps_level: bool
+    """A level horizon is given up only if a search finds no other way to reach the target."""
 
 
 def head_delay_s(rig: Rig) -> float:
@@ -106,7 +109,7 @@ def new_solution(rig: Rig) -> Box[Solution]:
 def start_afresh(solution: Solution) -> None:
     """Forgets what was found out about the last target."""
     solution.search.tried, solution.search.missed_rad_s = 0, math.inf
-    solution.is_decided = solution.is_out_of_reach = False
+    solution.is_decided = solution.is_out_of_reach = solution.keeps_level = False
     solution.unwinding_rad_s = 0.0
 
 
@@ -150,6 +153,8 @@ def _decide(solution: Solution, drift: Vector) -> None:
         is_better = reaches and is_slanted and best.slant_rad < staying.slant_rad / 2
     solution.is_out_of_reach = search.least_miss_rad > REACHED_RAD and not (is_better and reaches)
     solution.is_decided = not is_better
+    if not is_better and staying.miss_rad <= REACHED_RAD < staying.slant_rad:
+        solution.keeps_level = False
     if is_better and search.missed_rad_s > SWING_ROUND_RAD_S:
         store(solution.angles_rad, vector(best.angles_rad))
         solution.unwinding_rad_s = 0.0 if is_new else norm(drift)
@@ -207,14 +212,16 @@ def solve(solution: Solution, target: Moving, up: Moving, spin: Vector, near: Ve
 
     _nearest_turn(optics, solution.angles_rad, near)
     guess = add(vector(solution.angles_rad), vector(solution.speed_rad_s), dt)
-    # Tilting the horizon is worth it only to reach the target.
-    weight = HORIZON_TOO if solution.is_out_of_reach else AIM_FIRST
+    weight = HORIZON_FIRST if solution.keeps_level or solution.is_out_of_reach else AIM_FIRST
     store(solution.angles_rad, look_at(optics, image, target[0], up[0], guess, weight, STEPS))
     speed, acceleration = look_rates(optics, image, target, up)
     store(solution.speed_rad_s, speed)
     store(solution.acceleration_rad_s2, acceleration)
 
-    fault_rad = max(image.miss_rad, abs(image.residual[2]) * REACHED_RAD / LEVEL_RAD)
+    slant_rad = abs(image.residual[2])
+    if max(image.miss_rad, slant_rad) < CONVERGED_RAD or slant_rad > LEVEL_RAD:
+        solution.keeps_level = slant_rad < LEVEL_RAD
+    fault_rad = max(image.miss_rad, slant_rad * REACHED_RAD / LEVEL_RAD)
     if fault_rad <= REACHED_RAD or not is_clear_of(optics, target[0]):
         search.tried, search.missed_rad_s = 0, 0.0
         solution.is_decided, solution.is_out_of_reach = True, not image.miss_rad <= REACHED_RAD

@@ -23,7 +23,7 @@ Moving: TypeAlias = tuple[Vector, Vector, Vector]
 
 AIM_FIRST = 1e-4
 """A weight of the horizon so small that it takes only the freedom that the aim leaves."""
-HORIZON_TOO = 1.0
+HORIZON_FIRST = 10.0
 KEYHOLE_RAD = 0.001
 """A target this near a joint's axis says nothing about that joint's angle."""
 KEYHOLE_SHARE = 0.25

@@ -202,6 +202,16 @@ def test_a_turn_against_a_limit_need_not_be_wound_back():
     assert head.run(0.6)[3, -1] == pytest.approx(2.46, abs=0.02)
 
 
+def test_a_gimbal_that_looks_down_keeps_its_horizon_at_the_end_of_its_yaw():
+    turned, carried = (
+        Perfect("gimbal"),
+        Perfect("gimbal", spinning(1.5), {"gaze.target_m": [50.0, 0.0, -20.0]}),
+    )
+    turned.tracker.pursue(Turn(2.0, 0.2, 2.0))
+    for head, seconds in ((turned, 2.5), (carried, 5)):
+        assert abs(head.run(seconds)[4]).max() < 0.03
+
+
 def test_a_late_head_nears_a_limit_slowly():
     head = Perfect(settings={"loop.inject_delay_ms": 200.0})
     head.tracker.pursue(Turn(0.0, 3.0, 2.0))
