@@ -67,7 +67,7 @@ def describe(status: Status) -> list[str]:
 def _describe_part(name: str, part: PartReport) -> list[str]:
     facts = [part["phase"] if part["powered"] else "unpowered"]
     facts += [aim.replace("_", " ")] if (aim := part.get("aim")) else []
-    if part["powered"] and part["error"] is not None:
+    if part["error"] is not None and (part["powered"] or (name == "gaze" and part["error"])):
         facts.append(
             _off_target(part["error"]) if name == "gaze" else f"speed error {part['error']:.2f} rad/s"
         )

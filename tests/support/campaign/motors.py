@@ -79,7 +79,8 @@ class Pucks(Joints):
     def mend(self):
         self.supply(48.0)
         self.world.pendant.release_estop()
-        self.world.pendant.press_idle()
+        if not self.is_driven():
+            self.world.pendant.press_idle()
 
 
 class _Shafts(Joints):
