@@ -25,7 +25,7 @@ pytestmark = [pytest.mark.evidence, pytest.mark.timeout(1800)]
 HOUR_S, FIRST_S = 3600, 5
 
 
-def test_report_on_an_hour(tmp_path):
+def test_report_and_export_of_an_hour(tmp_path):
     """Ten seconds of a pan-tilt at 1 kHz, repeated, with 20 goals a second and a fault every five minutes."""
     rig = gaze.stage(load_rig("pantilt"), 0)
     with Run(rig, build_world(rig, Setting())) as run:
@@ -44,21 +44,31 @@ def test_report_on_an_hour(tmp_path):
             if lap % 30 == 15:
                 writer.write(Faulted("estop", "", "", float(ticks["time_s"][-1])))
             ticks["index"] += len(ticks)
-            ticks["time_s"] += 10
+            for name in ("time_s", "captured_s", "imu_captured_s"):
+                ticks[name] += 10
         writer.finish()
     size_gb = (tmp_path / "hour.mcap").stat().st_size / 1e9
     print(f"\nwriting: {(time.process_time() - began_s) / HOUR_S:.2%} of a core, {size_gb:.2f} GB an hour")
+    assert _measured("report", tmp_path / "hour.mcap")["ticks"] == 1000 * HOUR_S
+    topics = _measured("export", tmp_path / "hour.mcap", tmp_path / "topics.mcap")["topics"]
+    poses = _measured("export", tmp_path / "hour.mcap", tmp_path / "poses.csv")["poses"]
+    assert topics["/tf"] == poses == pytest.approx(200 * HOUR_S, rel=0.01)
+    print(topics)
+    for path in [*tmp_path.glob("*.mcap"), tmp_path / "poses.csv"]:
+        print(f"{path.name}: {path.stat().st_size / 1e6:.0f} MB")
+        path.unlink()
+
+
+def _measured(*words):
     began_s = time.monotonic()
-    with subprocess.Popen(
-        [*GAZED, "report", tmp_path / "hour.mcap", "--json"], stdout=subprocess.PIPE
-    ) as child:
+    with subprocess.Popen([*GAZED, *words, "--json"], stdout=subprocess.PIPE) as child:
         result, usage = json.load(child.stdout), os.wait4(child.pid, 0)[2]
-    (tmp_path / "hour.mcap").unlink()
     print(
-        f"report: {time.monotonic() - began_s:.1f} s, "
+        f"{words[0]} {words[-1].name}: {time.monotonic() - began_s:.1f} s, "
         f"{usage.ru_utime + usage.ru_stime:.1f} s of processor time, {usage.ru_maxrss / 1e3:.0f} MB"
     )
-    assert result["ticks"] == 1000 * HOUR_S and usage.ru_maxrss < 1e6
+    assert usage.ru_maxrss < 500e3
+    return result
 
 
 def _session(run, directory, work):

@@ -111,7 +111,7 @@ def _samples(status: Mapping[str, Any]) -> Iterator[Sample]:
         yield "camera_restarts_total", {}, camera["restarts"]
     if recording := status.get("recording"):
         yield "recording_stopped", {}, recording["state"] == "stopped"
-        yield "recording_dropped_ticks_total", {}, recording["dropped_ticks"]
+        yield "recording_dropped_ticks_total", {}, recording.get("dropped_ticks")
     for name, part in status.get("parts", {}).items():
         yield from _part_samples(name, part)
     yield from _axis_samples(status)

@@ -35,6 +35,7 @@ COMMANDS = {
     "set": ("operate", "change a live setting"),
     "bridge": ("bridge", "serve the daemon's status to Prometheus"),
     "init": ("init", "write a commented rig file to start from"),
+    "urdf": ("urdf", "print a rig's mechanism as URDF"),
     "check": ("check", "check the computer, the devices and their wiring"),
     "calibrate": ("calibrate", "measure gravity moments, sensor mounts and wheel sizes"),
     "tune": ("tune", "find gains for this robot from a short recording"),

@@ -59,7 +59,6 @@ def test_each_rotated_file_of_a_wam_replays_alone(station):
     assert {Look, Settings, Faulted} <= {type(event) for file in files for event in contents(file)[1]}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("limit_kib", [0, 2, 16])
 def test_a_limit_on_file_size_at_the_start_is_named(tmp_path, limit_kib):
     with Station(tmp_path) as station:

@@ -91,7 +91,10 @@ def test_values_come_in_base_units_and_unknown_ones_are_left_out(scrape):
     assert {key: found[key] for key in expected} == expected
     unknown = [("device_age_seconds", "imu"), ("learner_r2", "drive"), ("supply_volts", "left_wheel")]
     assert not found.keys() & {*unknown, ("position_radians", "left_wheel"), ("link_delay_seconds", "drive")}
-    assert values(scrape(STATUS | {"daemon_pid": 0}))["up",] == 0 and found["up",] == 1
+    assert (
+        values(scrape(STATUS | {"daemon_pid": 0, "recording": {"state": "off"}}))["up",] == 0
+        and found["up",] == 1
+    )
     resting = copy.deepcopy(STATUS)
     resting["parts"]["gaze"]["aim"] = None
     assert ("gaze_error_radians",) not in values(scrape(resting))

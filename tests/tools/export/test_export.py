@@ -52,7 +52,7 @@ def export(tmp_path, capsys, monkeypatch):
 
     def run(recording, out, *options):
         code = main(["export", str(recording), out, "--json", *map(str, options)])
-        return json.loads(capsys.readouterr().out) | {"code": code}
+        return json.loads(capsys.readouterr().out.splitlines()[-1]) | {"code": code}
 
     return run
 
@@ -196,7 +196,7 @@ def test_the_camera_is_where_the_simulator_had_it(export, tmp_path, name):
         assert run.start_tracking()
         if rig.chassis:
             tape.pursue(Drive(0.2, 0.3, 2.0))
-        run.run_for(3, lambda: truth.append((run.now_s - first_s, *run.world.plant.camera_pose())))
+        run.run_for(3, lambda: truth.append((run.now_s - first_s, *run.world.head.plant.camera_pose())))
         tape.recorder.close()
     truth = truth[100:-200:50]
     Path("times.csv").write_text("\n".join(["time (s)", *(repr(time_s) for time_s, *_ in truth)]))
