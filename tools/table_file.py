@@ -195,7 +195,8 @@ class Table:
     def _take_in(self, cells: list[str], is_below_header: bool) -> None:
         fits = len(cells) == len(self.headings) and sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > 1
         if self._header and cells != self._uncommented(self._header) and (fits or is_below_header):
-            units = [cell.strip("()[]-") for cell in cells] + [""] * len(self.headings)
+            units = ["" if cell.lower() in _MISSING else cell.strip("()[]-") for cell in cells]
+            units += [""] * len(self.headings)
             self.headings = [f"{h} ({u})" if u else h for h, u in zip(self.headings, units, strict=False)]
         else:
             self.remarks.append(" ".join(cells))

@@ -61,6 +61,11 @@ LAYOUTS = {
         + ros("/imu/", "/"),
         [LATE_S, 3 * T, FORCE, 1.5e9 + T, RATE, FORCE],
     ),
+    "PlotJuggler, ROS 2": (
+        f"__time,/imu/header/stamp/nanosec,/imu/header/stamp/sec,{ros('/imu/', '/')},"
+        + xyz("/imu/angular_velocity_covariance[{}]", "012"),
+        [LATE_S, NS % 10**9, NS // 10**9, RATE, FORCE, 0 * RATE],
+    ),
     "x-io": (
         f"Time (s),{xyz('Gyroscope {} (deg/s)', 'XYZ')},{xyz('Accelerometer {} (g)', 'XYZ')},"
         "Magnetometer X (uT)",

@@ -50,6 +50,7 @@ SAME = {
     "newest first": "\n".join(["time,wx,wy,wz", *ROWS[::-1]]),
     "a repeated row": CLEAN + ROWS[7],
     "lacking values": CLEAN.replace("0.2,0.25", "0.2,nan").replace("\n0.5,", "\n#N/A,"),
+    "a first row of NaN": CLEAN.replace("wz\n", "wz\nnan,nan,nan,nan\n"),
     "cut off": CLEAN + "0.8,0.25,-0",
     "a late straggler": CLEAN + "5,0,0,0",
     "a clock that restarts": CLEAN + "0,1,1,1\n0.1,1,1,1",
