@@ -1,71 +1,72 @@
 """The `[drive]` section."""
 
-from typing import Annotated, Literal
+import difflib
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from .base import AnyCase, Section, live
 from .loop import LoopSection
-
-Law = Literal["inverse-optimal", "rhonn", "pi", "pi-ff"]
+from .mechanism import RECORDED
+from .wheel_laws import BUILT_IN, wheel_law_names
 
 
 class Pi(Section):
-    """The defaults were found by search on the simulated 16 kg rover at 100 Hz. Tune them for yours."""
+    """The defaults were found by search on simulated `real` rovers at 100 Hz. Tune them for yours."""
 
-    kp_v_s_rad: float = live(3.99, ge=0, le=1e3)
+    kp_v_s_rad: float = live(2.13, ge=0, le=1e3)
     """Proportional gain."""
-    ki_v_rad: float = live(94.9, ge=0, le=1e5)
+    ki_v_rad: float = live(59.9, ge=0, le=1e5)
     """Integral gain."""
-    smoothing: float = live(0.238, ge=0, le=100)
+    smoothing: float = live(0.103, ge=0, le=100)
     """Time constant of the filter on the speed error, in wheel periods."""
-    alignment: float = live(0.0562, ge=0, le=2)
+    alignment: float = live(0.0525, ge=0, le=2)
     """A sample is compared with the present reference at 0, and with that of its own time at 1."""
 
 
 class PiFf(Pi):
-    kp_v_s_rad: float = live(2.67, ge=0, le=1e3)
+    kp_v_s_rad: float = live(1.78, ge=0, le=1e3)
     """Proportional gain."""
-    ki_v_rad: float = live(60.1, ge=0, le=1e5)
+    ki_v_rad: float = live(33.6, ge=0, le=1e5)
     """Integral gain."""
-    smoothing: float = live(0.609, ge=0, le=100)
+    smoothing: float = live(0.192, ge=0, le=100)
     """Time constant of the filter on the speed error, in wheel periods."""
-    alignment: float = live(0.0644, ge=0, le=2)
+    alignment: float = live(0.485, ge=0, le=2)
     """A sample is compared with the present reference at 0, and with that of its own time at 1."""
-    speed_v_s_rad: float = live(0.384, ge=0, le=100)
+    speed_v_s_rad: float = live(0.75, ge=0, le=100)
     """Feedforward of the wanted speed."""
-    acceleration_v_s2_rad: float = live(0.0689, ge=0, le=100)
+    acceleration_v_s2_rad: float = live(0.0928, ge=0, le=100)
     """Feedforward of the wanted acceleration."""
-    friction_v: float = live(0.803, ge=0, le=60)
+    friction_v: float = live(0.771, ge=0, le=60)
     """Feedforward of dry friction."""
 
 
 class Rhonn(Section):
-    """The defaults were found by search on the simulated 16 kg rover at 100 Hz. Tune them for yours."""
+    """The defaults were found by search on simulated `real` rovers at 100 Hz. Tune them for yours."""
 
-    speed_gain_rad_s2_a: float = live(15.0, ge=0.1, le=1e4)
+    speed_gain_rad_s2_a: float = live(25.3, ge=0.1, le=1e4)
     """The speed neurons' fixed weight on current."""
-    current_gain_a_s_v: float = live(105.0, ge=0.1, le=1e4)
+    current_gain_a_s_v: float = live(76.2, ge=0.1, le=1e4)
     """The current neurons' fixed weight on voltage."""
-    current_kept: float = live(0.029, ge=0, le=1)
+    current_kept: float = live(0.0316, ge=0, le=1)
     """Their fixed weight on their own current."""
-    speed_error_kept: float = live(0.495, ge=0, lt=1)
+    speed_error_kept: float = live(0.527, ge=0, lt=1)
     """The share of a speed error that the speed block leaves for the next period."""
-    effort_price: float = live(0.00369, ge=0, le=100)
+    effort_price: float = live(0.00448, ge=0, le=100)
     """2R / (P G²) of the inverse optimal law."""
-    speed_drift: float = live(4.11e-4, ge=0, le=1e3)
+    speed_drift: float = live(0.000378, ge=0, le=1e3)
     """The EKF's Q over its R, for the speed neurons."""
-    current_drift: float = live(5.06e-4, ge=0, le=1e3)
+    current_drift: float = live(0.000378, ge=0, le=1e3)
     """The same for the current neurons."""
-    prior_variance: float = live(1.15, gt=0, le=1e6)
+    prior_variance: float = live(1.22, gt=0, le=1e6)
     """Of an untrained weight of a speed or current neuron, over the EKF's R."""
-    slope: float = live(0.00716, gt=0, le=10)
+    slope: float = live(0.0093, gt=0, le=10)
     """Of the logistic function."""
 
 
 class Drive(Section):
-    law: Annotated[Law, AnyCase] = live("inverse-optimal")
-    """`inverse-optimal` learns the rover as it drives, and needs no gains."""
+    law: Annotated[str, AnyCase] = live("inverse-optimal", max_length=64)
+    """`inverse-optimal` learns the rover and needs no gains. Or `rhonn`, `pi`, `pi-ff`, or a plugin's."""
     rate_hz: float = Field(default=100.0, ge=5, le=300)
     """The wheels are read and controlled on every nth tick, as near to this rate as that allows."""
     speed_limit_m_s: float = live(0.9, gt=0, le=10)
@@ -76,8 +77,10 @@ class Drive(Section):
     """The wanted speed changes no faster than this."""
     turn_acceleration_rad_s2: float = live(5.0, ge=0.05, le=200)
     """Likewise."""
+    stop_for_obstacles: bool = live(True)
+    """With a depth camera, `drive` and `follow` stop for what is in the way, as docking does."""
     effort_price: float = live(0.2, ge=0.01, le=100)
-    """2R / (P G²) of `inverse-optimal`: each period removes 1 / (1 + this) of a speed error."""
+    """2R / (P G²) of `inverse-optimal`: a speed error lasts 1 + this times as long as it must."""
     stall_voltage_share: float = live(0.4, ge=0.05, le=0.95)
     """A wheel that does not turn the way that this share of the voltage limit pushes it is stalled."""
     stall_after_ms: float = live(200.0, ge=20, le=5000)
@@ -85,6 +88,15 @@ class Drive(Section):
     pi: Pi = Pi()
     pi_ff: PiFf = PiFf()
     rhonn: Rhonn = Rhonn()
+
+    @field_validator("law")
+    @classmethod
+    def _is_installed(cls, law: str, info: ValidationInfo) -> str:
+        # A recording can be read where its law's package is missing.
+        if law in BUILT_IN or info.context == RECORDED or law in (names := wheel_law_names()):
+            return law
+        hint = "".join(f". Did you mean {name}?" for name in difflib.get_close_matches(law, names, n=1))
+        raise ValueError(f"must be one of {', '.join(names)}, not {law!r}{hint}")
 
     def ticks_per_step(self, loop: LoopSection) -> int:
         return max(1, round(loop.rate_hz / self.rate_hz))

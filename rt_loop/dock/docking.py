@@ -15,11 +15,23 @@ from ..controller import Arrays
 from ..kinematics.look_at import wrapped
 from ..tick import Part, Phase
 from .ending import ENDINGS, Ending, Stage
-from .run import FRESH_S, LOOK_FRAMES, RUN, end, enter, first_move, keep_account, step_run
+from .run import (
+    FRESH_S,
+    LOOK_FRAMES,
+    RUN,
+    end,
+    enter,
+    first_move,
+    has_frames,
+    is_blocked,
+    keep_account,
+    step_run,
+)
 from .scene import FAR_M, SCENE, fixed_mount, in_body_frame, update_scene
 from .steering import VIEW, update_view
 
 DEPTH_MARGIN_M = 0.05
+TOUCHING_M = 0.001  # The least distance shown, since 0 means none.
 LOWER_VIEW_DEG, LEAST_LOWER_VIEW_DEG = 22.0, 8.0
 MAX_STANDOFF_M = 3.0
 MAX_TAUGHT_BEARING_RAD, MAX_TAUGHT_SKEW_RAD = math.radians(10), math.radians(30)
@@ -102,6 +114,13 @@ class Docking:
             return _ENDED.get(ending, Phase.GAVE_UP)
         return Phase.SEARCHING if stage == Stage.SEARCH else Phase.DOCKING
 
+    def remaining_m(self) -> float:
+        return self._run["remaining_m"][0]
+
+    def is_blocked(self, speed_m_s: float, braking_m_s2: float, remaining_m: float) -> bool:
+        """For the other goals: whether a rover that means to go on for `remaining_m` must brake now."""
+        return _must_brake(self._docks, speed_m_s, braking_m_s2, remaining_m)
+
     def start(self) -> None:
         self._require_frames()
         if (self._taught[0] or self._docks["standoff_m"][0]) < self._nearest_m:
@@ -161,6 +180,7 @@ class Docking:
     def warm(self) -> None:
         self.observe(False)
         self.step()
+        self.is_blocked(0.0, 1.0, 0.0)
         _present_view(self._docks)
         _start(self._docks, False)
         _look_again(self._docks)
@@ -198,6 +218,15 @@ def _observe(docks: Boxed, ticks: Boxed, is_goal: bool) -> None:
         for i in range(3):
             tick.target_m[i] = scene.target_m[i]
     tick.dock_stage, tick.dock_ending = dock.run.stage, dock.run.ending
+    clear_m = max(scene.clear_m[0], scene.clear_m[1])
+    sees_obstacle = has_frames(dock.run, scene) and clear_m < FAR_M / 2
+    tick.obstacle_m = max(clear_m - dock.run.front_m, TOUCHING_M) if sees_obstacle else 0.0
+
+
+@kernel
+def _must_brake(docks: Boxed, speed_m_s: float, braking_m_s2: float, remaining_m: float) -> bool:
+    run, scene = docks[0].run, docks[0].scene
+    return has_frames(run, scene) and is_blocked(run, scene, speed_m_s, braking_m_s2, remaining_m)
 
 
 @kernel
@@ -214,6 +243,7 @@ def _start(docks: Boxed, sees_target: bool) -> int:
     dock = docks[0]
     run = dock.run
     run.reversed_m = run.searched_rad = 0.0
+    dock.scene.unseen_shifts = 0
     update_view(dock.sight, dock.scene)
     ending = first_move(run, dock.scene, dock.sight)[1] if sees_target else Ending.NONE.value
     if ending == Ending.NONE.value:

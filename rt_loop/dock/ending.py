@@ -27,6 +27,7 @@ class Ending(IntEnum):
     INACCURATE = 8
     TIMED_OUT = 9
     CANCELLED = 10
+    NO_MOTION = 11
 
 
 ENDINGS = {
@@ -47,4 +48,8 @@ ENDINGS = {
     Ending.INACCURATE: "Every approach ended outside dock.tolerance_m. Steady the target, or widen it.",
     Ending.TIMED_OUT: "Docking took longer than dock.timeout_s. Check that the wheels turn freely.",
     Ending.CANCELLED: "Another goal, a stop or a fault ended the run. See `gazed status`.",
+    Ending.NO_MOTION: (
+        "The wheels turn, but the camera sees no motion. The rover may be beached, or its wheels slipping. "
+        "Free it and dock again."
+    ),
 }

@@ -34,7 +34,7 @@ def new_head(rig: Rig) -> Boxed:
     assert rig.mechanism
     head, mechanism = new_record(HEAD), rig.mechanism
     head["chain"], head["attitude"] = new_chain(mechanism), new_mount(rig)["attitude"]
-    head["camera"] = np.vstack([rpy_rotation(mechanism.camera_rpy_deg).T, mechanism.camera_position_m])
+    head["camera"] = np.vstack([rpy_rotation(mechanism.camera_mount_rpy_deg).T, mechanism.camera_position_m])
     head["holds"], head["aimed_m"] = (
         rig.dock.hold_target and not rig.gaze.target_is_direction,
         rig.gaze.target_m,

@@ -26,6 +26,7 @@ from .steering import (
 
 LOOK_FRAMES, LOOK_S = 10, 1.0
 COAST_S, FRESH_S = 3.0, 0.3
+MAX_UNSEEN_SHIFTS = 3
 SEARCH_RAD_S = 0.6
 # When a head looks this far aside, depth no longer covers the way ahead.
 LOOKING_ASIDE_RAD, UNWATCHED_M_S = math.radians(25), 0.3
@@ -236,9 +237,16 @@ def _may_reverse_m_s(run: Record) -> float:
 
 
 @kernel
-def _is_blocked(run: Record, scene: Record, speed_m_s: float) -> bool:
-    stopping_m = speed_m_s * (run.delay_s + speed_m_s / (2 * ACCELERATION_M_S2))
-    needed_m = min(run.remaining_m + run.front_m, max(run.watch_m, run.front_m) + stopping_m)
+def has_frames(run: Record, scene: Record) -> bool:
+    return scene.frame_s > 0 and run.now_s - scene.frame_s <= run.frame_age_s
+
+
+@kernel
+def is_blocked(run: Record, scene: Record, speed_m_s: float, braking_m_s2: float, remaining_m: float) -> bool:
+    """Whether to brake now, so as to stop before an obstacle leaves the depth image."""
+    speed_m_s = max(speed_m_s, 0.0)
+    stopping_m = speed_m_s * (run.delay_s + speed_m_s / (2 * braking_m_s2))
+    needed_m = min(remaining_m + run.front_m, max(run.watch_m, run.front_m) + stopping_m)
     return max(scene.clear_m[0], scene.clear_m[1]) < needed_m
 
 
@@ -262,8 +270,10 @@ def step_run(run: Record, scene: Record, view: Record, twist: Floats) -> None:
     speed_m_s = turn_rad_s = 0.0
     if run.stage == Stage.IDLE.value:
         pass
-    elif run.now_s - scene.frame_s > run.frame_age_s:
+    elif not has_frames(run, scene):
         end(run, scene, Ending.CAMERA_LOST.value)
+    elif scene.unseen_shifts >= MAX_UNSEEN_SHIFTS:
+        end(run, scene, Ending.NO_MOTION.value)
     elif run.now_s - run.started_s > run.timeout_s:
         end(run, scene, Ending.TIMED_OUT.value)
     elif run.stage == Stage.LOOK.value:
@@ -277,7 +287,7 @@ def step_run(run: Record, scene: Record, view: Record, twist: Floats) -> None:
     if (
         speed_m_s > STILL_M_S
         and run.stage != Stage.IDLE.value
-        and _is_blocked(run, scene, max(twist[0], 0.0))
+        and is_blocked(run, scene, twist[0], ACCELERATION_M_S2, run.remaining_m)
     ):
         end(run, scene, Ending.BLOCKED.value)
     if run.stage == Stage.IDLE.value:

@@ -22,6 +22,9 @@ POSITION_SD_M, POSITION_SD_PER_M2 = 0.002, 0.0015
 GATE_M, GATE_PER_M = 0.1, 0.15
 MOVED_AFTER_FRAMES = 15
 MIN_UPRIGHT = 0.5
+# Each time the odometry says that the circle has shifted by this many standard deviations of a sighting,
+# the camera should have seen at least half of that.
+SHIFT_SDS = 6.0
 
 SCENE = np.dtype(
     [
@@ -29,8 +32,10 @@ SCENE = np.dtype(
         ("half_width_m", "f8"),
         ("history_s", "f8", (HISTORY,)),
         ("history", "f8", (HISTORY, 3, 4)),  # The camera in the odometry frame.
+        ("history_pose", "f8", (HISTORY, 3)),  # And the odometry.
         ("entries", "i8"),
         ("camera", "f8", (3, 4)),  # The same when the newest frame was captured.
+        ("frame_pose", "f8", (3,)),
         ("pose", "f8", (3,)),  # Odometry at the last tick.
         ("moved_m", "f8"),  # During the last tick.
         ("turned_rad", "f8"),
@@ -46,6 +51,9 @@ SCENE = np.dtype(
         ("facing_rad", "f8"),  # The heading that faces the target's surface squarely.
         ("facing_variance", "f8"),
         ("clear_m", "f8", (2,)),  # From the axle to the first obstacle ahead, by the last two frames.
+        ("mark_m", "f8", (2,)),  # An earlier sighting, in the odometry frame
+        ("mark_on_body_m", "f8", (2,)),  # and in the body's at the time.
+        ("unseen_shifts", "i8"),  # In a row, that the odometry reported and the camera did not see.
     ]
 )
 
@@ -59,8 +67,13 @@ def fixed_mount(camera: CameraSection) -> Floats:
 @kernel
 def in_body_frame(scene: Record, x_m: float, y_m: float) -> tuple[float, float]:
     """Ahead and to the left."""
-    cos, sin = math.cos(scene.pose[2]), math.sin(scene.pose[2])
-    dx, dy = x_m - scene.pose[0], y_m - scene.pose[1]
+    return _from_pose(scene.pose, x_m, y_m)
+
+
+@kernel
+def _from_pose(pose: Floats, x_m: float, y_m: float) -> tuple[float, float]:
+    cos, sin = math.cos(pose[2]), math.sin(pose[2])
+    dx, dy = x_m - pose[0], y_m - pose[1]
     return cos * dx + sin * dy, cos * dy - sin * dx
 
 
@@ -78,6 +91,8 @@ def update_scene(scene: Record, tick: Record, odometry_s: float) -> None:
     scene.frame_s = tick.sighting_captured_s
     scene.clear_m[1] = scene.clear_m[0]
     scene.clear_m[0] = _clear_ahead_m(scene, tick.sighting_nearest_m)
+    if tick.sighting_found and tick.sighting_depth_m > 0:
+        _compare_motion(scene, tick.sighting_ray, tick.sighting_depth_m)
     if not tick.sighting_found or scene.ignoring:
         return
     if tick.sighting_depth_m <= 0:
@@ -115,6 +130,8 @@ def _remember_camera(scene: Record, time_s: float) -> None:
         scene.history[slot, 2, j] = mount[2, j]
     for i in range(2):
         scene.history[slot, i, 3] += scene.pose[i]
+    for i in range(3):
+        scene.history_pose[slot, i] = scene.pose[i]
 
 
 @kernel
@@ -127,6 +144,8 @@ def _recall_camera(scene: Record, time_s: float) -> bool:
             span_s = scene.history_s[after] - scene.history_s[before]
             share = (time_s - scene.history_s[before]) / span_s if age > 0 else 0.0
             for i in range(3):
+                earlier = scene.history_pose[before, i]
+                scene.frame_pose[i] = earlier + share * (scene.history_pose[after, i] - earlier)
                 for j in range(4):
                     earlier = scene.history[before, i, j]
                     scene.camera[i, j] = earlier + share * (scene.history[after, i, j] - earlier)
@@ -145,6 +164,25 @@ def _rotated(camera: Floats, x: float, y: float, z: float) -> tuple[float, float
 
 
 @kernel
+def _sighting_sd_m(depth_m: float) -> float:
+    return POSITION_SD_M + POSITION_SD_PER_M2 * depth_m**2
+
+
+@kernel
+def _compare_motion(scene: Record, ray: Floats, depth_m: float) -> None:
+    """A circle that keeps its place before the body while the wheels turn means that the body stands."""
+    offset = _rotated(scene.camera, ray[0] * depth_m, ray[1] * depth_m, depth_m)
+    x_m, y_m = scene.camera[0, 3] + offset[0], scene.camera[1, 3] + offset[1]
+    seen, was = _from_pose(scene.frame_pose, x_m, y_m), scene.mark_on_body_m
+    expected = _from_pose(scene.frame_pose, scene.mark_m[0], scene.mark_m[1])
+    expected_m = math.hypot(expected[0] - was[0], expected[1] - was[1])
+    seen_m = math.hypot(seen[0] - was[0], seen[1] - was[1])
+    if max(expected_m, seen_m) > SHIFT_SDS * _sighting_sd_m(depth_m):
+        scene.unseen_shifts = scene.unseen_shifts + 1 if seen_m < expected_m / 2 else 0
+        scene.mark_m[0], scene.mark_m[1], was[0], was[1] = x_m, y_m, seen[0], seen[1]
+
+
+@kernel
 def _correct_position(scene: Record, ray: Floats, depth_m: float) -> bool:
     """False for a circle that is not the target."""
     offset = _rotated(scene.camera, ray[0] * depth_m, ray[1] * depth_m, depth_m)
@@ -156,7 +194,7 @@ def _correct_position(scene: Record, ray: Floats, depth_m: float) -> bool:
         if scene.outliers < MOVED_AFTER_FRAMES:
             return False
         forget_target(scene)
-    noise = (POSITION_SD_M + POSITION_SD_PER_M2 * depth_m**2) ** 2
+    noise = _sighting_sd_m(depth_m) ** 2
     prior = scene.target_variance + REST_DRIFT_M2
     gain = prior / (prior + noise) if scene.sightings > 0 else 1.0
     for i in range(3):

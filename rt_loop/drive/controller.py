@@ -8,64 +8,86 @@ from numpy.typing import NDArray
 
 from ...config.errors import Refusal
 from ...config.rig import Rig
-from ..compiler import Boxed, Floats, new_record
+from ...config.wheel_laws import BUILT_IN, load_wheel_law
+from ..compiler import Boxed, Floats, bind
 from ..controller import Arrays, prefixed, under
 from ..dock.docking import Docking
 from ..goals import Dock, Drive, Follow, Goal
 from ..laws.wheel.inverse_optimal import InverseOptimalLaw
 from ..laws.wheel.law import WheelLaw
-from ..laws.wheel.pi import FallbackLaw, PiFfLaw, PiLaw
-from ..laws.wheel.rhonn import RhonnLaw
+from ..laws.wheel.pi import FallbackLaw
 from ..laws.wheel.situation import new_situation
+from ..state import State
 from ..tick import Mode, Part, Phase
-from . import motion
-from .sources import Cruise, Follower, Source
+from . import hold, motion
+from .pursuit import Pursuit
+from .sources import Cruise, Follower, Source, checked_waypoints
 
-SHIPPED_LAWS = {"inverse-optimal": InverseOptimalLaw, "rhonn": RhonnLaw, "pi": PiLaw, "pi-ff": PiFfLaw}
 NOBODY = -1
-FALLBACK = "fallback"
-# Entries of the state: the source with the goal, the law that was last stepped, and two flags.
-_SOURCE, _LAW, _FALLEN_BACK, _RETUNED = range(4)
+FALLBACK = "Fallback"  # No law of the registry has a capital in its name.
+
+
+class Duty(State):
+    source: int  # That has the goal.
+    law: int  # That drives the wheels. With NOBODY they are held.
+    has_fallen_back: bool
+    is_retuned: bool
+    is_blocked: bool  # An obstacle has ended the goal.
 
 
 class DriveController:
     def __init__(self, rig: Rig, ticks: Boxed) -> None:
         self.situation = situation = new_situation(rig)
         self._rig, self._ticks = rig, ticks
-        self._motion = new_record(motion.MOTION)
+        self._motion, self._hold = motion.Motion.new(), hold.new_hold(rig, situation[0].period_s)
         delay_s = max(rig.link_delays_s()[rig.wheel_axes]) + rig.loop.inject_delay_ms / 1e3
-        self.laws: dict[str, WheelLaw] = {name: build(situation) for name, build in SHIPPED_LAWS.items()}
-        """An experiment may put its own law, built on `situation`, in the place of one."""
+        # Of other packages' laws only the chosen one is loaded, so that no other can break the rover.
+        names = dict.fromkeys([*BUILT_IN, rig.drive.law])
+        self.laws: dict[str, WheelLaw] = {name: load_wheel_law(name)(situation) for name in names}
         self.laws[FALLBACK] = FallbackLaw(situation, delay_s)
         self._learner = cast(InverseOptimalLaw, self.laws["inverse-optimal"])
         self._law_numbers = {name: number for number, name in enumerate(self.laws)}
         self._cruise, self._follower = Cruise(ticks), Follower(ticks, situation, self._track_pose)
-        self._sources: list[Source] = [self._cruise, self._follower]
+        self._pursuit = Pursuit(ticks, situation)
+        self._sources: list[Source] = [self._cruise, self._follower, self._pursuit]
         self.docking = Docking(rig, ticks) if rig.devices.camera else None
         self._docking_number = len(self._sources)
         if self.docking:
             self._sources.append(self.docking)
-        self._state_array = np.array([NOBODY, NOBODY, False, False], dtype=np.int64)
-        self._state = self._state_array.data
+        self._duties = Duty.new()
+        self._duty = self._duties[0]
+        self._duty.source = self._duty.law = NOBODY
         self._mode, self._phase, self._fallback = (
             memoryview(ticks[name][0]) for name in ("mode", "phase", "fallback")
         )
+        self._sense = bind(motion.sense, self._motion, situation, ticks)
+        self._keep_still = bind(hold.hold, self._hold, ticks)
         self._apply(rig)
 
     def control(self) -> None:
-        period_starts = motion.sense(self._motion, self.situation, self._ticks)
-        state, mode = self._state, self._mode[Part.DRIVE]
+        period_starts = self._sense()
+        duty, mode = self._duty, self._mode[Part.DRIVE]
         if mode != Mode.RUN:
+            if duty.law != NOBODY and motion.is_straining(self._motion, self.situation, self._ticks):
+                # What a jammed or reversed wheel taught is wrong.
+                self.laws[self._law_name()].forget()
             self._drop_goal()
-            state[_FALLEN_BACK] = False
+            duty.has_fallen_back = duty.is_blocked = False
         if self.docking:
-            self.docking.observe(state[_SOURCE] == self._docking_number)
-        if state[_SOURCE] != NOBODY and period_starts:
+            self.docking.observe(duty.source == self._docking_number)
+        if period_starts and duty.source != NOBODY:
             self._serve_goal()
-        if state[_SOURCE] == NOBODY:
-            braking = motion.brake(self._motion, self.situation, self._ticks, mode != Mode.OFF)
-            self._phase[Part.DRIVE] = Phase.BRAKING if braking else _IDLE_PHASES[mode]
-        self._fallback[Part.DRIVE] = state[_FALLEN_BACK]
+        if duty.law == NOBODY:
+            phase = self._keep_still(mode != Mode.OFF, period_starts)
+            if mode == Mode.OFF:
+                phase = Phase.OFF
+            elif mode == Mode.RUN and duty.is_blocked:
+                phase = Phase.BLOCKED
+            elif mode == Mode.RUN and phase != Phase.BRAKING:
+                phase = Phase.WAITING
+            if duty.source == NOBODY:
+                self._phase[Part.DRIVE] = phase
+        self._fallback[Part.DRIVE] = int(duty.has_fallen_back)
 
     def learn(self) -> None:
         motion.note_effort(self.situation, self._ticks)
@@ -76,8 +98,10 @@ class DriveController:
                 self._cruise.start(goal, self._rig)
                 self._take_from(self._cruise)
             case Follow():
-                self._follower.start(goal, self._rig)
-                self._take_from(self._follower)
+                waypoints = checked_waypoints(goal)
+                source = self._pursuit if waypoints.shape[1] == 2 else self._follower
+                source.start(waypoints, self._rig)
+                self._take_from(source)
             case Dock(teach=True) if self.docking:
                 self.docking.teach()
             case Dock() if self.docking:
@@ -87,22 +111,25 @@ class DriveController:
                 raise Refusal("Docking needs a camera. Add [devices.camera] to the rig file.")
 
     def configure(self, rig: Rig) -> None:
+        if rig.drive.law not in self.laws:
+            raise Refusal("Another package's law is loaded at the start. Set drive.law, and start again.")
         if rig.drive != self._rig.drive:
-            self._state[_RETUNED] = True
+            self._duty.is_retuned = True
         if rig.drive.law != self._rig.drive.law:
-            self._state[_FALLEN_BACK] = False
+            self._duty.has_fallen_back = False
         self._apply(rig)
 
     def warm(self) -> None:
         boxes = (self._motion, self.situation, self._ticks)
-        for kernel in (motion.sense, motion.set_off, motion.misbehaves):
+        for kernel in (motion.set_off, motion.misbehaves, motion.is_straining):
             kernel(*boxes)
         motion.shape_reference(self._motion, self.situation, self._cruise.twist)
         motion.deliver(*boxes, False)
-        motion.start_braking(self._motion, self._ticks)
-        motion.brake(*boxes, False)
+        hold.start_braking(self._hold, self._ticks)
         self.learn()
-        self._follower.step()
+        for source in (self._follower, self._pursuit):
+            source.step()
+            source.remaining_m()
         if self.docking:
             self.docking.warm()
         for law in self.laws.values():
@@ -112,7 +139,8 @@ class DriveController:
             law.forget()
 
     def arrays(self) -> Arrays:
-        arrays: Arrays = {"state": self._state_array, "motion": self._motion, "situation": self.situation}
+        arrays: Arrays = {"duty": self._duties, "motion": self._motion, "hold": self._hold}
+        arrays["situation"] = self.situation
         for name, law in self.laws.items():
             arrays |= prefixed(name, law.arrays())
         for source in self._sources:
@@ -138,50 +166,56 @@ class DriveController:
             self.docking.configure(rig)
 
     def _take_from(self, source: Source) -> None:
-        self._state[_SOURCE] = self._sources.index(source)
+        self._duty.source, self._duty.is_blocked = self._sources.index(source), False
 
     def _drop_goal(self) -> None:
-        if self._state[_LAW] != NOBODY:
-            motion.start_braking(self._motion, self._ticks)
-        self._state[_SOURCE] = self._state[_LAW] = NOBODY
+        if self._duty.law != NOBODY:
+            hold.start_braking(self._hold, self._ticks)
+            self.situation["reference"] = self.situation["slope"] = 0.0
+        self._duty.source = self._duty.law = NOBODY
 
     def _law_name(self) -> str:
-        return FALLBACK if self._state[_FALLEN_BACK] else self._rig.drive.law
+        return FALLBACK if self._duty.has_fallen_back else self._rig.drive.law
 
     def _track_pose(self, pose: Floats, twist: Floats) -> None:
         self.laws[self._law_name()].track_pose(pose, twist)
 
     def _serve_goal(self) -> None:
-        state, boxes = self._state, (self._motion, self.situation, self._ticks)
-        source = self._sources[state[_SOURCE]]
-        phase = self._phase[Part.DRIVE] = source.step()
+        duty, boxes = self._duty, (self._motion, self.situation, self._ticks)
+        source = self._sources[duty.source]
+        phase, law_before = source.step(), duty.law
+        if law_before == NOBODY:
+            motion.set_off(*boxes)
+        if duty.is_blocked or self._meets_obstacle(source):
+            # The rover slows within its limits, and only then is it held.
+            duty.is_blocked, source.twist[:] = True, 0.0
+            slows = phase != Phase.BRAKING and law_before != NOBODY and self._motion[0].twist.any()
+            phase = Phase.BLOCKED if slows else Phase.BRAKING
+        self._phase[Part.DRIVE] = phase
         if phase == Phase.BRAKING:
             self._drop_goal()
             return
-        law_before = state[_LAW]
-        if law_before == NOBODY:
-            motion.set_off(*boxes)
         motion.shape_reference(self._motion, self.situation, source.twist)
         law = self._step_law()
-        hand_over = law_before != NOBODY and (state[_LAW] != law_before or state[_RETUNED] != 0)
-        state[_RETUNED] = False
+        hand_over = law_before != NOBODY and bool(duty.law != law_before or duty.is_retuned)
+        duty.is_retuned = False
         if law.learns and motion.misbehaves(*boxes):
             law.forget()
-            state[_FALLEN_BACK], hand_over = True, False
+            duty.has_fallen_back, hand_over = True, False
             self._step_law()
-        if motion.deliver(*boxes, hand_over):
-            # What was learned from a stall is wrong, and braking would drive a reversed wheel on.
-            law.forget()
-            state[_SOURCE] = state[_LAW] = NOBODY
+        motion.deliver(*boxes, hand_over)
+
+    def _meets_obstacle(self, source: Source) -> bool:
+        drive, docking = self._rig.drive, self.docking
+        if not docking or source is docking or not drive.stop_for_obstacles or source.twist[0] <= 0:
+            return False
+        return docking.is_blocked(self._motion[0].twist[0], drive.acceleration_m_s2, source.remaining_m())
 
     def _step_law(self) -> WheelLaw:
         name = self._law_name()
         law, number = self.laws[name], self._law_numbers[name]
-        if number != self._state[_LAW]:
-            self._state[_LAW] = number
+        if number != self._duty.law:
+            self._duty.law = number
             law.engage()
         law.step()
         return law
-
-
-_IDLE_PHASES = (Phase.OFF, Phase.WAITING, Phase.RESTING, Phase.RESTING)  # By mode.

@@ -11,7 +11,8 @@ from ...config.rig import Rig
 from ..compiler import Boxed, Floats, kernel
 from ..controller import Arrays
 from ..goals import Drive, Follow
-from ..laws.wheel.situation import shown
+from ..laws.wheel.situation import Situation, shown
+from ..state import Box
 from ..tick import Phase
 
 MAX_GOAL_S = 60.0
@@ -25,7 +26,7 @@ SIDEWAYS_TOLERANCE_M, SIDEWAYS_TOLERANCE_SHARE = 0.005, 0.1
 SETTLE_S = 1.0
 # A path's speed is averaged over this long, or it would step at every waypoint.
 SMOOTHING_S = 0.1
-_HEADING, _DISTANCE = 3, 4
+_HEADING, _DISTANCE, _FORWARDS = 3, 4, 5
 
 
 class Source(Protocol):
@@ -34,6 +35,10 @@ class Source(Protocol):
 
     def step(self) -> Phase:
         """Once a wheel period while its goal stands. BRAKING ends the goal; any other phase is reported."""
+        ...
+
+    def remaining_m(self) -> float:
+        """How much further it will go forwards, at most."""
         ...
 
     def arrays(self) -> Arrays: ...
@@ -74,6 +79,9 @@ class Cruise:
     def step(self) -> Phase:
         return Phase.DRIVING if self._now_s[0] <= self._until_s[0] else Phase.BRAKING
 
+    def remaining_m(self) -> float:
+        return math.inf
+
     def arrays(self) -> Arrays:
         return {"twist": self.twist, "until_s": self._until_s}
 
@@ -81,15 +89,17 @@ class Cruise:
 class Follower:
     """A timed path of arcs in the odometry frame. `track` turns the pose error into a corrected twist."""
 
-    def __init__(self, ticks: Boxed, situation: Boxed, track: Callable[[Floats, Floats], None]) -> None:
+    def __init__(
+        self, ticks: Boxed, situation: Box[Situation], track: Callable[[Floats, Floats], None]
+    ) -> None:
         self.twist, self._pose = np.zeros(2), np.zeros(3)
-        self._path = np.zeros((MAX_WAYPOINTS + 1, 5))
+        self._path = np.zeros((MAX_WAYPOINTS + 1, 6))
         self._count = np.full(1, 2)
         self._now_s, self._odometry = ticks["time_s"], ticks["odometry"][0]
         self._situation, self._track = situation, track
 
-    def start(self, goal: Follow, rig: Rig) -> None:
-        path = _checked_path(goal, self._odometry, rig)
+    def start(self, waypoints: Floats, rig: Rig) -> None:
+        path = _timed_path(waypoints, self._odometry, rig)
         path[:, 0] += self._now_s[0]
         self._path[: len(path)], self._count[0] = path, len(path)
 
@@ -98,25 +108,36 @@ class Follower:
         self._track(self._pose, self.twist)
         return Phase.FOLLOWING if goes_on else Phase.BRAKING
 
+    def remaining_m(self) -> float:
+        return _remaining_m(self._path, self._count[0], self._now_s[0])
+
     def arrays(self) -> Arrays:
         return {"twist": self.twist, "pose": self._pose, "path": self._path, "count": self._count}
 
 
-def _checked_path(goal: Follow, pose: Floats, rig: Rig) -> Floats:
-    """Rows of time, x, y, unwrapped heading and signed distance, from time 0."""
-    assert rig.chassis is not None
-    if not 0 < len(goal.waypoints) <= MAX_WAYPOINTS or any(len(point) != 4 for point in goal.waypoints):
-        raise Refusal(f"A path has 1 to {MAX_WAYPOINTS} waypoints, each a time, x, y and heading.")
-    path = np.array([(0.0, *pose), *goal.waypoints], dtype=np.float64)
-    if not (np.abs(path) < 1e9).all():
+def checked_waypoints(goal: Follow) -> Floats:
+    if len(goal.waypoints) > MAX_WAYPOINTS or set(map(len, goal.waypoints)) not in ({2}, {4}):
+        raise Refusal(
+            f"A path has 1 to {MAX_WAYPOINTS} waypoints: each an x and y, or each a time, x, y and heading."
+        )
+    waypoints = np.array(goal.waypoints, dtype=np.float64)
+    if not (np.abs(waypoints) < 1e9).all():
         raise Refusal("A waypoint holds a value that is not a finite number of sensible size.")
+    return waypoints
+
+
+def _timed_path(waypoints: Floats, pose: Floats, rig: Rig) -> Floats:
+    """Rows of time, x, y, unwrapped heading, signed distance and distance forwards, from time 0."""
+    assert rig.chassis is not None
+    path = np.vstack([(0.0, *pose), waypoints])
     path[:, 3] = np.unwrap(path[:, 3])
     if path[1, 0] == 0:
         _, dx, dy, turn = path[1] - path[0]
         if math.hypot(dx, dy) > START_TOLERANCE_M or abs(turn) > START_TOLERANCE_RAD:
             x, y, heading = pose
             raise Refusal(
-                f"The path starts away from the rover. Start it at {x:.3f}, {y:.3f}, {heading:.3f}."
+                f"The path starts away from the rover. Start it at {x:.3f}, {y:.3f}, {heading:.3f}, "
+                "or give only x and y."
             )
         path = path[1:]
     dt, dx, dy, turn = np.diff(path, axis=0).T
@@ -132,7 +153,7 @@ def _checked_path(goal: Follow, pose: Floats, rig: Rig) -> Floats:
     arcs = (dx * np.cos(heading) + dy * np.sin(heading)) / np.sinc(turn / math.tau)
     speeds, turns = np.abs(arcs) / dt, np.abs(turn) / dt
     require_within_limits(rig, speeds.max(), turns.max(), (speeds + rig.chassis.half_track_m * turns).max())
-    return np.column_stack([path, np.append(0.0, np.cumsum(arcs))])
+    return np.column_stack([path, *(np.append(0.0, np.cumsum(way)) for way in (arcs, arcs.clip(0)))])
 
 
 @kernel
@@ -152,12 +173,17 @@ def _value_at(path: Floats, count: int, column: int, time_s: float) -> float:
 
 
 @kernel
+def _remaining_m(path: Floats, count: int, time_s: float) -> float:
+    return path[count - 1, _FORWARDS] - _value_at(path, count, _FORWARDS, time_s)
+
+
+@kernel
 def _chord_over_arc(turn_rad: float) -> float:
     return math.sin(turn_rad / 2) / (turn_rad / 2) if turn_rad else 1.0
 
 
 @kernel
-def _look_up(path: Floats, count: int, situation: Boxed, pose: Floats, twist: Floats) -> bool:
+def _look_up(path: Floats, count: int, situation: Box[Situation], pose: Floats, twist: Floats) -> bool:
     """The path's pose when the shown sample was taken, and its twist a period from now."""
     s = situation[0]
     sampled_s, ahead_s, end_s = shown(s).captured_s, s.now_s + s.period_s, path[count - 1, 0]

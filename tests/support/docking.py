@@ -30,7 +30,7 @@ class FeatureRover:
         self.bias_rad = math.radians(self.random.normal(0, 0.3))
         self.latency_s = self.random.uniform(0.06, 0.1)
         self.veer_rad_m, self.turn_scale = self.random.uniform(-0.02, 0.02), self.random.uniform(0.98, 1.02)
-        self.hidden = self.dead = self.depthless = self.round = False
+        self.hidden = self.dead = self.depthless = self.round = self.beached = False
         self.posts, self.is_goal, self.pan_rad = [], True, 0.0
         self.time_s, self.speed, self.turn = 1.0, 0.0, 0.0
         self.reversed_m = self.travelled_m = self.turned_rad = 0.0
@@ -77,7 +77,8 @@ class FeatureRover:
         self.turn += 0.3 * (wanted_turn - self.turn)
         moved, turned = self.speed * PERIOD_S, self.turn * PERIOD_S
         _advance(self._odometry, moved, turned)
-        _advance(self.pose, moved, turned * self.turn_scale + moved * self.veer_rad_m)
+        if not self.beached:
+            _advance(self.pose, moved, turned * self.turn_scale + moved * self.veer_rad_m)
         self.reversed_m += max(-moved, 0)
         self.travelled_m += abs(moved)
         self.turned_rad += abs(turned)

@@ -1,7 +1,8 @@
 """Scores a rover's wheel law through the real driver, on the simulator's truth."""
 
+import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ...rt_loop.goals import Drive, Follow
 from ...rt_loop.tick import Part
 from ..sim.rigs import Setting, scenario_of
 from ..sim.rover.world import FAULTS_AT_S, SETUPS, RoverWorld
-from .rms import rms
+from .measures import buzz, jitter, rms
 from .rover_scenarios import PAPER_GAINS, PAPER_ROVER, ROOMY_LIMITS, figure_of_eight, wheel_speeds
 from .runner import Run
 
@@ -49,6 +50,10 @@ def scenario_rig(rig: Rig, scenario: str) -> Rig:
 
 def stage(rig: Rig, scenario: str, seed: int) -> Run:
     rig = scenario_rig(rig, scenario)
+    if rig.mechanism:
+        from ..sim.scout import ScoutWorld
+
+        return Run(rig, ScoutWorld(rig, seed, scenario=scenario))
     return Run(rig, RoverWorld(rig, scenario, seed))
 
 
@@ -89,9 +94,9 @@ def _trace(
     run: Run, periods: int, command: Callable[[], object], each_period: Callable[[], object] | None
 ) -> dict[str, Floats]:
     """A row for each wheel period until a fault. Times count from the first."""
-    world, tick, wheels = run.world, run.ticks[0], run.rig.wheel_axes
-    assert isinstance(world, RoverWorld)
+    world, tick, wheels = cast(RoverWorld, run.world), run.ticks[0], run.rig.wheel_axes
     live = {"speed": world.plant.wheel_rad_s, "pose": world.plant.pose, "odometry": tick["odometry"]}
+    live["current"] = world.plant["current_a"]
     live |= {name: tick[name][wheels] for name in ("reference", "effort", "captured_s")}
     trace: dict[str, Any] = {name: np.zeros((periods, len(view))) for name, view in live.items()}
     ticks_per_step, done = run.rig.drive.ticks_per_step(run.rig.loop), 0
@@ -126,9 +131,15 @@ def _rms_if_any(values: Floats) -> float | None:
 
 
 def _wheel_score(run: Run, trace: dict[str, Floats], wanted: Floats) -> dict[str, Any]:
-    errors = _scored(trace, trace["speed"] - wanted)
+    assert run.rig.chassis is not None
+    errors, currents_a = _scored(trace, trace["speed"] - wanted), _scored(trace, trace["current"])
+    # A wheel's sustained limit is a current, so its buzz is that of the motor's true current.
+    sustained_a, rate_hz = run.rig.chassis.sustained_current_a, 1 / _period_s(run.rig)
     return {
         "rms_error": _rms_if_any(errors),
+        "jitter": jitter(errors) / math.sqrt(2) if errors.size else None,
+        "buzz": buzz(currents_a, rate_hz, sustained_a) if errors.size else None,
+        "rms_effort": _rms_if_any(_scored(trace, trace["effort"])),
         "peak_error": float(np.abs(errors).max()) if errors.size else None,
         "chatter_v": _rms_if_any(np.diff(_scored(trace, trace["effort"]), axis=0)),
         "fallback": bool(run.ticks["fallback"][0, Part.DRIVE]),

@@ -19,6 +19,8 @@ from ..sim.rover.sensors import Sensors, sensed
 
 LawMaker = Callable[[Box[Situation]], WheelLaw]
 BATTERY_FILTER_GAIN = 0.5
+CHATTER_ALLOWED_V = 0.4
+"""A search counts it against gains whose voltage changes by more than this in a period, as an RMS."""
 
 
 def run_bare(

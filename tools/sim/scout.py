@@ -10,21 +10,29 @@ from ...rt_loop.compiler import Floats, kernel
 from .camera.camera import SimulatedCamera, room_for
 from .camera.room import Start
 from .pantilt.head import Head
-from .rover.plant import STEP_S, RoverSetup
-from .rover.world import wire_rover
+from .rover.plant import STEP_S
+from .rover.world import SETUPS, wire_rover
 from .world import World
 
 WAVES, WAVELENGTHS_M = 12, (0.3, 1.5)
 SLOPE_RMS_RAD = math.radians(2)
+HEAD_SCENARIOS = {"none": "rough", "real": "rough", "unseen": "real-unseen"}
 
 
 class ScoutWorld(World):
     """The ground rolls, pitches and lifts the body. The wheels do not feel its slopes."""
 
-    def __init__(self, rig: Rig, seed: int = 0, start: Start | None = None, with_camera: bool = True) -> None:
-        self.plant, self.roboclaw = wire_rover(rig, RoverSetup(), seed)
+    def __init__(
+        self,
+        rig: Rig,
+        seed: int = 0,
+        start: Start | None = None,
+        with_camera: bool = True,
+        scenario: str = "real",
+    ) -> None:
+        self.plant, self.roboclaw = wire_rover(rig, SETUPS[scenario], seed)
         self._waves = _draw_ground(seed)
-        self.head = Head(rig, "rough", seed, start=self._body_pose())
+        self.head = Head(rig, HEAD_SCENARIOS[SETUPS[scenario].flaws], seed, start=self._body_pose())
         super().__init__(self.head.plant.step_s, self.head.emulators | {"wheels": self.roboclaw})
         self._wheel_steps = 0
         if with_camera and rig.devices.camera:

@@ -4,9 +4,10 @@ import math
 from abc import ABC, abstractmethod
 
 from ....config.drive import Drive
-from ...compiler import Boxed, Floats, kernel
+from ...compiler import Floats, kernel
 from ...controller import Arrays
-from .situation import shown
+from ...state import Box
+from .situation import SAMPLES, Sample, Situation, shown
 
 # Kanayama's gains: along the path (1/s), across it (1/m²), and on heading (1/m).
 ALONG_GAIN, ACROSS_GAIN, HEADING_GAIN = 3.0, 25.0, 10.0
@@ -20,11 +21,16 @@ class WheelLaw(ABC):
     learns = False
     """A learner is watched, and plain feedback takes over when it misbehaves."""
 
-    def __init__(self, situation: Boxed) -> None:
+    def __init__(self, situation: Box[Situation]) -> None:
         self.situation = situation
 
-    @abstractmethod
-    def configure(self, drive: Drive) -> None: ...
+    def sample(self) -> Sample:
+        """The newest that the law may see. In a kernel it is `shown(s)`."""
+        s = self.situation[0]
+        return s.samples[s.shown % SAMPLES]
+
+    def configure(self, drive: Drive) -> None:  # noqa: B027
+        """Takes the `[drive]` section, at the start and whenever it changes."""
 
     @abstractmethod
     def engage(self) -> None:
@@ -35,7 +41,8 @@ class WheelLaw(ABC):
         """Once a wheel period."""
 
     @abstractmethod
-    def arrays(self) -> Arrays: ...
+    def arrays(self) -> Arrays:
+        """All that changes, as the same live arrays on every call. A replay starts from copies of them."""
 
     def forget(self) -> None:  # noqa: B027
         """Goes back to untrained weights."""
@@ -46,7 +53,7 @@ class WheelLaw(ABC):
 
 
 @kernel
-def _kanayama(situation: Boxed, wanted: Floats, twist: Floats) -> None:
+def _kanayama(situation: Box[Situation], wanted: Floats, twist: Floats) -> None:
     pose = shown(situation[0]).pose
     dx, dy, heading_error = wanted[0] - pose[0], wanted[1] - pose[1], wanted[2] - pose[2]
     along = math.cos(pose[2]) * dx + math.sin(pose[2]) * dy

@@ -2,14 +2,13 @@
 
 import math
 
-import numpy as np
-
-from ....config.drive import Drive, Pi, PiFf
-from ...compiler import Boxed, Record, kernel, new_record
+from ....config.drive import Drive, Pi
+from ...compiler import kernel
 from ...controller import Arrays
 from ...kinematics.vectors import clip
+from ...state import Box, State
 from .law import WheelLaw
-from .situation import VOLTAGE, mean_over, shown, speed_error
+from .situation import VOLTAGE, Pair, Situation, mean_over, shown, speed_error
 
 FRICTION_WIDTH_RAD_S = 0.2
 # The last voltage of a law that misbehaved may be wild, so the integral starts from a mean.
@@ -17,15 +16,32 @@ HELD_OVER_S = 0.2
 # The fallback's gains at this much lag. They fall in proportion to any more.
 FALLBACK_KP_V_S_RAD, FALLBACK_KI_V_RAD, FALLBACK_LAG_S = 0.6, 12.0, 0.02
 
-_PI = np.dtype(
-    [(name, "f8") for name in PiFf.model_fields] + [("error", "f8", (2,)), ("integral_v", "f8", (2,))]
-)
+
+class PiState(State):
+    kp_v_s_rad: float
+    ki_v_rad: float
+    smoothing: float
+    alignment: float
+    speed_v_s_rad: float
+    acceleration_v_s2_rad: float
+    friction_v: float
+    error: Pair
+    integral_v: Pair
+
+
+def fallback_gains(delay_s: float, period_s: float) -> Pi:
+    """They know nothing of the rover, so they follow from the delay alone."""
+    # A period for the poll, half for the differencing and half for the held voltage.
+    share = min(1.0, FALLBACK_LAG_S / (delay_s + 2 * period_s))
+    return Pi(
+        kp_v_s_rad=share * FALLBACK_KP_V_S_RAD, ki_v_rad=share * FALLBACK_KI_V_RAD, smoothing=0, alignment=0
+    )
 
 
 class PiLaw(WheelLaw):
-    def __init__(self, situation: Boxed) -> None:
+    def __init__(self, situation: Box[Situation]) -> None:
         super().__init__(situation)
-        self._pi = new_record(_PI)
+        self._pi = PiState.new()
 
     def gains(self, drive: Drive) -> Pi:
         return drive.pi
@@ -50,32 +66,23 @@ class PiFfLaw(PiLaw):
 
 
 class FallbackLaw(PiLaw):
-    """It knows nothing of the rover, so its gains follow from the delay alone."""
-
-    def __init__(self, situation: Boxed, delay_s: float) -> None:
+    def __init__(self, situation: Box[Situation], delay_s: float) -> None:
         super().__init__(situation)
-        # A period for the poll, half for the differencing and half for the held voltage.
-        share = min(1.0, FALLBACK_LAG_S / (delay_s + 2 * float(situation["period_s"][0])))
-        self._gains = Pi(
-            kp_v_s_rad=share * FALLBACK_KP_V_S_RAD,
-            ki_v_rad=share * FALLBACK_KI_V_RAD,
-            smoothing=0,
-            alignment=0,
-        )
+        self._gains = fallback_gains(delay_s, situation[0].period_s)
 
     def gains(self, drive: Drive) -> Pi:
         return self._gains
 
 
 @kernel
-def _feedforward_v(pi: Record, s: Record, j: int) -> float:
+def _feedforward_v(pi: PiState, s: Situation, j: int) -> float:
     speed = s.reference[j] + s.period_s * s.slope[j] / 2
     friction_v = pi.friction_v * math.tanh(speed / FRICTION_WIDTH_RAD_S)
     return pi.speed_v_s_rad * speed + pi.acceleration_v_s2_rad * s.slope[j] + friction_v
 
 
 @kernel
-def _engage(boxed: Boxed, situation: Boxed) -> None:
+def _engage(boxed: Box[PiState], situation: Box[Situation]) -> None:
     pi, s = boxed[0], situation[0]
     for j in range(2):
         pi.error[j] = 0.0
@@ -84,7 +91,7 @@ def _engage(boxed: Boxed, situation: Boxed) -> None:
 
 
 @kernel
-def _step(boxed: Boxed, situation: Boxed) -> None:
+def _step(boxed: Box[PiState], situation: Box[Situation]) -> None:
     pi, s = boxed[0], situation[0]
     for j in range(2):
         unaligned = s.reference[j] - shown(s).speed_rad_s[j]

@@ -6,17 +6,19 @@ voltage for a current. The fixed a_k is 1, or less for a current.
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
 
-from ....config.drive import Drive, Rhonn
-from ...compiler import Boxed, Floats, Record, kernel, new_record
+from ....config.drive import Drive
+from ...compiler import Floats, kernel
 from ...controller import Arrays
 from ...kinematics.vectors import clip
 from ...learning.covariance import add_drift, new_covariance, reset_covariance
 from ...learning.ekf import NO_GATE, ekf_update, new_workspace
+from ...state import Box, State
 from .law import WheelLaw
-from .situation import VOLTAGE, mean_over, shown
+from .situation import VOLTAGE, Situation, mean_over, shown
 
 X, Y, HEADING, SPEED, CURRENT, ONE = 0, 1, 2, 3, 5, 7
 NEURONS, TERMS = 7, 6
@@ -36,27 +38,41 @@ def _factors() -> np.ndarray:
 
 
 _FACTORS = _factors()
-_STATES = (NEURONS,)
-_NETWORK = np.dtype(
-    [(name, "f8") for name in (*Rhonn.model_fields, "captured_s")]
-    + [("w", "f8", (NEURONS, TERMS)), ("z", "f8", (NEURONS, TERMS)), ("squashed", "f8", (NEURONS + 1,))]
-    # The last sample; its one-step prediction's error; scratch for rolling the network forward.
-    + [(name, "f8", _STATES) for name in ("measured", "error", "x", "free")]
-    + [
-        ("prior", "f8", (NEURONS, TERMS)),
-        ("drift", "f8", (TERMS,)),
-        ("one", "f8", (1,)),
-        ("surprise", "f8", (1,)),
-    ]
-)
+States = Annotated[Floats, NEURONS]
+Weights = Annotated[Floats, NEURONS, TERMS]
+
+
+class Network(State):
+    speed_gain_rad_s2_a: float
+    current_gain_a_s_v: float
+    current_kept: float
+    speed_error_kept: float
+    effort_price: float
+    speed_drift: float
+    current_drift: float
+    prior_variance: float
+    slope: float
+    captured_s: float
+    w: Weights
+    prior: Weights
+    measured: States  # The last sample,
+    error: States  # and its one-step prediction's error.
+    # Scratch.
+    x: States
+    free: States
+    z: Weights
+    squashed: Annotated[Floats, NEURONS + 1]
+    drift: Annotated[Floats, TERMS]
+    one: Annotated[Floats, 1]
+    surprise: Annotated[Floats, 1]
 
 
 class RhonnLaw(WheelLaw):
     learns = True
 
-    def __init__(self, situation: Boxed) -> None:
+    def __init__(self, situation: Box[Situation]) -> None:
         super().__init__(situation)
-        self.network = new_record(_NETWORK)
+        self.network = Network.new()
         self.network["one"] = 1.0
         self._P = np.stack([new_covariance(np.zeros(TERMS))] * NEURONS)
         self._work = new_workspace(TERMS, 1)
@@ -86,7 +102,7 @@ class RhonnLaw(WheelLaw):
 
 
 @kernel
-def _forget(network: Boxed, P: Floats) -> None:
+def _forget(network: Box[Network], P: Floats) -> None:
     net = network[0]
     for k in range(NEURONS):
         reset_covariance(P[k], net.prior[k])
@@ -95,7 +111,7 @@ def _forget(network: Boxed, P: Floats) -> None:
 
 
 @kernel
-def _free_response(net: Record) -> None:
+def _free_response(net: Network) -> None:
     """free = a x + w · z(x): where each state goes without its block's input."""
     for k in range(NEURONS):
         # The logistic function, centred and scaled to unit slope.
@@ -111,7 +127,7 @@ def _free_response(net: Record) -> None:
 
 
 @kernel
-def _advance(net: Record, s: Record, start_s: float) -> None:
+def _advance(net: Network, s: Situation, start_s: float) -> None:
     """x becomes x⁺, under the voltages that acted from `start_s` on."""
     T, x = s.period_s, net.x
     _free_response(net)
@@ -126,13 +142,13 @@ def _advance(net: Record, s: Record, start_s: float) -> None:
 
 
 @kernel
-def _recall(net: Record) -> None:
+def _recall(net: Network) -> None:
     for k in range(NEURONS):
         net.x[k] = net.measured[k]
 
 
 @kernel
-def _balance(net: Record, s: Record) -> None:
+def _balance(net: Network, s: Situation) -> None:
     """Taking over on the move: sets the biases so that the present voltage sustains the present motion."""
     _recall(net)
     _advance(net, s, s.now_s - s.period_s)
@@ -142,7 +158,7 @@ def _balance(net: Record, s: Record) -> None:
 
 
 @kernel
-def _identify(net: Record, P: Floats, work: Floats, s: Record) -> None:
+def _identify(net: Network, P: Floats, work: Floats, s: Situation) -> None:
     sample = shown(s)
     consecutive = abs(sample.captured_s - net.captured_s - s.period_s) < s.period_s / 2
     if consecutive:
@@ -173,7 +189,7 @@ def _identify(net: Record, P: Floats, work: Floats, s: Record) -> None:
 
 
 @kernel
-def _step(network: Boxed, P: Floats, work: Floats, situation: Boxed) -> None:
+def _step(network: Box[Network], P: Floats, work: Floats, situation: Box[Situation]) -> None:
     net, s = network[0], situation[0]
     T = s.period_s
     if s.fresh or net.captured_s == -math.inf:
@@ -197,7 +213,7 @@ def _step(network: Boxed, P: Floats, work: Floats, situation: Boxed) -> None:
 
 
 @kernel
-def _pose_block(network: Boxed, situation: Boxed, wanted: Floats, twist: Floats) -> None:
+def _pose_block(network: Box[Network], situation: Box[Situation], wanted: Floats, twist: Floats) -> None:
     """Two wheels cannot set three states, so this steers a point that leads the axle."""
     net, s = network[0], situation[0]
     pose, lead = shown(s).pose, math.copysign(LOOK_AHEAD_M, twist[0])

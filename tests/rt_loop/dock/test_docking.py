@@ -213,3 +213,24 @@ def test_the_compiler_changes_nothing():
     rover = FeatureRover(1, 25)
     rover.dock()
     assert list(map(float, printed.split())) == pytest.approx([*rover.pose, Ending.DOCKED], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("start", "stage", "within_m"),
+    [
+        ((3.9, 5), Stage.APPROACH, 3.8),
+        ((2.5, 5), Stage.APPROACH, 1.8),
+        ((2.5, 5), Stage.APPROACH, 0.84),
+        ((1.3, 12), Stage.REVERSE, 9),
+        ((1.5, 40), Stage.TURN_AWAY, 9),
+    ],
+)
+def test_a_beached_rover_stops_within_five_seconds_and_says_why(start, stage, within_m):
+    rover = FeatureRover(*start)
+    rover.dock(until=lambda: rover.stage == stage and math.hypot(*rover.pose[:2]) < within_m)
+    assert rover.stage == stage
+    rover.beached, since_s = True, rover.time_s
+    rover.carry_on(until=lambda: rover.time_s > since_s + 5)
+    assert rover.ending == Ending.NO_MOTION
+    rover.beached = False
+    assert rover.dock() == Ending.DOCKED

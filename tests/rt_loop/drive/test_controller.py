@@ -51,13 +51,14 @@ def test_a_dead_commander_leaves_the_wheels_undriven_within_300_ms(rate_hz):
     assert run.phase(Part.DRIVE) == Phase.DRIVING
     run.run_for(0.11)
     assert is_undriven(run)
+    assert not record(run, 0.4, "effort").any()
     assert (run.phase(Part.DRIVE), causes(run)) == (Phase.WAITING, [])
 
 
 @pytest.mark.parametrize("delay_ms", [0.0, 100.0])
 @pytest.mark.parametrize("rate_hz", RATES)
 @pytest.mark.parametrize("stop", ["estop", "disarm"])
-def test_a_stop_brakes_within_two_ticks_then_cuts_and_ends_the_goal(stop, rate_hz, delay_ms):
+def test_a_stop_brakes_within_two_ticks_and_ends_the_goal(stop, rate_hz, delay_ms):
     run = cruising({"loop.rate_hz": rate_hz, "loop.inject_delay_ms": delay_ms}, for_s=1.503)
     before_v = run.ticks["effort"][0, 0]
     getattr(run.supervisor, stop)()
@@ -66,8 +67,8 @@ def test_a_stop_brakes_within_two_ticks_then_cuts_and_ends_the_goal(stop, rate_h
     assert run.world.effort()[0] < before_v - 2
     run.run_for(0.1)
     assert is_undriven(run)
-    assert not record(run, 0.16 if stop == "disarm" else 0.01, "effort").any()
-    assert not run.supervisor.powered
+    assert not record(run, 0.6, "effort").any()
+    assert run.supervisor.powered == (stop == "estop")
     run.supervisor.reset()
     assert run.arm()
     assert not record(run, 0.3, "effort").any()
@@ -91,6 +92,9 @@ def test_a_rover_counts_as_parked_only_once_it_rests(rate_hz):
         (Drive(0.1, 0.0, 0.0), "lasts"),
         (Follow(()), "waypoints"),
         (Follow(((1.0, 0.0, 0.0),)), "waypoints"),
+        (Follow(((1.0, 0.0), (2.0, 1.0, 0.0, 0.0))), "waypoints"),
+        (Follow(((math.inf, 0.0),)), "finite"),
+        (Follow(((1e4, 0.0),)), "in parts"),
         (Follow(tuple((t, 0.0, 0.0, 0.0) for t in range(1, 5000))), "waypoints"),
         (Follow(((1.0, math.nan, 0.0, 0.0),)), "finite"),
         (Follow(((2.0, 0.5, 0.0, 0.0), (1.0, 0.6, 0.0, 0.0))), "must rise"),
@@ -103,10 +107,10 @@ def test_a_rover_counts_as_parked_only_once_it_rests(rate_hz):
 )
 def test_a_bad_goal_is_refused_and_changes_nothing(goal, words):
     run = cruising(for_s=0.1)
-    before = run.loop.pilot.checkpoint()
+    before = {name: array.tobytes() for name, array in run.loop.pilot.arrays().items()}
     with pytest.raises(Refusal, match=words):
         run.loop.pursue(goal)
-    assert all(array.tobytes() == before[name].tobytes() for name, array in run.loop.pilot.arrays().items())
+    assert all(array.tobytes() == before[name] for name, array in run.loop.pilot.arrays().items())
 
 
 def test_a_goal_that_would_trip_a_wheels_speed_limit_is_refused():
@@ -132,7 +136,7 @@ def test_a_sparse_path_of_lines_arcs_spins_and_reversing_is_followed_to_its_end(
 @pytest.mark.parametrize("wrong", ["motor_reversed", "encoder_reversed"])
 def test_a_reversed_wheel_is_a_fault_within_half_a_second(law, wrong):
     run = cruising({"drive.law": law}, 0.2, for_s=0.5, truth={f"devices.wheels.left.{wrong}": True})
-    assert causes(run) == ["not_following"]
+    assert causes(run) == ["hold_failing"]
     assert is_undriven(run)
 
 
@@ -187,7 +191,7 @@ def test_a_learner_that_misbehaves_hands_over_to_pi_until_the_next_arming():
 @pytest.mark.parametrize("law", ["inverse-optimal", "rhonn"])
 def test_a_learner_full_of_nan_never_reaches_the_motors(law):
     run = cruising({"drive.law": law})
-    name, field = ("model", "x") if law == "inverse-optimal" else ("network", "w")
+    name, field = ("estimate", "x") if law == "inverse-optimal" else ("network", "w")
     run.loop.pilot.arrays()[f"drive/{law}/{name}"][field] = math.nan
     assert record(run, 1.0, "speed_rad_s") == pytest.approx(0.5 / 0.075, abs=0.5)
     assert (run.ticks["fallback"][0, Part.DRIVE], causes(run)) == (1, [])

@@ -9,7 +9,7 @@ from gazed.config.errors import Refusal
 from gazed.config.load import load_rig
 from gazed.rt_loop.dock.ending import Ending, Stage
 from gazed.rt_loop.faults import Cause
-from gazed.rt_loop.goals import Dock, Drive, Look
+from gazed.rt_loop.goals import Dock, Drive, Follow, Look
 from gazed.rt_loop.tick import Part, Phase, State
 from gazed.tools.evaluation.dock import CENTRAL_THIRD, DockRun, evaluate_dock
 from gazed.tools.sim.camera.room import Start
@@ -47,6 +47,26 @@ def test_a_dead_camera_stops_the_run_and_is_no_fault():
         run.loop.pursue(Drive(0.2, 0, 1))
         run.run_for(0.5)
         assert not is_still(run)
+
+
+@pytest.mark.parametrize(
+    "goal",
+    [Drive(0.9, 0, 60), pytest.param(Follow(((3.0, 0.0),)), marks=pytest.mark.slow)],
+    ids=["drive", "follow"],
+)
+def test_other_goals_stop_for_a_box_too_and_may_back_away(goal):
+    with DockRun(load_rig("rover"), SEED, Start(3.5, 0, 0)) as run:
+        run.camera.room.add_box(1.8, 0.15, height_m=0.12)
+        assert run.arm()
+        run.loop.pursue(goal)
+        assert run.run_until(lambda: run.phase(Part.DRIVE) == Phase.BLOCKED, 4)
+        run.run_for(1.0)
+        assert is_still(run) and run.phase(Part.DRIVE) == Phase.BLOCKED
+        assert 1.7 - run.pose[0] > 0.6
+        assert run.ticks["obstacle_m"][0] == pytest.approx(1.7 - run.pose[0] - run.rig.dock.front_m, abs=0.05)
+        run.loop.pursue(Drive(-0.2, 0, 1))
+        run.run_for(0.3)
+        assert run.world.plant["speed_m_s"][0] < -0.15
 
 
 @pytest.mark.parametrize("preset", ["rover", pytest.param("scout", marks=pytest.mark.slow)])

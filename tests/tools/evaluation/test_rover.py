@@ -19,13 +19,23 @@ from support.rover import rover_rig
 )
 def test_a_scenario_meets_its_bound(law, scenario, key, bound):
     score = evaluate_rover(load_rig("rover", [f"drive.law={law}"]), Setting(scenario, 0))
+    assert 0 < score["buzz"] < 0.08
+    assert 0 < score["jitter"] <= score["rms_error"] < score["rms_effort"]
     assert 0 < score[key] < bound
+    assert (score["faults"], score["fallback"]) == ([], False)
+
+
+@pytest.mark.parametrize("preset", ["rover", pytest.param("scout", marks=pytest.mark.slow)])
+def test_the_default_law_is_accurate_and_quiet_on_a_real_rover_with_no_camera(preset):
+    score = score_wheels(stage(load_rig(preset), "real", 0), 0)
+    assert 0 < score["rms_error"] < 0.05
+    assert 0 < score["buzz"] < 0.02
     assert (score["faults"], score["fallback"]) == ([], False)
 
 
 @pytest.mark.slow
 def test_a_fast_loop_scores_like_a_slow_one():
-    assert evaluate_rover(rover_rig({"loop.rate_hz": 1000.0}), Setting())["rms_error"] < 0.035
+    assert evaluate_rover(rover_rig({"loop.rate_hz": 1000.0}), Setting("nominal"))["rms_error"] < 0.035
 
 
 def test_the_faults_come_as_the_scoring_starts():

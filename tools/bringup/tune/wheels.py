@@ -6,29 +6,28 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.optimize import minimize
 
 from ....config.devices.roboclaw import RoboclawSection
 from ....config.load import change
 from ....config.rig import Rig
+from ....config.wheel_laws import load_wheel_law
 from ....daemon.recording.layout import Ticks
 from ....rt_loop.compiler import Floats
-from ....rt_loop.laws.wheel.pi import PiFfLaw, PiLaw
 from ...evaluation.rover_scenarios import wheel_speeds
-from ...evaluation.wheel_bench import error_and_chatter, run_bare
-from ...research.baselines.wheel_search import BOUNDS, CHATTER_ALLOWED_V
-from ...research.search_gaze import best_scales
+from ...evaluation.wheel_bench import CHATTER_ALLOWED_V, error_and_chatter, run_bare
 from ...sim.rover.plant import RoverSetup
 from ..calibrate.estimate import Reading, Result, Undetermined
 from .identify import REMEDY, Equations, Signals, solve
 from .verdict import PERTURBED, SEARCH_SEED, Changes, Contest, Score, delay_facts, significant
 
-LAWS = {"pi": PiLaw, "pi-ff": PiFfLaw}
+LAWS = ("pi", "pi-ff")
 SLIDING_RAD_S, WINDING_LAG_S = 0.3, 0.001
 LARGEST_SD_SHARE, LARGEST_DELAY_SD_S = 0.2, 0.005
 # How inertia divides between wheel and body matters only to the tyres' slip.
 WHEEL_SHARE, LARGEST_WHEEL_SHARE = 0.2, 0.8
 RUN_S, VOLTAGE_SHARE = 8.0, 0.8
-ROUNDS, TRIALS_PER_GAIN, WIDEST_FACTOR, LEAST_FEEDFORWARD = 3, 20, 10.0, 1e-3
+TRIALS_PER_GAIN, WIDEST_FACTOR, LEAST_FEEDFORWARD = 40, 10.0, 1e-3
 UNSTABLE_CHATTER, UNSTABLE_ERROR_SHARE = 3.0, 0.5
 
 
@@ -133,7 +132,7 @@ def score_wheels(rig: Rig, model: WheelModel, seed: int, wanted: Floats) -> Scor
     rig = rig.model_copy(update=alone | {"loop": rig.loop.model_copy(update={"inject_delay_ms": held_ms})})
     setup = RoverSetup(odometry_errors=False, battery_v=model.supply_v)
     error, chatter_v = error_and_chatter(
-        run_bare(rig, LAWS[rig.drive.law], setup, seed, wanted, model.build(rig))
+        run_bare(rig, load_wheel_law(rig.drive.law), setup, seed, wanted, model.build(rig))
     )
     chatter = chatter_v / CHATTER_ALLOWED_V
     is_stable = chatter < UNSTABLE_CHATTER and error < UNSTABLE_ERROR_SHARE * wanted.std()
@@ -153,22 +152,20 @@ def search_gains(rig: Rig, model: WheelModel) -> Changes:
         "acceleration_v_s2_rad": inertia,
         "friction_v": model.friction_v,
     }
-    start |= {key: max(x, LEAST_FEEDFORWARD) for key, x in feedforward.items() if key in BOUNDS[table]}
+    start |= {key: max(x, LEAST_FEEDFORWARD) for key, x in feedforward.items() if table == "pi_ff"}
     wanted, models = wanted_speeds(rig, model, SEARCH_SEED), (model, model.perturbed(*PERTURBED[0][1]))
 
-    def changes(factors: Floats) -> Changes:
-        values = factors.clip(1 / WIDEST_FACTOR, WIDEST_FACTOR) * list(start.values())
+    def changes(logs: Floats) -> Changes:
+        values = np.exp(logs) * list(start.values())
         return {f"drive.{table}.{key}": significant(value) for key, value in zip(start, values, strict=True)}
 
-    def cost(factors: Floats) -> float:
-        tried = change(rig, changes(factors))
-        return math.prod(score_wheels(tried, plant, SEARCH_SEED, wanted).cost for plant in models)
+    def cost(logs: Floats) -> float:
+        tried = change(rig, changes(logs))
+        return sum(math.log(score_wheels(tried, plant, SEARCH_SEED, wanted).cost) for plant in models)
 
-    # A simplex collapses before it reaches the end of a long valley, so it starts afresh.
-    best = np.ones(len(start))
-    for _ in range(ROUNDS):
-        best *= best_scales(lambda x, best=best: cost(best * x), len(best), TRIALS_PER_GAIN * len(best))[0]
-    return changes(best)
+    bounds = [(-math.log(WIDEST_FACTOR), math.log(WIDEST_FACTOR))] * len(start)
+    options = {"maxfev": TRIALS_PER_GAIN * len(start), "initial_tr_radius": 0.5, "final_tr_radius": 0.01}
+    return changes(minimize(cost, np.zeros(len(start)), method="COBYQA", bounds=bounds, options=options).x)
 
 
 def tune_wheels(rig: Rig, recorded: Rig, ticks: Ticks, say: Callable[[str], None]) -> Result:

@@ -2,45 +2,54 @@
 
 import math
 from collections.abc import Mapping
+from typing import Annotated, Any
 
 import numpy as np
 
-from ....config.drive import Drive
-from ....rt_loop.compiler import Boxed, Floats, kernel, new_record
+from ....rt_loop.compiler import Floats, kernel
 from ....rt_loop.controller import Arrays
 from ....rt_loop.kinematics.vectors import clip
 from ....rt_loop.laws.wheel.law import WheelLaw
 from ....rt_loop.laws.wheel.pi import FRICTION_WIDTH_RAD_S
-from ....rt_loop.laws.wheel.situation import shown, speed_error
+from ....rt_loop.laws.wheel.situation import Pair, Situation, shown, speed_error
+from ....rt_loop.state import Box, State
 
 UNITS = 12
 INPUTS = 4
 # Bring the networks' inputs to about one.
 SPEED_RAD_S, ACCELERATION_RAD_S2, CURRENT_A = 10.0, 20.0, 3.0
 
-_TWISTING = np.dtype(
-    [(name, "f8") for name in ("root", "sign", "kp", "ki", "speed", "smoothing")]
-    + [("error", "f8", (2,)), ("integral_v", "f8", (2,))]
-)
-_BACKSTEPPING = np.dtype(
-    [
-        (name, "f8")
-        for name in ("speed_gain", "current_gain", "speed_rate", "current_rate", "leak", "smoothing")
-    ]
-    + [("error", "f8", (2,)), ("x", "f8", (INPUTS,)), ("hidden", "f8", (2, UNITS, INPUTS))]
-    + [("w", "f8", (2, 2, UNITS))]
-)
+
+class Twisting(State):
+    root: float
+    sign: float
+    kp: float
+    ki: float
+    speed: float
+    smoothing: float
+    error: Pair
+    integral_v: Pair
+
+
+class Backstepping(State):
+    speed_gain: float
+    current_gain: float
+    speed_rate: float
+    current_rate: float
+    leak: float
+    smoothing: float
+    error: Pair
+    x: Annotated[Floats, INPUTS]
+    hidden: Annotated[Floats, 2, UNITS, INPUTS]
+    w: Annotated[Floats, 2, 2, UNITS]
 
 
 class _Baseline(WheelLaw):
-    def __init__(self, situation: Boxed, layout: np.dtype, gains: Mapping[str, float]) -> None:
+    def __init__(self, situation: Box[Situation], state: Box[Any], gains: Mapping[str, float]) -> None:
         super().__init__(situation)
-        self._state = new_record(layout)
+        self._state = state
         for name, gain in gains.items():
             self._state[name] = gain
-
-    def configure(self, drive: Drive) -> None:
-        """Its gains are not in the rig file."""
 
     def engage(self) -> None:
         self._state["error"] = 0.0
@@ -52,8 +61,8 @@ class _Baseline(WheelLaw):
 class SuperTwisting(_Baseline):
     """Second-order sliding mode, with linear terms and feedforward of the wanted speed."""
 
-    def __init__(self, situation: Boxed, gains: Mapping[str, float]) -> None:
-        super().__init__(situation, _TWISTING, gains)
+    def __init__(self, situation: Box[Situation], gains: Mapping[str, float]) -> None:
+        super().__init__(situation, Twisting.new(), gains)
 
     def step(self) -> None:
         _twist(self._state, self.situation)
@@ -62,8 +71,8 @@ class SuperTwisting(_Baseline):
 class NeuralBackstepping(_Baseline):
     """Speed sets a wanted current, and current a voltage. Each step has a gradient-trained tanh network."""
 
-    def __init__(self, situation: Boxed, gains: Mapping[str, float]) -> None:
-        super().__init__(situation, _BACKSTEPPING, gains)
+    def __init__(self, situation: Box[Situation], gains: Mapping[str, float]) -> None:
+        super().__init__(situation, Backstepping.new(), gains)
         self._state["hidden"] = np.random.default_rng(0).normal(size=(2, UNITS, INPUTS)) / math.sqrt(INPUTS)
 
     def step(self) -> None:
@@ -71,7 +80,7 @@ class NeuralBackstepping(_Baseline):
 
 
 @kernel
-def _twist(state: Boxed, situation: Boxed) -> None:
+def _twist(state: Box[Twisting], situation: Box[Situation]) -> None:
     c, s = state[0], situation[0]
     for j in range(2):
         c.error[j] += (speed_error(s, j) - c.error[j]) / (1 + c.smoothing)
@@ -96,7 +105,7 @@ def _adapt(hidden: Floats, w: Floats, x: Floats, step: float, leak: float) -> fl
 
 
 @kernel
-def _backstep(state: Boxed, situation: Boxed) -> None:
+def _backstep(state: Box[Backstepping], situation: Box[Situation]) -> None:
     c, s = state[0], situation[0]
     T = s.period_s
     for j in range(2):

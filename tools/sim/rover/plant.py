@@ -15,6 +15,7 @@ from .gearmotor import draw_gearmotors, log_uniform
 from .sensors import Sensors, draw_flaws, record_past, sensed, true_delay_s
 
 BACKLASH_SUBSTEPS = 4  # A wheel that is loose from its motor is light, and the tyre stiff.
+FLEX_SUBSTEPS = 2
 FLUX_SPREAD = 0.15
 SPREAD = 0.2
 RADIUS_ERROR = 0.005
@@ -162,7 +163,7 @@ class RoverPlant:
 @kernel
 def _step(rover: Box[Rover], sensors: Box[Sensors], steps: int) -> None:
     p = rover[0]
-    substeps = BACKLASH_SUBSTEPS if p.backlash_rad else 1
+    substeps = FLEX_SUBSTEPS if p.has_real_gears else BACKLASH_SUBSTEPS if p.backlash_rad else 1
     for _ in range(steps):
         record_past(sensors[0], p)
         if p.has_tyres:

@@ -18,7 +18,7 @@ SETUPS = {
     "family": RoverSetup(build="family"),
     "paper": RoverSetup(build="paper"),
     "track": RoverSetup(),
-    "dock": RoverSetup(),
+    "dock": RoverSetup(flaws="real"),
     "paper-track": RoverSetup(build="paper"),
     "backlash": RoverSetup(backlash_deg=0.5),
     "jitter": RoverSetup(read_jitter_s=0.0003),

@@ -6,8 +6,8 @@ from gazed.tools.research.baselines.wheels import BASELINES, score_law
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("scenario", ["nominal", "paper"])
-@pytest.mark.parametrize("law", [law for law in BASELINES if law != "pi-ff-fault-tuned"])
+@pytest.mark.parametrize("scenario", ["nominal", "paper", "real"])
+@pytest.mark.parametrize("law", BASELINES)
 def test_every_baseline_is_well_tuned_for_the_rover_it_is_scored_on(law, scenario):
     score = score_law(law, scenario, 0)
     assert score["rms_error"] < 0.15
