@@ -74,7 +74,7 @@ def test_samples_are_true_for_every_wiring_across_the_counters_wrap(channel, mot
 
 
 def test_voltage_holds_on_a_low_battery():
-    run = rover_run()
+    run = rover_run({"daemon.wheels_supply_v": [10.0, 30.0]})
     run.world.plant["open_circuit_v"][:] = 14.0
     assert run.arm()
     run.loop.pursue(Drive(0.9, 0.0, 5.0))
