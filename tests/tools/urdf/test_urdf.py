@@ -249,7 +249,8 @@ def test_the_commands(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     mine = change(load_rig("gimbal"), {"mechanism.servo_kp_nm_rad": [9.0, 8.0, 7.0]})
     (tmp_path / "mine.toml").write_text(to_toml(mine))
-    (tmp_path / "mine.urdf").write_text(to_urdf(mine))
+    assert main(["urdf", "mine.toml"]) == 0
+    (tmp_path / "mine.urdf").write_text(capsys.readouterr().out)
     for start in ("pantilt", "mine.toml"):
         assert (
             main(
