@@ -14,4 +14,6 @@ def test_every_named_test_exists(table, names):
         for row in rows.values():
             assert row[names]
             for path, name in (test.split("::") for test in row[names]):
-                assert f"def {name}(" in (HERE.parent / path).read_text(), f"update {table}.toml"
+                assert f"def {name.partition('[')[0]}(" in (HERE.parent / path).read_text(), (
+                    f"update {table}.toml"
+                )

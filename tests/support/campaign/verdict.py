@@ -16,7 +16,8 @@ CUTS |= {"overheating", "encoder_frozen"}
 ROUNDING, NO_TORQUE_NM = 1.01, 1e-6
 WIRE_S = 0.0015
 SETTLE_S, LAME_SETTLE_S, STILL_S, RECONNECT_S = 0.35, 1.0, 0.15, 1.6
-STRAINING_S, ASTRAY_S = 1.0, 1.5
+# With no test pulses, a late joint behind a frozen encoder shows only by lagging for this many delays.
+STRAINING_S, ASTRAY_S, LAGGING_DELAYS = 1.0, 1.5, 24
 STILL_RAD, WHEELS_STILL_RAD, PARKED_RAD, ASTRAY_RAD = 0.05, 0.15, 0.3, 0.5
 
 
@@ -38,7 +39,8 @@ class Trial:
             robot.tick_until(lambda: self._new_faults() or supervisor.state != State.ARMING, 1.0)
             robot.tick_until(self._new_faults, due.within_s)
         if due.lame:
-            robot.tick_until(lambda: self._new_faults() or not self._is_astray(), ASTRAY_S)
+            lagging_s = LAGGING_DELAYS * max(robot.rig.link_delays_s())
+            robot.tick_until(lambda: self._new_faults() or not self._is_astray(), ASTRAY_S + lagging_s)
         self.noticed_s = robot.now_s if self._new_faults() else math.inf
         self.modes = None
         if self._new_faults():
