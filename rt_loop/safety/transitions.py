@@ -1,10 +1,10 @@
 """The table of transitions. docs/safety.md shows the same table."""
 
-from enum import Enum
+from enum import IntEnum
 
 from ..tick import Mode, State
 
-Activity = Enum("Activity", ["OFF", "ARMING", "WORKING", "PAUSED", "HOLDING", "LOCKED", "WAITING", "PARKING"])
+Activity = IntEnum("Activity", "OFF ARMING WORKING PAUSED HOLDING LOCKED WAITING PARKING")
 OFF, ARMING, WORKING, PAUSED, HOLDING, LOCKED, WAITING, PARKING = Activity
 
 # What status calls each while no fault is latched, and the modes of the joints and of the wheels.
