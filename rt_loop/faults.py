@@ -35,13 +35,6 @@ class Cause(IntEnum):
     RINGING = 26
 
 
-def __getattr__(name: str) -> object:
-    """Until the last importer of `Fault` has moved to `safety.causes`."""
-    if name != "Fault":
-        raise AttributeError(name)
-    return __import__("importlib").import_module(".safety.causes", __package__).Fault
-
-
 class DeviceError(Exception):
     """Raised by a driver's `read` or `write`. The message says what happened and what to do about it."""
 

@@ -41,7 +41,6 @@ class Loop:
         self.supervisor.on_new_zero = self._limits.take_new_zero
         pilot.on_error, self._joints = self._controller_failed, devices.get("joints")
         self._field: dict[str, Any] = {name: ticks[name].data for name in _SCALARS}
-        self._alarms = ticks["alarm"][0].data
         efforts = {role: ticks["effort"][0, rig.axes_of(role)] for role in devices}
         self._outputs = [(role, device, efforts[role]) for role, device in devices.items()]
         self._imu_stale_s = rig.devices.imu.stale_after_ms / 1e3 if rig.devices.imu else 0.0
@@ -132,8 +131,6 @@ class Loop:
             self._take_findings()
         self._write(now_s)
         self._guarded(self.pilot.learn)
-        if any(self._alarms):
-            self._raise_alarms()
 
     def _read(self, woke_s: float) -> float:
         for role, device in self.devices.items():
@@ -188,12 +185,6 @@ class Loop:
         was_holding = self.ticks["mode"][0, part] == Mode.HOLD
         detail = f"the controller of the {ROLES[part]} raised {error!r}"
         self.supervisor.trip(Cause.HOLD_FAILING if was_holding else Cause.SOFTWARE_ERROR, detail, part)
-
-    def _raise_alarms(self) -> None:
-        for part in self.pilot.controllers:
-            if cause := self._alarms[part]:
-                self._alarms[part] = 0
-                self.supervisor.trip(Cause(cause), f"the controller of the {ROLES[part]} gave up", part)
 
 
 _SCALARS = ("index", "time_s", "written_s", "state", "fault", "missed_ticks", "wake_latency_s", "cpu_s")

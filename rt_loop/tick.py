@@ -111,7 +111,7 @@ OUTPUTS = [
     ("reference", "f8", _AXES),  # Wanted angle of a joint, or speed of a wheel.
     ("command", "f8", _AXES),  # What the controller asks: N·m for a joint, V for a wheel.
     ("phase", "i8", _PARTS),
-    ("alarm", "i8", _PARTS),  # A `Cause` that the controller raises, or 0.
+    ("alarm", "i8", _PARTS),  # Only in old recordings: a `Cause` that the controller raised.
     ("error", "f8", _PARTS),  # From the line of sight to the target in rad; of wheel speed in rad/s.
     ("fallback", "i8", _PARTS),  # 1 while plain feedback stands in for a learner.
     ("learner_r2", "f8", _PARTS),

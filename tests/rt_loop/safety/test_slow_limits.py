@@ -14,7 +14,7 @@ from gazed.tools.evaluation.runner import Run
 from gazed.tools.sim.rigs import Setting, build_world
 from support.bare_loop import BareLoop
 
-SLOW = ("loop.rate_hz=20", "loop.overrun_after_ms=200")
+SLOW = ("loop.rate_hz=20", "loop.overrun_after_ms=200", "daemon.sustained_for_s=4")
 
 
 class Feed:
@@ -45,7 +45,7 @@ class Feed:
 def test_a_load_trips_when_its_filtered_square_passes_the_sustained_limit_and_cuts_a_hold_later():
     feed = Feed("wam")
     limit_nm, tau_s = feed.rig.mechanism.sustained_torque_nm[1], feed.rig.daemon.sustained_for_s
-    assert Feed("wam").first(6 * tau_s, wish=[0, 0.98 * limit_nm]) is None
+    assert Feed("wam").first(3 * tau_s, wish=[0, 0.98 * limit_nm]) is None
     cause, detail, after_s = feed.first(tau_s, wish=[0, -1.3 * limit_nm])
     assert (cause, after_s) == (
         Cause.SUSTAINED_EFFORT,
@@ -76,15 +76,16 @@ def test_a_hold_that_eases_the_load_is_not_cut():
         ("wam", {"learner_mse": [math.nan]}, Cause.LEARNER_UNHEALTHY, "gaze"),
         ("rover", {"learner_variance": [0, 1e9]}, Cause.LEARNER_UNHEALTHY, "drive"),
     ],
+    ids=["current", "heat", "wam-heat", "flat", "surge", "speed", "angle", "nan", "variance"],
 )
 def test_a_lasting_condition_trips_but_not_a_brief_one_nor_with_the_power_off(rig, fields, cause, culprit):
     feed = Feed(rig)
-    for _ in range(3):
+    for _ in range(4):
         assert feed.first(0.3 * CONFIRM_S, **fields) is None
-        assert feed.first(20) is None
+        assert feed.first(20 if "current_a" in fields else 0.2) is None
     unpowered = Feed(rig)
     unpowered.bare.supervisor.estop(cut=True)
-    assert unpowered.first(20, **fields) is None
+    assert unpowered.first(6, **fields) is None
     found, detail, _ = feed.first(20, **fields)
     assert found == cause
     assert culprit in detail

@@ -137,13 +137,6 @@ def test_a_failing_controller_holds_and_cuts_if_the_hold_fails_too():
     assert not bare.motors.driven.any()
 
 
-def test_a_controllers_alarm_is_a_fault():
-    bare = BareLoop().armed()
-    bare.ticks["alarm"][0, 0] = Cause.NOT_FOLLOWING
-    bare.step(2)
-    assert (bare.causes, bare.mode) == ([Cause.NOT_FOLLOWING], Mode.HOLD)
-
-
 def test_a_silent_imu_holds():
     bare = BareLoop("pantilt").armed()
     bare.imu.silent = True

@@ -4,12 +4,13 @@ from collections import deque
 from pathlib import Path
 
 import gazed.config
+from gazed.config.errors import InputError
 from gazed.config.load import change, load_rig
 from gazed.rt_loop.goals import Drive
 from gazed.rt_loop.tick import State
 from gazed.tools.evaluation.gaze import stage
 from gazed.tools.evaluation.runner import Run
-from gazed.tools.sim.rigs import Setting, build_world
+from gazed.tools.sim.rigs import Setting, build_world, scenario_of
 from support.wam import Cable
 
 from .motors import Odrives, Pucks, Servos, Wheels
@@ -27,8 +28,11 @@ PRESETS = sorted(path.stem for path in Path(gazed.config.__file__).with_name("pr
 
 
 def real_setting(rig, seed):
-    """A scout has one scenario only."""
-    return Setting(None if rig.mechanism and rig.chassis else "real", seed)
+    """The scenario `real`, for every rig that has one."""
+    try:
+        return Setting(scenario_of(rig, Setting("real")), seed)
+    except InputError:
+        return Setting(seed=seed)
 
 
 class Wire(Cable):
