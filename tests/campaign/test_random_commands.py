@@ -9,7 +9,7 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from gazed.config import drive, gaze
+from gazed.config import gaze, wheel_laws
 from gazed.config.errors import Refusal
 from gazed.config.load import change, load_rig
 from gazed.rt_loop.faults import Cause
@@ -76,7 +76,7 @@ class Operator:
         if rig.mechanism and len(rig.mechanism.sway.rms_rad) == rig.mechanism.carrier_axes.stop:
             choices["mechanism.carrier"] = ("hold", "sway", "float")
         if rig.chassis:
-            choices["drive.law"] = get_args(drive.Law)
+            choices["drive.law"] = tuple(wheel_laws.BUILT_IN)
         key = str(self.random.choice(list(choices)))
         self.log.append((round(self.run.now_s, 2), setting := {key: str(self.random.choice(choices[key]))}))
         with contextlib.suppress(Refusal):

@@ -4,7 +4,7 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from gazed.config import drive, gaze
+from gazed.config import gaze, wheel_laws
 from gazed.config.load import load_rig
 from gazed.daemon.picture import Picture
 from gazed.rt_loop.faults import Cause
@@ -126,7 +126,7 @@ def test_the_defaults_leave_the_weakest_laws_alone_at_the_longest_delay(preset, 
 @pytest.mark.parametrize(
     ("preset", "law"),
     [(preset, law) for preset in ("wam", "pantilt", "pantilt-serial") for law in get_args(gaze.Law)]
-    + [("rover", law) for law in get_args(drive.Law)],
+    + [("rover", law) for law in wheel_laws.BUILT_IN],
 )
 def test_the_defaults_leave_every_law_alone(preset, law, delay_ms):
     assert violations_in_a_run(preset, law, delay_ms, 30) == []
