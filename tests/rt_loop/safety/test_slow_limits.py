@@ -66,7 +66,7 @@ def test_a_hold_that_eases_the_load_is_not_cut():
 @pytest.mark.parametrize(
     ("rig", "fields", "cause", "culprit"),
     [
-        ("rover", {"current_a": [0, 40]}, Cause.SUSTAINED_EFFORT, "left wheel"),
+        ("rover", {"current_a": [0, 20]}, Cause.SUSTAINED_EFFORT, "left wheel"),
         ("rover", {"temperature_c": [90]}, Cause.OVERHEATING, "90 °C"),
         ("wam", {"temperature_c": [0, 67]}, Cause.OVERHEATING, "joint 2 is at 67 °C; the limit is 66"),
         ("rover", {"supply_v": [5]}, Cause.SUPPLY_VOLTAGE, "5.0 V"),
