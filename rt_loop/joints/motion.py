@@ -224,6 +224,9 @@ def _carry(motion: Motion, joint: Joint, step_s: float) -> float:
         return follow(joint.servo, step_s, 0.0)
     if motion.carrier != FLOAT:
         return keep(joint.servo)
-    joint.centre_rad = joint.servo.position_rad
-    free_rad_s = FLOAT_FREE_SPEED * joint.speed_limit_rad_s
-    return release(joint.servo, free_rad_s, joint.low_rad + CUSHION_RAD, joint.high_rad - CUSHION_RAD)
+    servo, free_rad_s = joint.servo, FLOAT_FREE_SPEED * joint.speed_limit_rad_s
+    # A late joint is soft, so its cushion must be deep.
+    cushion_rad = CUSHION_RAD + free_rad_s * servo.lag_s + 2 * servo.detent_nm / servo.kp_nm_rad
+    cushion_rad = min(cushion_rad, (joint.high_rad - joint.low_rad) / 4)
+    joint.centre_rad = servo.position_rad
+    return release(servo, free_rad_s, joint.low_rad + cushion_rad, joint.high_rad - cushion_rad)

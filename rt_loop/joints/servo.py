@@ -26,6 +26,8 @@ CREEP_RAD_S = 0.05
 FEEDBACK_SHARE, LEAST_FRICTION_SHARE = 0.5, 0.01
 # A held joint yields at this share of its sustained torque, or at this deflection.
 YIELD_SHARE, YIELD_RAD = 0.5, 0.1
+# A floating joint at rest is kept there by this share of its torque limit, or a wrong mass would move it.
+DETENT_SHARE = 0.02
 # A joint that a torque as large as its friction could throw this far unseen is dithered on a move.
 LURCH_RAD, DITHER_HZ, DITHER_PER_FRICTION = 0.02, 6.0, 8.0
 # Only motion confirms a load: what was gathered against an obstacle is forgotten.
@@ -44,6 +46,7 @@ class Servo(State):
     limit_nm: float
     least_friction_nm: float
     yield_nm: float
+    detent_nm: float
 
     kp_nm_rad: float
     kd_nm_s_rad: float
@@ -70,6 +73,7 @@ def set_up_servo(servo: Servo, rig: Rig, j: int) -> None:
     servo.most_kd_nm_s_rad = mechanism.servo_kd_nm_s_rad[j]
     servo.limit_nm = FEEDBACK_SHARE * mechanism.torque_limit_nm[j]
     servo.least_friction_nm = LEAST_FRICTION_SHARE * mechanism.torque_limit_nm[j]
+    servo.detent_nm = DETENT_SHARE * mechanism.torque_limit_nm[j]
     servo.yield_nm = min(YIELD_SHARE * mechanism.sustained_torque_nm[j] or math.inf, servo.limit_nm)
 
 
@@ -104,11 +108,15 @@ def hold(servo: Servo) -> float:
 
 @kernel
 def release(servo: Servo, free_rad_s: float, low_rad: float, high_rad: float) -> float:
-    """Floats: it resists only beyond the speed `free_rad_s`, and outside the bounds."""
-    servo.reference_rad = min(max(servo.position_rad, low_rad), high_rad)
-    servo.error_rad = servo.reference_rad - servo.position_rad
-    servo.reference_rad_s = clip(servo.speed_rad_s, free_rad_s) if servo.error_rad == 0 else 0.0
-    return _spring_and_damper(servo, 0.0)
+    """Floats. Once past a light detent, it resists only beyond `free_rad_s` and outside the bounds."""
+    if abs(servo.reference_rad - servo.position_rad) > min(servo.detent_nm / servo.kp_nm_rad, YIELD_RAD):
+        servo.is_yielding = True
+    if servo.is_yielding:
+        servo.reference_rad = min(max(servo.position_rad, low_rad), high_rad)
+        servo.is_yielding = abs(servo.speed_rad_s) > CREEP_RAD_S
+    is_free = servo.is_yielding and low_rad <= servo.position_rad <= high_rad
+    servo.reference_rad_s = clip(servo.speed_rad_s, free_rad_s) if is_free else 0.0
+    return keep(servo)
 
 
 @kernel
