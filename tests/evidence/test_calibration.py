@@ -28,7 +28,7 @@ def gaze(rig, truth, seed):
 
 
 def gravity(rig, truth, seed):
-    world, mechanism = build_world(truth, Setting(seed=seed)), truth.mechanism
+    world, mechanism = build_world(truth, Setting("rough", seed)), truth.mechanism
     weighed = mechanism.model_copy(update={"payload_kg": world.plant.machine.payload_kg})
     error = (first_moments(rig.mechanism) - first_moments(weighed)).ravel()
     poses = np.random.default_rng(0).uniform(
@@ -75,7 +75,7 @@ def test_calibration_restores_the_figures(name):
     truth, runs = load_rig(name), []
     for seed in SEEDS:
         wrong = spoiled(truth, seed)
-        new, results, _ = calibrated(wrong, truth, seed)
+        new, results, _ = calibrated(wrong, truth, seed, scenario="rough")
         assert [result.shortfall for result in results if result.shortfall] == []
         runs.append(
             [

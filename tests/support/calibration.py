@@ -37,9 +37,9 @@ def spoiled(rig, seed):
     return change(rig, changes)
 
 
-def calibrated(rig, truth, seed, only=()):
+def calibrated(rig, truth, seed, only=(), scenario="real"):
     """The new rig, the results, and the world that was measured."""
-    operator = StandIn(truth, seed, with_camera=not only or "wheels" in only)
+    operator = StandIn(truth, seed, with_camera=not only or "wheels" in only, scenario=scenario)
     with lockstep_station(rig, operator.world, operator) as station:
         calibration = Calibration(station, parts_of(rig, only))
         calibration.measure()

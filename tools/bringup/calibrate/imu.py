@@ -73,6 +73,8 @@ def solve_imu(stated_rpy_deg: list[float], ups: list[Floats]) -> Result:
         Reading("IMU pitch", "deg", None, pitch_deg, LEVEL_SD_DEG),
         Reading("IMU yaw", "deg", None, yaw_deg, yaw_sd_deg, knows_yaw),
     ]
-    changes = {"devices.imu.rpy_deg": rpy_deg(rpy_rotation([0, 0, knows_yaw * yaw_deg]) @ levelled)}
+    changes = {
+        "devices.imu.rpy_deg": rpy_deg(rpy_rotation([0, 0, knows_yaw * yaw_deg]) @ levelled, stated_rpy_deg)
+    }
     shortfall = "The tips leave the yaw open. Tip the body further both ways, with left and right level."
     return Result("imu", readings, changes, "" if knows_yaw else shortfall)

@@ -43,8 +43,8 @@ class Hands:
 
 
 class _BenchPantilt(PantiltWorld):
-    def __init__(self, rig: Rig, seed: int, hands: Hands) -> None:
-        super().__init__(rig, seed=seed)
+    def __init__(self, rig: Rig, seed: int, hands: Hands, scenario: str) -> None:
+        super().__init__(rig, scenario, seed)
         self._hands = hands
 
     def step(self) -> None:
@@ -62,17 +62,19 @@ class _IndoorScout(ScoutWorld):
 
 
 class StandIn(Operator):
-    """`rig` is the truth, from which `world` is built."""
+    """`rig` is the truth, from which `world` is built. A rig with wheels takes its default scenario."""
 
-    def __init__(self, rig: Rig, seed: int, with_camera: bool = True) -> None:
+    def __init__(self, rig: Rig, seed: int, with_camera: bool = True, scenario: str = "real") -> None:
         super().__init__(consents=True)
         self._hands, self._random = Hands(seed), np.random.default_rng([seed, *b"operator"])
-        self.world: World = build_world(rig, Setting(seed=seed), with_camera=False)
+        self.world: World = build_world(
+            rig, Setting(None if rig.chassis else scenario, seed), with_camera=False
+        )
         world: Any = self.world
         if isinstance(world, ScoutWorld):
             self.world = _IndoorScout(rig, seed, self._hands, with_camera)
         elif isinstance(world, PantiltWorld):
-            self.world = _BenchPantilt(rig, seed, self._hands)
+            self.world = _BenchPantilt(rig, seed, self._hands, scenario)
         elif with_camera and rig.chassis and rig.devices.camera:
             world.camera = camera_on_rover(rig, seed, world.plant.pose, START)
         self._mark_m = rig.gaze.target_m + self._random.normal(0, MARK_PLACED_M, 3)

@@ -4,18 +4,20 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 
 from gazed.config.load import change, load_rig
 from gazed.rt_loop.kinematics.chain import first_moments, rpy_rotation
 from gazed.tools.bringup.calibrate import gravity
 from gazed.tools.bringup.calibrate.driving import Stop, solve_driving
 from gazed.tools.bringup.calibrate.estimate import Undetermined
-from gazed.tools.bringup.calibrate.geometry import into, last_links, stated_mount
+from gazed.tools.bringup.calibrate.geometry import into, last_links, mount_result, stated_mount
 from gazed.tools.bringup.calibrate.imu import solve_imu
 from gazed.tools.bringup.calibrate.pointing import plan_views, solve_pointing
 from gazed.tools.cli.measuring import changes_of
 from support.calibration import angle_deg, camera_miss_deg, spoiled
 
+MOUNTED = load_rig("wam4")
 SIZE_PX = [1280.0, 720.0]
 
 
@@ -85,6 +87,21 @@ def test_a_pantilt_is_not_given_a_pitch_from_a_mark_that_nobody_measured():
 def test_many_typing_errors_are_refused():
     with pytest.raises(Undetermined, match="contradict"):
         pointed("wam", 0.5, slips=4)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(
+    st.sampled_from([[0, 90, 0], [90, -90, 0], [0, 88, 0], [0, 0, -90], [180, 0, 180], [0, 120, 0]]),
+    st.sampled_from([[0, 0, 0], [0.5, -0.2, 1]]),
+    st.lists(st.floats(-2, 2), min_size=3, max_size=3),
+)
+def test_a_calibrated_mount_is_exact_and_stays_readable(stated_deg, trim_deg, turn_deg):
+    rig = change(MOUNTED, {"mechanism.camera_rpy_deg": stated_deg, "mechanism.camera_trim_deg": trim_deg})
+    new = change(rig, mount_result(rig, np.radians(turn_deg), np.zeros(3), "").changes)
+    wanted = stated_mount(rig)[:, :3] @ Rotation.from_rotvec(turn_deg, degrees=True).as_matrix()
+    assert angle_deg(stated_mount(new)[:, :3], wanted) < 0.003
+    allowed_deg = 3 * (np.linalg.norm(turn_deg) + np.linalg.norm(trim_deg)) + 0.002
+    assert new.mechanism.camera_rpy_deg == pytest.approx(stated_deg, abs=allowed_deg)
 
 
 def ups_of(rpy, tip_deg):

@@ -7,8 +7,9 @@ import pytest
 
 from gazed.config.errors import Refusal
 from gazed.config.load import change, load_rig, to_toml
+from gazed.rt_loop.kinematics.chain import first_moments
 from gazed.rt_loop.tick import Phase
-from gazed.tools.bringup.calibrate.gravity import joint_moments
+from gazed.tools.bringup.calibrate.gravity import joint_moments, plan_poses, regressor
 from gazed.tools.bringup.calibrate.guide import Guide
 from gazed.tools.bringup.calibrate.procedure import Calibration
 from gazed.tools.bringup.calibrate.stand_in import StandIn
@@ -75,11 +76,28 @@ def test_bad_usage_is_named(words, cause, capsys):
 @pytest.mark.slow
 def test_a_wam_is_calibrated():
     truth = load_rig("wam")
-    new, results, world = calibrated(spoiled(truth, 0), truth, 0)
+    new, results, world = calibrated(spoiled(truth, 0), truth, 0, scenario="rough")
     truth = change(truth, {"mechanism.payload_kg": float(world.plant.machine.payload_kg)})
     assert not any(result.shortfall for result in results)
     assert abs(joint_moments(new.mechanism) - joint_moments(truth.mechanism))[1:].max() < 0.015
     assert camera_miss_deg(new, truth) < 0.3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("preset", ["pantilt-serial", pytest.param("wam", marks=pytest.mark.evidence)])
+def test_on_a_real_machine_the_masses_take_in_what_else_pulls_on_the_joints(preset):
+    truth = load_rig(preset)
+    new, results, world = calibrated(spoiled(truth, 0), truth, 0, ["gravity", "camera"])
+    assert not any(result.shortfall for result in results)
+    assert camera_miss_deg(new, truth) < 0.6
+    truth = change(truth, {"mechanism.payload_kg": float(world.plant.machine.payload_kg)})
+    drives = world.plant.drives
+    for pose_rad in plan_poses(truth.mechanism):
+        weigh = regressor(truth.mechanism, pose_rad[None])
+        true_nm, found_nm = (weigh @ first_moments(rig.mechanism).ravel() for rig in (truth, new))
+        true_nm += drives["cable_nm_rad"] * (pose_rad - drives["cable_rest_rad"])
+        left = abs(found_nm * drives["torque_gain"] - true_nm) / drives["drawn_coulomb_nm"]
+        assert left[1:].max() < 1
 
 
 @pytest.mark.slow
