@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from gazed.tools.bringup.check import check_rig
 from gazed.tools.bringup.operator import Operator
@@ -13,14 +14,24 @@ from gazed.tools.bringup.station import lockstep_station
 VIEWS = {"the front": 0, "the left": 1, "above": 2}
 
 
+def joint_axes(plant):
+    """Where each joint's axis points, by how the camera turns with it."""
+    pose_rad, rotations = plant.link_position_rad(), []
+    for nudge_rad in [*(0.01 * np.eye(len(pose_rad))), 0]:
+        plant.place(pose_rad + nudge_rad)
+        rotations.append(plant.camera_pose()[1])
+    return Rotation.from_matrix(rotations[:-1] @ rotations[-1].T).as_rotvec()
+
+
 class Watcher(Operator):
-    """Answers from the true motion. It knows a joint's axis from MuJoCo, not from the rig file."""
+    """Answers from the true motion. It knows a joint's axis from the plant, not from the rig file."""
 
     def __init__(self, rig, world):
         super().__init__(consents=True)
         self._world, self._names = world, [rig.axis_name(axis) for axis in range(rig.axes)]
         self._start_rad = self._before_rad = np.array(world.position_rad())
         self.furthest_rad = np.zeros(rig.axes)
+        self._axes = joint_axes(getattr(world, "head", world).plant) if rig.mechanism else []
 
     def say(self, text):
         self._before_rad = np.array(self._world.position_rad())
@@ -36,8 +47,7 @@ class Watcher(Operator):
         if way := re.search(r"turn (\w+)(?:, seen from (.*))?\?", question):
             sense = turned_rad[axis]
             if way[2]:
-                plant = getattr(self._world, "head", self._world).plant
-                sense *= plant.data.xaxis[axis - len(plant.position_rad)][VIEWS[way[2]]]
+                sense *= self._axes[axis][VIEWS[way[2]]]
             self.answer &= (sense > 0) == (way[1] in ("forwards", "anticlockwise"))
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from ...config.rig import Rig
+from ...rt_loop.joints.servo import LATER_THAN_STATED_S
 from .findings import Finding, judge
 from .pulses import Response
 
@@ -14,6 +15,7 @@ FITTED_COUNTS, FITTED_RAD, FITTED_SHARE = 16, 0.005, 0.7
 MOVING_COUNTS = 1.5
 # A drive takes a moment to build up its torque, which link_delay_ms leaves out.
 DRIVE_LAG_S, TOLERANCE_S = 0.001, 0.006
+_PLAY_NOTE = " Or leave it to `gazed tune`, since play in the gears also reads as delay here."
 
 
 def onset_s(rig: Rig, response: Response) -> float:
@@ -48,16 +50,18 @@ def _sample_period_s(response: Response) -> float:
 def check_delay(rig: Rig, axis: int, steps: list[Response]) -> Finding:
     is_joint = axis < rig.joint_axes.stop
     stated_ms = 1e3 * rig.link_delays_s()[axis]
-    excess_s = float(np.median([onset_s(rig, step) for step in steps]))
-    measured_ms = max(stated_ms + 1e3 * excess_s, 0.0)
+    excess_s = max(float(np.median([onset_s(rig, step) for step in steps])), -stated_ms / 1e3)
+    measured_ms = stated_ms + 1e3 * excess_s
     tolerance_s = max(TOLERANCE_S, _sample_period_s(steps[0]))
     suggested_ms = max(round(measured_ms - 1e3 * DRIVE_LAG_S), 0)
     key = f"devices.{'joints' if is_joint else 'wheels'}.link_delay_ms"
+    is_tolerated = is_joint and abs(excess_s - DRIVE_LAG_S) <= LATER_THAN_STATED_S
     return judge(
         f"{rig.axis_name(axis).removeprefix('the ')} delay",
         abs(excess_s - DRIVE_LAG_S) <= tolerance_s,
         f"{measured_ms:.0f} ms from command to sample; link_delay_ms says {stated_ms:g}",
-        f"Set {key} to {suggested_ms} for this axis.",
+        f"Set {key} to {suggested_ms} for this axis." + (_PLAY_NOTE if is_tolerated else ""),
+        "warn" if is_tolerated else "fail",
         delay_ms=round(measured_ms, 1),
         stated_ms=stated_ms,
     )

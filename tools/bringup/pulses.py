@@ -42,6 +42,7 @@ WATCH_S = MAX_DELAY_MS / 1e3 + 0.05
 STILL_S, STILL_WITHIN_S = 0.05, 1.5
 # A head whose weight is off by this share is still held, by a spring too soft to ring.
 WEIGHT_ERROR, SPRING_RAD = 0.3, 0.1
+SLIDE_RAD = JOINT_TRAVEL.step_rad / 2
 
 
 class Strayed(Refusal):
@@ -62,6 +63,10 @@ class Response:
     pulse: Pulse
     records: NDArray[Any]
     """Of every tick, from the one before the pulse."""
+
+    @property
+    def lasting_rad(self) -> Floats:
+        return self.records["position_rad"][-1] - self.records["position_rad"][0]
 
     @property
     def moved_rad(self) -> Floats:
@@ -123,6 +128,13 @@ class OpenLoop(Pilot):
         self._mode, self._phase = ticks["mode"][0], ticks["phase"][0]
         self._phase[:] = Phase.RESTING
 
+    def take_up_sag(self, axis: int) -> None:
+        """A joint sags until friction just holds it. A little more pull takes it off that edge."""
+        sag_rad = self.position_rad[axis] - self.centre_rad[axis]
+        more_rad = np.clip(sag_rad, -JOINT_TRAVEL.step_rad, JOINT_TRAVEL.step_rad)
+        self._weight_nm[axis] -= self._spring_nm_rad[axis] * (sag_rad + more_rad)
+        self.centre_rad[axis] = self.position_rad[axis]
+
     def control(self) -> None:
         self._phase[Part.GAZE] = Phase.PARKING if self._mode[Part.GAZE] == Mode.PARK else Phase.RESTING
         spring_nm = self._spring_nm_rad * (self.centre_rad - self.position_rad)
@@ -149,6 +161,9 @@ class Pulser:
         if part == Part.GAZE:
             # Only while parking do the limits let a joint go back out to its stop.
             self.station.supervisor.disarm()
+        self.settle(0)
+        for axis in range(self.rig.axes):
+            self.pilot.take_up_sag(axis)
         self.settle(0)
 
     def cut(self) -> None:
@@ -177,14 +192,19 @@ class Pulser:
 
     def fire(self, pulse: Pulse) -> Response:
         records = [self.station.ticks.tobytes()]
+        self.pilot.take_up_sag(pulse.axis)
         self.pilot.effort[pulse.axis] = pulse.effort
         try:
             records += self.run_for(pulse.ticks * self.rig.loop.period_s)
         finally:
             self.pilot.effort[pulse.axis] = 0
         records += self.settle(pulse.axis)
-        self.pilot.centre_rad[pulse.axis] = self.position_rad[pulse.axis]
-        return Response(pulse, np.frombuffer(b"".join(records), self.station.ticks.dtype))
+        response = Response(pulse, np.frombuffer(b"".join(records), self.station.ticks.dtype))
+        moved_rad, lasting_rad = response.moved_rad[pulse.axis], response.lasting_rad[pulse.axis]
+        # What it has slid back counts as sag.
+        slid_rad = np.clip(moved_rad - lasting_rad, -SLIDE_RAD, SLIDE_RAD)
+        self.pilot.centre_rad[pulse.axis] = self.position_rad[pulse.axis] + slid_rad
+        return response
 
     def mover(self, response: Response) -> int:
         """The axis that took the pulse. A heavy link shakes light ones, so joints compare by energy."""
@@ -210,18 +230,23 @@ class Pulser:
         assert self.rig.chassis
         return CEILING_SHARE * self.rig.chassis.voltage_limit_v
 
-    def steps(self, pulse: Pulse) -> Iterator[Response]:
-        """Fires pulses, each stronger after one that did too little. Ends when the strongest does so."""
-        axis = pulse.axis
+    def steps(self, pulse: Pulse, must_last: bool = False) -> Iterator[Response]:
+        """Fires pulses, each stronger after one that did too little. Ends when the strongest does so.
+
+        With `must_last`, what the axis slides back afterwards counts only half.
+        """
+        axis, step_rad = pulse.axis, self.travel(pulse.axis).step_rad
         ceiling, longest = self.ceiling(axis), MAX_STRETCH * self.first_pulse(axis, 1).ticks
         while pulse.ticks <= longest:
             response = self.fire(pulse)
-            share = abs(response.moved_rad[self.mover(response)]) / self.travel(axis).step_rad
+            mover = self.mover(response)
             yield response
-            if share >= 1:
+            peak_rad, lasting_rad = abs(response.moved_rad[mover]), abs(response.lasting_rad[mover])
+            if (max(lasting_rad, peak_rad / 2) if must_last else peak_rad) >= step_rad:
                 continue
             if abs(pulse.effort) < ceiling:
-                stronger = abs(pulse.effort) * (GROWTH_WHILE_STUCK if share < STUCK_SHARE else GROWTH)
+                is_stuck = peak_rad < STUCK_SHARE * step_rad
+                stronger = abs(pulse.effort) * (GROWTH_WHILE_STUCK if is_stuck else GROWTH)
                 pulse = Pulse(axis, math.copysign(min(stronger, ceiling), pulse.effort), pulse.ticks)
             else:
                 pulse = Pulse(axis, pulse.effort, math.ceil(GROWTH * pulse.ticks))

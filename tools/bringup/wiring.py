@@ -12,10 +12,10 @@ import numpy as np
 from ...config.rig import Rig
 from ...rt_loop.faults import Cause
 from .findings import Finding, judge
-from .pulses import GROWTH, Pulse, Pulser, Response, inward, placed_at_rest
+from .pulses import GROWTH, JOINT_TRAVEL, STUCK_SHARE, Pulse, Pulser, Response, inward, placed_at_rest
 from .station import Stopped
 
-MAX_STEPS, LIFTS = 8, 3
+MAX_STEPS, LIFTS = 12, 3
 JOLT_SHARPNESS = 8.0
 MIN_CURRENT_A = 0.1
 _VIEWS = (("behind", "the front"), ("the right", "the left"), ("below", "above"))
@@ -44,11 +44,14 @@ class AxisTest:
         self.timed = self.steps
         """Those that show best when it began to."""
         self._inward = inward(self._rig, axis)
-        self._sign = self._pushed = self._inward or self._roomier_way()
-        self._way = positive_way(self._rig, axis, self._sign)
+        self._ways = {sign: positive_way(self._rig, axis, sign) for sign in (1, -1)}
+        self._sign = self._pushed = 1
+        self._from_rad = 0.0
 
     def run(self) -> Finding:
-        pulser, sign = self._pulser, self._sign
+        pulser = self._pulser
+        self._from_rad = pulser.position_rad[self.axis]
+        self._sign = sign = self._inward or -self._sag_way() or self._roomier_way()
         pulser.station.operator.say(f"Watch {self.name}.")
         try:
             first = self._first_step(sign) or self._first_step(-sign)
@@ -61,6 +64,9 @@ class AxisTest:
             return self._reversed(motor=self._pushed * sign < 0, encoder=True)
         if first is None:
             return self._stuck()
+        if (motor := self._idle_motor(first)) is not None:
+            remedy = "Check its cables and its encoder, and that nothing blocks it."
+            return self._fail(f"motor {motor + 1} does not turn with it", remedy)
         if (mover := pulser.mover(first)) != self.axis:
             return self._fail(f"effort on it moved {self._rig.axis_name(mover)}", self._swap_remedy())
         follows = first.moved_rad[self.axis] * first.pulse.effort > 0
@@ -92,14 +98,31 @@ class AxisTest:
         return judge(check, all(agrees), detail, remedy)
 
     def _first_step(self, sign: int) -> Response | None:
-        pulser, self._pushed = self._pulser, sign
-        return next(filter(pulser.is_step, pulser.steps(pulser.first_pulse(self.axis, sign))), None)
+        """A pulse may also jolt loose a joint that its weight or a cable pulls, but not twice running."""
+        pulser, self._pushed, was_odd = self._pulser, sign, False
+        for response in pulser.steps(pulser.first_pulse(self.axis, sign)):
+            is_against = response.moved_rad[self.axis] * sign < 0 and not self._inward
+            is_odd = not self._is_wheel() and (is_against or pulser.mover(response) != self.axis)
+            if pulser.is_step(response) and (was_odd or not is_odd):
+                return response
+            was_odd = is_odd and pulser.is_step(response)
+        return None
+
+    def _idle_motor(self, step: Response) -> int | None:
+        """Of the motors that share this joint, one that is seized or whose encoder is frozen."""
+        if self._is_wheel() or (coupling := self._pulser.station.loop.devices["joints"].coupling) is None:
+            return None
+        motors = np.flatnonzero(coupling[:, self.axis])
+        turned_rad = np.ptp(
+            step.records["position_rad"][:, self._rig.joint_axes] @ coupling[motors].T, axis=0
+        )
+        return int(motors[turned_rad.argmin()]) if turned_rad.min() < STUCK_SHARE * turned_rad.max() else None
 
     def _offset_rad(self) -> float:
-        return self._pulser.position_rad[self.axis] - self._pulser.start_rad[self.axis]
+        return self._pulser.position_rad[self.axis] - self._from_rad
 
     def _walk_out(self, first: Response) -> None:
-        steps = itertools.chain([first], self._pulser.steps(first.pulse))
+        steps = itertools.chain([first], self._pulser.steps(first.pulse, must_last=not self._inward))
         for step in itertools.islice(steps, LIFTS if self._inward else MAX_STEPS):
             self._keep(step)
             if abs(self._offset_rad()) >= self._pulser.travel(self.axis).visible_rad:
@@ -112,7 +135,8 @@ class AxisTest:
         gentle: Pulse = pulser.first_pulse(self.axis, 1) if self._inward else out
         steps = pulser.steps(replace(gentle, effort=-np.sign(out.effort) * abs(gentle.effort) / GROWTH))
         for _ in range(4 * MAX_STEPS):
-            if way * self._offset_rad() < pulser.travel(self.axis).step_rad / 2:
+            left_rad = way * (pulser.position_rad[self.axis] - pulser.start_rad[self.axis])
+            if left_rad < pulser.travel(self.axis).step_rad / 2:
                 return
             if (step := next(steps, None)) is None:
                 return
@@ -131,9 +155,9 @@ class AxisTest:
 
     def _ask_eye(self, follows: bool) -> Finding:
         station = self._pulser.station
-        seen = positive_way(self._rig, self.axis, 1 if self._offset_rad() > 0 else -1)
+        seen = self._ways[1 if self._offset_rad() > 0 else -1]
         station.prompt_rehearsal(f"By its encoder, {self.name} turned {seen}.")
-        went_right = station.ask(f"Did {self.name} turn {self._way}?")
+        went_right = station.ask(f"Did {self.name} turn {self._ways[self._sign]}?")
         if went_right is None and follows:
             remedy = "On the robot, check again without --yes, and watch it."
             detail = "its reading follows its effort, but nobody said whether it turned the right way"
@@ -144,7 +168,7 @@ class AxisTest:
         if not went_right and station.ask(f"Was it {self.name} that turned?") is False:
             return self._fail("another axis turned in its place", self._swap_remedy())
         if went_right and follows:
-            return self._passed(f"it turned {self._way}")
+            return self._passed(f"it turned {self._ways[self._sign]}")
         return self._reversed(motor=not went_right, encoder=went_right != follows)
 
     def _stuck(self) -> Finding:
@@ -181,6 +205,12 @@ class AxisTest:
         if self._driver() == "wam":
             return "Check devices.joints.gear_ratios: one reversed motor of a differential swaps its joints."
         return "Check the order of devices.joints.ids, and that each encoder goes with its own motor."
+
+    def _sag_way(self) -> int:
+        """Which way a joint had sagged before its test, which then takes it back. Otherwise 0."""
+        sag_rad = self._from_rad - self._pulser.start_rad[self.axis]
+        has_sagged = abs(sag_rad) > JOINT_TRAVEL.step_rad and not (self._is_wheel() or self._inward)
+        return int(np.sign(sag_rad)) if has_sagged else 0
 
     def _roomier_way(self) -> int:
         mechanism, axis = self._rig.mechanism, self.axis

@@ -37,7 +37,9 @@ def watched(preset, world, *settings):
 
 def assert_sound(preset, scenario, seed):
     findings = watched(preset, world_of(preset, scenario=scenario, seed=seed))
-    assert {name: f.detail for name, f in findings.items() if f.verdict in ("warn", "fail")} == {}
+    # Play in a real machine's gears reads as delay.
+    doubts = {name: f.detail for name, f in findings.items() if f.verdict == "warn" and "delay" not in name}
+    assert failures(findings) | doubts == {}
     for kind in ("wiring", "delay"):
         assert sum(name.endswith(kind) for name in findings) == load_rig(preset).axes
     assert any(name.endswith("watchdog") for name in findings)
@@ -48,14 +50,18 @@ def assert_sound(preset, scenario, seed):
     ["rover", "pantilt-serial", "wam", *(pytest.param(p, marks=slow) for p in ("pantilt", "wam4", "scout"))],
 )
 def test_a_sound_rig_passes(preset):
-    assert_sound(preset, None, 0)
+    assert_sound(preset, "real" if preset == "wam" else None, 0)
 
 
 @evidence
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(
     ("preset", "scenario"),
-    [(preset, s) for preset in ("wam", "pantilt", "pantilt-serial") for s in ("rough", "ideal", "stiff")]
+    [
+        (preset, s)
+        for preset in ("wam", "pantilt", "pantilt-serial")
+        for s in ("real", "rough", "ideal", "stiff")
+    ]
     + [("rover", s) for s in ("nominal", "family", "backlash", "jitter", "paper")],
 )
 def test_every_sound_plant_passes(preset, scenario, seed):
@@ -139,6 +145,13 @@ def test_a_reversed_wam_motor(motor, fault):
         assert any(f"joint {joint}" in f"{name} {detail}" for joint in coupled)
 
 
+@pytest.mark.parametrize("motor", [4, pytest.param(2, marks=evidence)])
+def test_a_frozen_motor_of_a_differential_is_named(motor):
+    world = world_of("wam", scenario="real")
+    world.wam.pucks[motor].frozen = True
+    assert list(failures(watched("wam", world)).values()) == [f"motor {motor + 1} does not turn with it"]
+
+
 @slow
 def test_a_jammed_joint():
     world = world_of("pantilt-serial")
@@ -182,10 +195,13 @@ def test_with_nobody_watching_only_the_wire_decides(reversed_parts, verdict):
 )
 def test_the_real_delay_is_measured(preset, true_ms, stated_ms, within_ms):
     key = f"devices.{'wheels' if preset == 'rover' else 'joints'}.link_delay_ms"
-    findings = watched(preset, world_of(preset, f"{key}={true_ms}"), f"{key}={stated_ms}")
+    world = world_of(preset, f"{key}={true_ms}", scenario="nominal" if preset == "rover" else "rough")
+    findings = watched(preset, world, f"{key}={stated_ms}")
     delays = {name: f.measured["delay_ms"] for name, f in findings.items() if name.endswith("delay")}
     assert list(delays.values()) == pytest.approx([true_ms] * load_rig(preset).axes, abs=within_ms)
-    assert list(failures(findings)) == (list(delays) if true_ms != stated_ms else [])
+    verdict = {0: "pass", 10: "warn"}.get(abs(true_ms - stated_ms), "fail")
+    assert {findings[name].verdict for name in delays} == {verdict}
+    assert failures(findings).keys() <= delays.keys()
 
 
 def test_wheels_whose_watchdog_is_too_slow():

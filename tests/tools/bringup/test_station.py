@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 
 from gazed.config.errors import Refusal
-from gazed.config.load import load_rig
+from gazed.config.load import change, load_rig
 from gazed.daemon.claims import Claims
 from gazed.daemon.client import signal_stop
 from gazed.daemon.places import control_socket
 from gazed.rt_loop.faults import Cause
+from gazed.tools.bringup.calibrate.guide import Guide
 from gazed.tools.bringup.operator import Operator
 from gazed.tools.bringup.station import Stopped, lockstep_station, open_station
 from gazed.tools.sim.rigs import Setting, build_world
@@ -80,7 +81,9 @@ def test_an_emergency_stop_holds_until_the_operator_says_more():
         def poll(self):
             if station.now_s > 9 and not held:
                 held.append(station.world.position_rad()[1])
-                station.interrupted = True
+                station.interrupt(signal.SIGINT)
+            elif station.supervisor.faults and not held:
+                station.interrupt(signal.SIGHUP if station.now_s < 7 else signal.SIGTERM)
             return False
 
     held, world = [], build_world(HEAD, Setting())
@@ -89,6 +92,15 @@ def test_an_emergency_stop_holds_until_the_operator_says_more():
         station.supervisor.estop()
     assert held[0] < 0.7
     assert world.position_rad() == pytest.approx(HEAD.mechanism.rest_rad, abs=0.05)
+
+
+def test_a_tool_runs_under_the_slow_limits():
+    world = build_world(HEAD, Setting())
+    weak = change(HEAD, {"mechanism.sustained_torque_nm": [0.01, 0.01]})
+    with pytest.raises(Stopped, match="sustained"), lockstep_station(weak, world, Operator(True)) as station:
+        Guide(station)
+        unfolded(station)
+        station.run_for(20)
 
 
 def test_devices_that_a_daemon_holds_are_refused(unplugged_rig):
