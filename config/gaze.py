@@ -13,7 +13,7 @@ Optional = Annotated[float, Field(ge=0, le=20)]
 
 
 class Gaze(Section):
-    """Gains follow from the delay and `mechanism.inertia_kg_m2`; each `_scale` multiplies one of them."""
+    """Gains follow from the delay, the inertia and what is measured; each `_scale` multiplies one of them."""
 
     law: Annotated[Law, AnyCase] = live("predictive")
     """`predictive` learns the head's dynamics and looks across the delay; `fel` learns from `pd`."""
@@ -35,11 +35,11 @@ class Gaze(Section):
     control_scale: Scale = live(1.0)
     """Bandwidth with which `predictive` closes the predicted error."""
     observer_scale: Scale = live(1.0)
-    """Bandwidth with which `predictive` follows the encoders. Lower it if the motors hiss."""
+    """Bandwidth with which `predictive` follows the encoders."""
     disturbance_scale: Scale = live(1.0)
     """Bandwidth with which `predictive` takes up a load that its model lacks."""
     hop_scale: Optional = live(1.0)
-    """Speed below which `predictive` moves a sticky joint in hops. 0 is quieter and less accurate."""
+    """Speed below which `predictive` moves a sticky joint in hops. 0 makes it creep instead."""
     learning: bool = live(True)
     """False freezes the weights."""
 

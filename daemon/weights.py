@@ -16,7 +16,7 @@ import structlog
 from numpy.typing import NDArray
 
 from ..config.rig import Rig
-from ..rt_loop.controller import Arrays
+from ..rt_loop.controller import Arrays, prefixed, under
 from ..rt_loop.faults import Cause
 from ..rt_loop.tick import TICK, Mode, Part
 from .disk import read_archive, replace_file
@@ -24,7 +24,7 @@ from .disk import read_archive, replace_file
 if TYPE_CHECKING:
     from ..rt_loop.pilot import Pilot
 
-FORMAT = 1
+FORMAT, TAUGHT_FORMAT = 2, 1
 # A learner must work this long, since the start or since it last fell back, before it is believed.
 TRUSTED_AFTER_S = 10.0
 MAX_LESSON_INTERVAL_S = 1.0
@@ -42,25 +42,33 @@ _MODELLED = {
     | {"mass_kg", "centre_of_mass_m", "payload_kg", "payload_centre_m"},
     "chassis": {"wheel_radius_m", "half_track_m"},
 }
+# Since format 2, also whatever turns a command into torque or a count into an angle, and the IMU's place.
+_MEANT: dict[str, Any] = {
+    "mechanism": {"dh_theta_deg", "link_inertia_kg_m2", "base_position_m", "torque_limit_nm"}
+}
+_MOTORS = {"ids", "torque_constant_nm_a", "direction", "gear_ratio", "gear_ratios", "counts_per_turn", "name"}
+_MOTORS |= {"options", "right_channel", "right", "left"}
+_MEANT |= {"devices": {"joints": _MOTORS, "wheels": _MOTORS, "imu": {"position_m", "rpy_deg"}}}
 
 _log = structlog.get_logger()
 
 
-def fingerprint(rig: Rig) -> str:
+def fingerprint(rig: Rig, version: int = FORMAT) -> str:
     motors = [dict(section)["driver"] for section in (rig.devices.joints, rig.devices.wheels) if section]
     facts = [rig.model_dump(include=_MODELLED), motors, rig.link_delays_s()]
+    facts += [rig.model_dump(include=_MEANT, mode="json")] * (version > 1)
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:12]
 
 
-def weights_path(rig: Rig, state_directory: Path) -> Path:
+def weights_path(rig: Rig, state_directory: Path, version: int = FORMAT) -> Path:
     """Each model has its own file, so an experiment leaves the usual weights alone."""
-    return state_directory / "weights" / f"{rig.name}-{fingerprint(rig)}.npz"
+    return state_directory / "weights" / f"{rig.name}-{fingerprint(rig, version)}.npz"
 
 
 def load_weights(pilot: "Pilot", state_directory: Path) -> str:
     """Starts `pilot` from what was saved if that is fit for it, and says what happened."""
     shelves = _shelves(pilot.rig, state_directory, pilot.learned())
-    return " ".join(shelf.load(pilot) for shelf, _ in shelves) or "This rig learns nothing."
+    return " ".join(shelf.load_all(pilot) for shelf, _ in shelves) or "This rig learns nothing."
 
 
 def write_weights(rig: Rig, state_directory: Path, arrays: Arrays) -> None:
@@ -156,12 +164,24 @@ class _Shelf:
     noun: str
     path: Path
     fingerprint: str
+    version: int
+    earlier: "_Shelf | None" = None
+    """Where the last format kept the same. That file is only ever read."""
+
+    def load_all(self, pilot: "Pilot") -> str:
+        """The earlier file first: it may hold a learner that has not been saved since."""
+        if not (self.earlier and self.earlier.path.exists()):
+            return self.load(pilot)
+        outcome = self.earlier.load(pilot)
+        return self.load(pilot) if self.path.exists() else outcome
 
     def load(self, pilot: "Pilot") -> str:
         try:
             try:
                 # A learner that never earned a save keeps its prior.
-                pilot.adopt({name: array.copy() for name, array in pilot.learned().items()} | self._read())
+                untrained = {name: array.copy() for name, array in pilot.learned().items()}
+                saved = self._read()
+                pilot.adopt(untrained | (_from_format_1(saved, untrained) if self.version == 1 else saved))
             except ValueError as reason:
                 return (
                     f"Starting without {self.noun}: {reason}. The file is set aside as {self._set_aside()}."
@@ -180,7 +200,7 @@ class _Shelf:
             pass
         except ValueError:
             self._set_aside()
-        about = json.dumps({"format": FORMAT, "fingerprint": self.fingerprint})
+        about = json.dumps({"format": self.version, "fingerprint": self.fingerprint})
         members: dict[str, Any] = kept | arrays | {_ABOUT: np.array(about)}
         archive = io.BytesIO()
         np.savez(archive, **members)
@@ -192,8 +212,8 @@ class _Shelf:
         about = json.loads(str(arrays.pop(_ABOUT, "null"))[:MAX_ABOUT_CHARACTERS])
         if not isinstance(about, dict) or any(array.dtype.kind != "f" for array in arrays.values()):
             raise ValueError("it is not a file that gazed saved")
-        if about.get("format") != FORMAT:
-            raise ValueError(f"its format is {about.get('format')!r}, and this gazed reads {FORMAT}")
+        if about.get("format") != self.version:
+            raise ValueError(f"its format is {about.get('format')!r}, and this gazed reads {self.version}")
         if about.get("fingerprint") != self.fingerprint:
             raise ValueError("it belongs to another rig or model")
         return arrays
@@ -205,11 +225,32 @@ class _Shelf:
 
 def _shelves(rig: Rig, state_directory: Path, arrays: Arrays) -> list[tuple[_Shelf, Arrays]]:
     """What an operator taught has its own file: it outlives the weights, and any change of model."""
-    weights = _Shelf("learned weights", weights_path(rig, state_directory), fingerprint(rig))
-    goal = _Shelf("a taught docking goal", weights.path.with_name(f"{rig.name}-dock.npz"), rig.name)
+    weights = None
+    for version in range(1, FORMAT + 1):
+        path = weights_path(rig, state_directory, version)
+        weights = _Shelf("learned weights", path, fingerprint(rig, version), version, weights)
+    assert weights
+    goal = _Shelf(
+        "a taught docking goal", weights.path.with_name(f"{rig.name}-dock.npz"), rig.name, TAUGHT_FORMAT
+    )
     taught = {name: array for name, array in arrays.items() if _TAUGHT in name}
     learned = {name: array for name, array in arrays.items() if name not in taught}
     return [(shelf, some) for shelf, some in ((weights, learned), (goal, taught)) if some]
+
+
+def _from_format_1(saved: Arrays, untrained: Arrays) -> Arrays:
+    """Imported on demand, so that a rig loads only its own kernels."""
+    gaze, wheels = "gaze/predictive", "drive/wheels"
+    arrays = {name: array for name, array in saved.items() if not name.startswith(f"{gaze}/")}
+    if len(arrays) < len(saved):
+        from ..rt_loop.laws.gaze.format_1 import from_format_1
+
+        arrays |= prefixed(gaze, from_format_1(under(gaze, saved), under(gaze, untrained)))
+    if wheels in saved and wheels in untrained and saved[wheels].shape != untrained[wheels].shape:
+        from ..rt_loop.laws.wheel.weights import from_format_1
+
+        arrays[wheels] = from_format_1(saved[wheels])
+    return arrays
 
 
 def _part_of(name: str) -> Part:

@@ -1,5 +1,6 @@
 """Compiles kernels with Numba, and allocates the state they work on."""
 
+import contextlib
 import functools
 import hashlib
 import inspect
@@ -61,6 +62,8 @@ def _compile(function: F, fastmath: bool | set[str]) -> F:
     if compiled is not function:
         # Numba looks at the kernel's own file only, so after an upgrade it would run stale callees.
         compiled._cache._cache_file._source_stamp = _source_digest(function.__module__)
+        # A full disk, or a limit on file size, only means that the next start compiles again.
+        compiled._cache._guard_against_spurious_io_errors = lambda: contextlib.suppress(OSError)
     return compiled
 
 

@@ -46,7 +46,6 @@ class Tracker:
         self._locate_target(self._grid_time())
         self._remember()
         self._report_idle()
-        self._head["seen_before"] = 1
 
     def start(self) -> None:
         """Begins from rest, at the present angles and effort."""

@@ -86,3 +86,13 @@ def propagate(P: Floats, F: Floats, FP: Floats) -> None:
             for k in range(size):
                 total += FP[i, k] * F[j, k]
             P[i, j] = total
+
+
+@kernel
+def bound_weight(w: Floats, P: Floats, p: int, low: float, high: float) -> None:
+    """Brings w[p] within bounds, and the weights that are correlated with it along. Clipping it alone
+    would leave them to make up for it, again and again."""
+    excess = w[p] - min(max(w[p], low), high)
+    if excess != 0.0 and P[p, p] > 0.0:
+        for i in range(len(w)):
+            w[i] -= excess * P[max(i, p), min(i, p)] / P[p, p]

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 
@@ -104,10 +105,8 @@ def _flipped(path):
 
 
 def _newer(path):
-    with pytest.MonkeyPatch.context() as patch:
-        path.unlink()
-        patch.setattr(weights, "FORMAT", 2)
-        write_weights(RIG, path.parents[1], trained())
+    about = {"format": weights.FORMAT + 1, "fingerprint": fingerprint(RIG)}
+    np.savez(path, about=json.dumps(about), **trained())
 
 
 SPOILERS = {
@@ -171,3 +170,23 @@ def test_a_taught_goal_needs_no_learner_and_outlives_a_change_of_model(tmp_path)
         session(tmp_path, {"drive/dock/taught": taught}, rig=load_rig("rover"))
     load_weights(Docker, tmp_path)
     assert Docker.arrays["drive/dock/taught"].all()
+
+
+@pytest.mark.parametrize(
+    ("name", "setting"),
+    [
+        ("pantilt", "devices.joints.torque_constant_nm_a=[0.25,0.5]"),
+        ("pantilt", "devices.joints.gear_ratio=[1,2]"),
+        ("pantilt", "devices.joints.direction=[-1,1]"),
+        ("pantilt", "devices.joints.counts_per_turn=[8192,16384]"),
+        ("pantilt", "devices.imu.rpy_deg=[180,0,0]"),
+        ("pantilt", "devices.imu.position_m=[0.2,0,0]"),
+        ("pantilt", "mechanism.dh_theta_deg=[10,0]"),
+        ("pantilt-serial", "devices.joints.ids=[2,1]"),
+        ("wam", "devices.joints.gear_ratios=[-42,28.25,-16.8155,-18,9.48,9.48,-14.93]"),
+        ("rover", "devices.wheels.counts_per_turn=1000"),
+        ("rover", "devices.wheels.left.motor_reversed=true"),
+    ],
+)
+def test_whatever_changes_what_a_weight_means_gets_a_file_of_its_own(name, setting):
+    assert fingerprint(load_rig(name, [setting])) != fingerprint(load_rig(name))

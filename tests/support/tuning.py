@@ -46,7 +46,9 @@ def heavy_world(rig, seed, *, swaying=True):
     if rig.devices.joints.driver == "wam":
         wrist = heavy_joints(rig.mechanism, WAM_PHYSICS[ARM_JOINTS:])
         return WamWorld(rig, physics=WAM_PHYSICS[:ARM_JOINTS] + wrist)
-    joints = heavy_joints(rig.mechanism, head.head_physics(rig.devices.joints.driver == "dynamixel"))
+    joints = heavy_joints(
+        rig.mechanism, head.head_physics(rig.mechanism, rig.devices.joints.driver == "dynamixel", [1, 1])
+    )
     motion = GeneratedMotion(seed) if swaying else GeneratedMotion(seed, tuple(np.zeros(3)))
     with mock.patch.object(head, "head_physics", return_value=joints):
         # An ideal IMU, since its drift would hide what the gains do.

@@ -6,6 +6,7 @@ from pathlib import Path
 from ...config.base import MAX_DELAY_MS
 from ...config.load import change, load_rig
 from ...config.rig import Rig
+from ...config.wheel_laws import wheel_law_names
 from ..sim.rigs import Setting
 from .common import bounded
 
@@ -21,7 +22,9 @@ def add_setting_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="draws the plant and its motion",
     )
-    parser.add_argument("--motion", type=Path, metavar="CSV", help="recorded body rates, for a pan-tilt")
+    body = parser.add_mutually_exclusive_group()
+    body.add_argument("--still", action="store_true", help="the body under a pan-tilt stands still")
+    body.add_argument("--motion", type=Path, metavar="CSV", help="recorded body rates, for a pan-tilt")
     parser.add_argument("--plant", metavar="MODULE:NAME", help="your own physics behind the emulators")
 
 
@@ -33,7 +36,7 @@ def add_law_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def setting_from(arguments: argparse.Namespace) -> Setting:
-    return Setting(arguments.scenario, arguments.seed, arguments.motion, arguments.plant)
+    return Setting(arguments.scenario, arguments.seed, arguments.motion, arguments.plant, arguments.still)
 
 
 def rig_from(arguments: argparse.Namespace) -> Rig:
@@ -49,5 +52,5 @@ def rig_from(arguments: argparse.Namespace) -> Rig:
 
 def law_key(rig: Rig, law: str) -> str:
     """The setting that `law` is a value of."""
-    is_wheel_law = repr(law.lower()) in repr(type(rig.drive).model_fields["law"].annotation)
+    is_wheel_law = law.lower() in wheel_law_names()
     return "drive.law" if rig.chassis and (is_wheel_law or not rig.mechanism) else "gaze.law"

@@ -13,11 +13,11 @@ from ...config.rig import Rig
 from ...rt_loop.compiler import Floats
 from ...rt_loop.tick import Part
 from ..evaluation import gaze
-from ..evaluation.rms import rms
+from ..evaluation.measures import jitter, rms
 from .stage import Row, Stage
 
 DELAY_MS = 100.0
-SETTLING_S, LEARNING_S, SCORED_S = 2.0, 10.0, 8.0
+SETTLING_S, LEARNING_S, SCORED_S = 2.0, 14.0, 8.0
 # A 640×480 image of a Kinect's field of view.
 FOCAL_PX, HALF_WIDTH_PX, HALF_HEIGHT_PX = 525, 320, 240
 COLOURS = ("#d1495b", "#00798c")
@@ -41,17 +41,26 @@ def show_gaze(
         stage.disarm()
         stage.wait_until("Parking", lambda: stage.phase(Part.GAZE) == "off")
     time_s, seen_m = target_in_camera_frame(stage.trace, rig.gaze.target_m)
-    error_rad = np.arctan2(np.hypot(seen_m[:, 0], seen_m[:, 1]), seen_m[:, 2])
+    assert rig.mechanism
+    errors_rad, head = gaze.image_angles_rad(seen_m), rig.mechanism.head
+    effort_nm = np.array([row["effort"] for row in stage.trace])[:, head]
     during = {name: (start <= time_s) & (time_s <= end) for name, (start, end) in spans_s.items()}
-    rms_rad = {name: rms(error_rad[rows]) for name, rows in during.items()}
+    result = {
+        "jitter": {name: jitter(errors_rad[rows]) for name, rows in during.items()},
+        "rms_error": {name: rms(np.linalg.norm(errors_rad[rows], axis=1)) for name, rows in during.items()},
+        "rms_effort": {name: max(map(rms, effort_nm[rows].T)) for name, rows in during.items()},
+    }
+    jitters_rad = result["jitter"]
+    scores = {
+        n: f"{1e3 * jitters_rad[n]:.1f} mrad of jitter for {result['rms_effort'][n]:.2f} N·m" for n in during
+    }
     shown = (start_s <= time_s) & (time_s <= spans_s[law][1])
     title = f"Where the target sat in the image ({rig.name}, simulated, feedback {delay_ms:g} ms late)"
-    _draw(title, time_s - start_s, seen_m, error_rad, during, rms_rad, shown).savefig(picture, dpi=100)
-    lines = [f"{name:<12}{1e3 * rms:6.1f} mrad RMS off the target" for name, rms in rms_rad.items()]
-    lines.append(
-        f"{law} has 1/{rms_rad['pid'] / rms_rad[law]:.0f} of the error after {LEARNING_S:g} s of learning."
-    )
-    return {"delay_ms": delay_ms, "rms_error": rms_rad} | stage.timing, "\n".join(lines)
+    _draw(title, time_s - start_s, seen_m, effort_nm, during, scores, shown).savefig(picture, dpi=100)
+    lines = [f"{name:<12}{score} RMS" for name, score in scores.items()]
+    ratio = jitters_rad["pid"] / jitters_rad[law]
+    lines.append(f"{law} has 1/{ratio:.0f} of the jitter after {LEARNING_S:g} s of learning.")
+    return {"delay_ms": delay_ms} | result | stage.timing, "\n".join(lines)
 
 
 def target_in_camera_frame(trace: list[Row], target_m: list[float]) -> tuple[Floats, Floats]:
@@ -65,15 +74,18 @@ def _draw(
     title: str,
     time_s: Floats,
     seen_m: Floats,
-    error_rad: Floats,
+    effort_nm: Floats,
     during: dict[str, Any],
-    rms_rad: dict[str, float],
+    scores: dict[str, str],
     shown: Any,
 ) -> Figure:
-    figure = Figure(figsize=(9, 6), layout="constrained")
+    figure = Figure(figsize=(9, 7.5), layout="constrained")
     figure.suptitle(title)
-    axes = figure.subplot_mosaic([list(during), ["history"] * 2], height_ratios=[2.2, 1])
-    history = axes["history"]
+    axes = figure.subplot_mosaic([list(during), ["history"] * 2, ["effort"] * 2], height_ratios=[2.2, 1, 1])
+    history, effort = axes["history"], axes["effort"]
+    history.sharex(effort)
+    error_rad = np.linalg.norm(gaze.image_angles_rad(seen_m), axis=1)
+    effort.plot(time_s[shown], effort_nm[shown], color="0.65", linewidth=0.6)
     history.semilogy(
         time_s[shown], 1e3 * error_rad[shown], color="0.65", linewidth=0.7, label="settling, learning"
     )
@@ -86,9 +98,11 @@ def _draw(
         image.set(
             xlim=(-HALF_WIDTH_PX / 2, HALF_WIDTH_PX / 2), ylim=(HALF_HEIGHT_PX / 2, -HALF_HEIGHT_PX / 2)
         )
-        image.set(aspect="equal", title=f"{law}: {1e3 * rms_rad[law]:.1f} mrad RMS")
+        image.set(aspect="equal", title=f"{law}: {scores[law]}")
         image.set_xlabel("pixels from the centre of a 640×480 image")
         history.semilogy(time_s[rows], 1e3 * error_rad[rows], color=colour, linewidth=0.9, label=law)
-    history.set(xlabel="time, s", ylabel="error, mrad", ylim=(0.1, None))
+        effort.plot(time_s[rows], effort_nm[rows], color=colour, linewidth=0.6)
+    effort.set(xlabel="time, s", ylabel="each joint's torque, N·m")
+    history.set(ylabel="error, mrad", ylim=(0.1, None))
     history.legend(loc="upper right", ncols=3, frameon=False)
     return figure

@@ -118,7 +118,13 @@ def live_stage(rig: Rig, setting: Setting, progress: Progress) -> Iterator[Stage
         trace_file = Path(name, "trace.jsonl")
         with (
             simulated(
-                patient(rig), setting.scenario, setting.seed, setting.motion, trace_file, setting.plant
+                patient(rig),
+                setting.scenario,
+                setting.seed,
+                setting.motion,
+                trace_file,
+                setting.plant,
+                setting.is_still,
             ) as simulator,
             _daemon(simulator.rig, Path(name)) as client,
         ):

@@ -18,4 +18,4 @@ def sensed_sight(mechanism: Mechanism, angles_rad: Floats, target_m: Floats) -> 
         (x, y, z), cos, sin = point_m.T, np.cos(angle_rad), np.sin(angle_rad)
         turned_m = [cos * x + sin * y - mechanism.dh_a_m[j], cos * y - sin * x, z - mechanism.dh_d_m[j]]
         point_m = into([mechanism.dh_alpha_deg[j], 0.0, 0.0], np.column_stack(turned_m))
-    return into(mechanism.camera_rpy_deg, point_m - mechanism.camera_position_m)
+    return into(mechanism.camera_mount_rpy_deg, point_m - mechanism.camera_position_m)

@@ -7,6 +7,7 @@ import numpy as np
 from ...rt_loop.compiler import Floats
 from ...rt_loop.gaze.tracker import Tracker
 from ...rt_loop.laws.gaze.model import SHAPE
+from ...rt_loop.laws.gaze.predictive import Predictive
 from ...rt_loop.learning.network import Shape
 from .lessons import GAZE_LAW
 from .outcome import Fit, Outcome
@@ -18,14 +19,20 @@ _SEED = 0
 
 class GazeRefit:
     def __init__(self, tracker: Tracker) -> None:
-        self._learner = tracker.laws.learners[GAZE_LAW]
-        self._training = self._learner.arrays()["training"][0]
+        learner = tracker.laws.learners[GAZE_LAW]
+        assert isinstance(learner, Predictive)
+        self._learner = learner
         self._lessons: list[tuple[Floats, ...]] = []
 
     def note(self) -> None:
-        """Keeps the lesson that the law has just had."""
-        training, model = self._training, self._training["model"]
-        parts = model["features"], model["inputs"], training["target"], training["variances"]
+        """Keeps the lesson that the law has just had: its slopes are the features."""
+        training, w = self._learner.training, self._learner.weights
+        outputs = SHAPE.size - SHAPE.split(w)[2].size
+        features = training.jacobian[:, : SHAPE.features]
+        target = (
+            features @ w[: SHAPE.features] + training.jacobian[:, outputs:] @ w[outputs:] + training.errors_nm
+        )
+        parts = features, self._learner.observer.model.inputs, target, training.variances
         self._lessons.append(tuple(part.copy() for part in parts))
 
     def fits(self, outcome: Outcome, methods: Sequence[str], sizes: Sequence[int]) -> Iterator[Fit]:

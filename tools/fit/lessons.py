@@ -9,6 +9,7 @@ from ...daemon.recording.layout import Ticks, ticks_run
 from ...rt_loop.compiler import Floats
 from ...rt_loop.drive.controller import DriveController
 from ...rt_loop.gaze.tracker import Tracker
+from ...rt_loop.laws.gaze.predictive import Predictive
 from ...rt_loop.laws.wheel.situation import shown
 from ...rt_loop.learning.ekf import SKIP
 from ...rt_loop.tick import Mode, Part, Phase
@@ -23,17 +24,23 @@ class Lesson(NamedTuple):
 
 
 def gaze_lessons(tracker: Tracker, tick: Ticks, recorded: Ticks) -> Iterator[Lesson]:
-    """Each is the head's torques over one smoothing window."""
+    """Each is the observer's error since the last, as a torque."""
     learner = tracker.laws.learners[GAZE_LAW]
-    training, effort = learner.arrays()["training"][0], tick["effort"][0]
+    assert isinstance(learner, Predictive)
+    training, effort = learner.training, tick["effort"][0]
     tracking = recorded["phase"][:, Part.GAZE] == Phase.TRACKING
     for row, starts in _play(tick, recorded, tracking):
         tracker.observe()
         effort[:] = recorded["effort"][row]
         if starts:
             learner.start()
-        if tracking[row] and learner.learn() and (used := training["variances"] != SKIP).any():
-            yield Lesson(row, np.where(used, training["torque"], np.nan), training["errors"].copy())
+        if tracking[row]:
+            learner.control()
+            # The recorded torques hold no sweep of this learner's. The robot will make its own.
+            learner.observer.responses["is_sweeping"] = False
+            if learner.learn():
+                measured = np.where(training.variances != SKIP, training.effort_nm, np.nan)
+                yield Lesson(row, measured, training.errors_nm.copy())
 
 
 def wheel_lessons(

@@ -18,7 +18,7 @@ from ...rt_loop.compiler import Floats, new_record
 from ...rt_loop.controller import Arrays
 from ...rt_loop.drive.controller import DriveController
 from ...rt_loop.gaze.controller import GazeController
-from ...rt_loop.laws.gaze.model import HIDDEN
+from ...rt_loop.laws.gaze.constants import HIDDEN
 from ...rt_loop.pilot import Pilot
 from ...rt_loop.tick import TICK, Part
 from .gaze_refit import GazeRefit

@@ -1,7 +1,6 @@
 """Tunes `pid` or `pd` on a rough plant: python -m gazed.tools.research.search_gaze RIG LAW [DELAY_MS...]
 
-It starts from the rig's own gains and prints the best `[gaze]` scales. On the WAM it also prints the rows
-that belong in the schedules of rt_loop/laws/gaze/feedback.py.
+It starts from the rig's own gains and prints the best `[gaze]` scales.
 """
 
 import math
@@ -15,8 +14,6 @@ from scipy.optimize import minimize
 from ...config.load import change, load_rig
 from ...config.rig import Rig
 from ...rt_loop.compiler import Floats
-from ...rt_loop.laws.gaze.feedback import PD_SCHEDULE, PID_SCHEDULE, loop_lag_s, scheduled
-from ...rt_loop.laws.gaze.head import new_head
 from ..evaluation.gaze import stage, track
 from ..evaluation.rms import rms
 from ..evaluation.runner import Run
@@ -88,11 +85,6 @@ def main(name: str, law: str, *delays_ms: str) -> None:
         scales, error_rad = search(name, law, delay_ms)
         found = ", ".join(f"{key} = {scale:.3g}" for key, scale in zip(SCALES[law], scales, strict=True))
         print(f"{delay_ms:g} ms: {1e3 * error_rad:.2f} mrad with {found}", flush=True)
-        if name == "wam":
-            lag_s = loop_lag_s(new_head(change(load_rig(name), {"loop.inject_delay_ms": delay_ms}))[0])
-            row = scheduled(lag_s, PID_SCHEDULE if law == "pid" else PD_SCHEDULE)
-            row[: len(scales)] *= scales
-            print(f"    ({1e3 * lag_s:.1f}, {', '.join(f'{gain:.3g}' for gain in row)}),", flush=True)
 
 
 if __name__ == "__main__":

@@ -45,6 +45,7 @@ def simulated(
     motion: Path | None = None,
     trace: Path | None = None,
     plant: str | None = None,
+    is_still: bool = False,
 ) -> Iterator[Simulator]:
     options = {
         "scenario": scenario_of(rig, Setting(scenario)),
@@ -60,6 +61,7 @@ def simulated(
         process = subprocess.Popen(
             [*GAZED, "sim", given, "--write-config", wired]
             + [f"--{name}={value}" for name, value in options.items() if value is not None]
+            + ["--still"] * is_still
             + [f"--keepalive-fd={lifeline}"],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,

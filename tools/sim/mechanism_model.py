@@ -46,7 +46,7 @@ def model_xml(
         <body name="body">{body}
           <body name="base" {_placed(mechanism.base_position_m, mechanism.base_rpy_deg)}>
             {links}
-            <site name="camera" {_placed(mechanism.camera_position_m, mechanism.camera_rpy_deg)}/>
+            <site name="camera" {_placed(mechanism.camera_position_m, mechanism.camera_mount_rpy_deg)}/>
             <body name="payload" pos="{_numbers(mechanism.payload_centre_m)}">{payload}</body>
             {"</body>" * mechanism.joints}
           </body>

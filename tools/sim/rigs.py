@@ -9,10 +9,10 @@ from ...config.rig import Rig
 from .mechanism_physics import SCENARIOS, Scenario
 from .world import World
 
-GAZE_SCENARIOS = tuple(sorted(SCENARIOS, key=lambda name: name != "rough"))
-ROVER_SCENARIOS = ("nominal", "faults", "family", "paper", "track", "dock")
+GAZE_SCENARIOS = tuple(SCENARIOS)
+ROVER_SCENARIOS = ("real", "real-unseen", "nominal", "faults", "family", "paper", "track", "dock")
 ROVER_SCENARIOS += ("paper-track", "backlash", "jitter", "lossy")
-SCOUT_SCENARIOS = ("dock",)
+SCOUT_SCENARIOS = ("dock", "real", "real-unseen")
 
 
 @dataclass(frozen=True)
@@ -24,16 +24,14 @@ class Setting:
     motion: Path | None = None
     plant: str | None = None
     """MODULE:NAME of the user's own physics."""
+    is_still: bool = False
+    """The body under a head does not move."""
 
 
 def scenario_of(rig: Rig, setting: Setting) -> str:
-    valid = (
-        SCOUT_SCENARIOS
-        if rig.mechanism and rig.chassis
-        else GAZE_SCENARIOS
-        if rig.mechanism
-        else ROVER_SCENARIOS
-    )
+    valid = GAZE_SCENARIOS if rig.mechanism else ROVER_SCENARIOS
+    if rig.mechanism and rig.chassis:
+        valid = SCOUT_SCENARIOS if rig.devices.camera else SCOUT_SCENARIOS[1:]
     scenario = (setting.scenario or valid[0]).lower()
     if scenario not in valid:
         raise InputError(
@@ -60,9 +58,11 @@ def build_world(rig: Rig, setting: Setting, *, with_camera: bool = True) -> Worl
         raise InputError("--plant takes the place of a scenario's machine. Leave out --scenario.")
     physics = Scenario(plant=setting.plant) if setting.plant else scenario
     if is_pantilt:
+        from .pantilt.motion import GeneratedMotion
         from .pantilt.world import PantiltWorld
 
-        return PantiltWorld(rig, physics, seed, setting.motion)
+        still = GeneratedMotion(seed, (0.0, 0.0, 0.0)) if setting.is_still else None
+        return PantiltWorld(rig, physics, seed, still or setting.motion)
     if not rig.chassis:
         from .wam.world import WamWorld
 
@@ -70,7 +70,7 @@ def build_world(rig: Rig, setting: Setting, *, with_camera: bool = True) -> Worl
     if rig.mechanism:
         from .scout import ScoutWorld
 
-        return ScoutWorld(rig, seed, with_camera=with_camera)
+        return ScoutWorld(rig, seed, with_camera=with_camera, scenario=scenario)
     from .rover.world import RoverWorld
 
     world = RoverWorld(rig, scenario, seed)

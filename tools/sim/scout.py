@@ -16,7 +16,7 @@ from .world import World
 
 WAVES, WAVELENGTHS_M = 12, (0.3, 1.5)
 SLOPE_RMS_RAD = math.radians(2)
-HEAD_SCENARIOS = {"none": "rough", "real": "rough", "unseen": "real-unseen"}
+HEAD_SCENARIOS = {"none": "rough", "real": "real", "unseen": "real-unseen"}
 
 
 class ScoutWorld(World):

@@ -6,12 +6,13 @@ teach the opposite of what is needed. So the teaching signal has the lead that u
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
 
 from ....config.gaze import Gaze
 from ...body.mount import FORCE, SPIN_UP
-from ...compiler import Boxed, Floats, Record, bind, kernel, new_record
+from ...compiler import Floats, bind, kernel
 from ...controller import Arrays
 from ...kinematics.chain import GRAVITY_M_S2
 from ...kinematics.vectors import clip
@@ -19,15 +20,16 @@ from ...learning.covariance import add_drift
 from ...learning.ekf import SKIP, ekf_update
 from ...learning.network import Shape, forward, linearise, momentum_update
 from ...learning.score import add_to_score
-from .feedback import joint_inertia
-from .head import per_axis, scalars, slot_at
+from ...state import Box, State
+from .feedback import Feedback, joint_inertia
+from .head import Head, PerAxis, Slot, slot_at
 from .learner import Learner
 
 SHAPE = Shape(features=0, inputs=18, hidden=10, outputs=3)
 WEIGHTS = SHAPE.size
 TRAINING_HZ = 100.0
 # Typical sizes, which scale the inputs and outputs to about 1.
-ANGLE_RAD, SPEED_RAD_S, ACCELERATION_RAD_S2, TORQUE_SHARE = 1.0, 0.5, 5.0, 0.1
+ANGLE_RAD, SPEED_RAD_S, ACCELERATION_RAD_S2, TORQUE_SHARE = 1.0, 0.5, 5.0, 0.02
 # One input is the direction of motion, for dry friction. It is this large, and turns over within this speed.
 DIRECTION, TURNING_RAD_S = 2.0, 0.02
 TEACHING_DAMPING_PER_S = 25.0
@@ -39,21 +41,25 @@ FARTHEST_WEIGHT = 50 * PRIOR_DEVIATION
 GATE_SIGMAS = 3.0
 SCORE_WINDOW = 1000.0
 
-FEL = np.dtype(
-    [
-        *scalars("stride taught_at", "i8"),
-        *per_axis("output errors variances surprise"),
-        ("inputs", "f8", (SHAPE.inputs,)),
-        ("units", "f8", (SHAPE.hidden,)),
-        ("jacobian", "f8", (3, WEIGHTS)),
-        *[(name, "f8", (WEIGHTS,)) for name in ("ceiling", "drift", "step")],
-        ("score", "f8", (3, 4)),
-    ]
-)
+
+class Network(State):
+    stride: int
+    taught_at: int
+    inputs: Annotated[Floats, SHAPE.inputs]
+    units: Annotated[Floats, SHAPE.hidden]
+    output: PerAxis
+    errors: PerAxis
+    variances: PerAxis
+    surprise: PerAxis
+    jacobian: Annotated[Floats, 3, WEIGHTS]
+    ceiling: Annotated[Floats, WEIGHTS]
+    drift: Annotated[Floats, WEIGHTS]
+    step: Annotated[Floats, WEIGHTS]
+    score: Annotated[Floats, 3, 4]
 
 
 @kernel
-def _gather_inputs(law: Record, head: Record, slot: Record) -> None:
+def _gather_inputs(law: Network, head: Head, slot: Slot) -> None:
     for j in range(3):
         inputs = (
             (slot.reference[j] - head.ready[j]) / ANGLE_RAD,
@@ -69,21 +75,31 @@ def _gather_inputs(law: Record, head: Record, slot: Record) -> None:
 
 @kernel
 def _add_feedforward(
-    laws: Boxed, heads: Boxed, slots: Boxed, feedbacks: Boxed, w: Floats, no_features: Floats
+    laws: Box[Network],
+    heads: Box[Head],
+    slots: Box[Slot],
+    feedbacks: Box[Feedback],
+    w: Floats,
+    no_features: Floats,
 ) -> None:
     law, head = laws[0], heads[0]
     slot = slot_at(slots, head.now)
     _gather_inputs(law, head, slot)
     forward(w, no_features, law.inputs[:], law.units[:], law.output[:])
     for j in range(head.axes):
-        feedforward = TORQUE_SHARE * head.torque_unit[j] * law.output[j]
-        slot.fel_torque[j] = feedforward + feedbacks[0].correction[j]
-        head.torque[j] += feedforward
+        feedforward = TORQUE_SHARE * head.torque_limit_nm[j] * law.output[j]
+        slot.fel_torque_nm[j] = feedforward + feedbacks[0].correction_nm[j]
+        head.torque_nm[j] += feedforward
 
 
 @kernel
 def _prepare_lesson(
-    laws: Boxed, heads: Boxed, slots: Boxed, feedbacks: Boxed, w: Floats, no_features: Floats
+    laws: Box[Network],
+    heads: Box[Head],
+    slots: Box[Slot],
+    feedbacks: Box[Feedback],
+    w: Floats,
+    no_features: Floats,
 ) -> bool:
     law, head = laws[0], heads[0]
     if min(head.sample_at[0], head.now) < law.taught_at + law.stride:
@@ -93,7 +109,7 @@ def _prepare_lesson(
     before, then = slot_at(slots, centre - law.stride), slot_at(slots, centre)
     after = slot_at(slots, law.taught_at)
     # A tick that was missed has no torque of this law's.
-    if centre - law.stride < head.trusted_from or then.fel_torque[0] == 0.0:
+    if centre - law.stride < head.trusted_from or then.fel_torque_nm[0] == 0.0:
         return False
     _gather_inputs(law, head, then)
     linearise(w, no_features, law.inputs[:], law.units[:], law.output[:], law.jacobian[:])
@@ -102,7 +118,7 @@ def _prepare_lesson(
         e_rate = (e_after - e_before) / (2 * dt)
         e_acceleration = (e_after - 2 * (then.reference[j] - then.position[j]) + e_before) / dt**2
         lead = joint_inertia(feedbacks[0], head, j) * (e_acceleration + TEACHING_DAMPING_PER_S * e_rate)
-        target = (then.fel_torque[j] + lead) / (TORQUE_SHARE * head.torque_unit[j])
+        target = (then.fel_torque_nm[j] + lead) / (TORQUE_SHARE * head.torque_limit_nm[j])
         # Less the output of the present weights, so that a lesson learned during the delay is not repeated.
         law.errors[j] = target - law.output[j]
         add_to_score(law.score[:], j, target, law.errors[j], SCORE_WINDOW)
@@ -118,33 +134,41 @@ def _project(w: Floats, prior: Floats) -> None:
 class Fel(Learner):
     """Trained by the extended Kalman filter, or else by backpropagation with momentum."""
 
-    def __init__(self, head: Boxed, slots: Boxed, feedback: Boxed, by_momentum: bool) -> None:
+    def __init__(self, head: Box[Head], slots: Box[Slot], feedback: Box[Feedback], by_momentum: bool) -> None:
         self._head, self._by_momentum = head, by_momentum
-        self._law = new_record(FEL)
-        law, axes = self._law[0], head["axes"][0]
+        self._law = Network.new()
+        law, axes = self._law[0], head[0].axes
         deviations = np.full(WEIGHTS, PRIOR_DEVIATION)
-        super().__init__(SHAPE.initial_weights(seed=0), deviations, law["score"], law["ceiling"])
+        super().__init__(SHAPE.initial_weights(seed=0), deviations, law.score, law.ceiling)
         no_features = np.zeros((3, 0))
         self._add_feedforward = bind(
             _add_feedforward, self._law, head, slots, feedback, self.weights, no_features
         )
         self._prepare = bind(_prepare_lesson, self._law, head, slots, feedback, self.weights, no_features)
-        self._jacobian, self._errors, self._step = law["jacobian"], law["errors"], law["step"]
-        self._variances, self._surprise, self._drift = law["variances"], law["surprise"], law["drift"]
-        law["stride"] = max(1, round(1 / (TRAINING_HZ * head["period_s"][0])))
-        law["variances"] = np.where(np.arange(3) < axes, NOISE_VARIANCE, SKIP)
-        law["drift"] = DRIFT_VARIANCE
+        self._jacobian, self._errors, self._step = law.jacobian, law.errors, law.step
+        self._variances, self._surprise, self._drift = law.variances, law.surprise, law.drift
+        law.stride = max(1, round(1 / (TRAINING_HZ * head[0].period_s)))
+        law.variances[:] = np.where(np.arange(3) < axes, NOISE_VARIANCE, SKIP)
+        law.drift[:] = DRIFT_VARIANCE
         self.forget()
 
     def configure(self, gaze: Gaze) -> None:
-        """Its only gains are the feedback's."""
+        self._learns = gaze.learning
 
     def start(self) -> None:
-        self._law["taught_at"] = self._head["trusted_from"] = self._head["now"]
+        self._law[0].taught_at = self._head[0].trusted_from = self._head[0].now
         self._step[:] = 0.0
 
     def control(self) -> None:
         self._add_feedforward()
+
+    def learn(self) -> bool:
+        if is_due := self._learns and self._prepare():
+            self._update()
+        return is_due
+
+    def warm(self) -> None:
+        self._update()
 
     def _update(self) -> None:
         w, P, B = self.weights, self.covariance, self._jacobian

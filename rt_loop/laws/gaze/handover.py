@@ -2,59 +2,60 @@
 
 import math
 
-import numpy as np
-
 from ...compiler import Boxed, Floats, kernel
 from ...learning.score import mean_squared_error, r_squared
+from ...state import Box, State
 from ...tick import Part
-from .head import SPEED_LIMIT_SHARE, per_axis, scalars
+from .head import SPEED_LIMIT_SHARE, Head, PerAxis
 
 BLEND_S = 0.05
 # A learner may stray this far for this long, which lets it ride out a sudden load at the longest delay.
 STRAYED_RAD, STRAYED_FOR_S = 0.3, 3.0
-SATURATED_FOR_S, ABSURD_LIMITS = 0.04, 5.0
+# It may race at this share of a speed limit, or ask for more than a torque limit, only this briefly.
 RACING_SHARE, RACING_FOR_S = 0.7, 0.05
-RECOVERY_S = 10.0
-# Until it has learned their friction, it may ask too much of stiff joints. That is harmless while they creep.
-NOVICE_S, CREEPING_SHARE = 1.0, 0.25
 GAZE = int(Part.GAZE)
 
-HANDOVER = np.dtype([*scalars("blend_now", "i8"), *scalars("strain saturated_s age_s"), *per_axis("offset")])
+
+class Handover(State):
+    must_start: bool
+    must_blend: bool
+    has_fallen_back: bool
+    strain: float
+    offset_nm: PerAxis
 
 
 @kernel
-def misbehaves(handovers: Boxed, heads: Boxed) -> bool:
+def misbehaves(handovers: Box[Handover], heads: Box[Head]) -> bool:
     """Strain builds while the head strays or races, and drains slowly. At 1 the learner is out."""
     handover, head = handovers[0], heads[0]
-    rate, is_saturated = -1 / RECOVERY_S, False
+    rate = -1 / STRAYED_FOR_S
     for j in range(head.axes):
-        speed_share = abs(head.sample_speed[j]) * SPEED_LIMIT_SHARE / head.top_speed[j]
-        is_excused = handover.age_s < NOVICE_S and speed_share < CREEPING_SHARE
-        limit_nm = math.inf if is_excused else head.torque_limit[j]
-        if not abs(head.torque[j]) < ABSURD_LIMITS * limit_nm:
+        if not math.isfinite(head.torque_nm[j]):
             return True
         if abs(head.error[j]) > STRAYED_RAD:
             rate = max(rate, 1 / STRAYED_FOR_S)
-        is_saturated = is_saturated or abs(head.torque[j]) > limit_nm
-        if speed_share > RACING_SHARE:
+        if abs(head.sample_speed[j]) * SPEED_LIMIT_SHARE > RACING_SHARE * head.top_speed[j]:
             rate = max(rate, 1 / RACING_FOR_S)
-    handover.age_s += head.period_s
+        if abs(head.torque_nm[j]) > head.torque_limit_nm[j]:
+            # The further beyond the limit, the sooner.
+            rate = max(rate, (abs(head.torque_nm[j]) / head.torque_limit_nm[j] - 1) / RACING_FOR_S)
     handover.strain = max(handover.strain + rate * head.period_s, 0.0)
-    handover.saturated_s = handover.saturated_s + head.period_s if is_saturated else 0.0
-    return handover.strain >= 1.0 or handover.saturated_s > SATURATED_FOR_S
+    return handover.strain >= 1.0
 
 
 @kernel
-def deliver(handovers: Boxed, heads: Boxed, ticks: Boxed, fallback: bool) -> None:
+def deliver(handovers: Box[Handover], heads: Box[Head], ticks: Boxed) -> None:
     handover, head, tick = handovers[0], heads[0], ticks[0]
     for j in range(head.axes):
         axis = head.first + j
-        handover.offset[j] *= math.exp(-head.period_s / BLEND_S)
-        if handover.blend_now:
-            handover.offset[j] = tick.effort[axis] - head.torque[j]
-        tick.command[axis], tick.reference[axis] = head.torque[j] + handover.offset[j], head.reference[j]
-    handover.blend_now = 0
-    tick.fallback[GAZE] = fallback
+        handover.offset_nm[j] *= math.exp(-head.period_s / BLEND_S)
+        if handover.must_blend:
+            handover.offset_nm[j] = tick.effort[axis] - head.torque_nm[j]
+        tick.command[axis], tick.reference[axis] = (
+            head.torque_nm[j] + handover.offset_nm[j],
+            head.reference[j],
+        )
+    handover.must_blend, tick.fallback[GAZE] = False, handover.has_fallen_back
 
 
 @kernel

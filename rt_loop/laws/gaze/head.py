@@ -4,21 +4,20 @@ Per-axis fields have three entries whatever the head. Instants are counted in ti
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
 
+from ....config.mechanism import MAX_HEAD_AXES
 from ....config.rig import Rig
-from ...body.mount import FORCE, JOINT_BANDWIDTH_RAD_S
+from ...body.mount import FORCE, JOINT_BANDWIDTH_RAD_S, Mount
 from ...body.smoothing import acceleration_lag_s
-from ...compiler import Boxed, Record, kernel, new_record
-from ...kinematics.look_at import OPTICS, new_optics
+from ...compiler import Boxed, Floats, kernel
+from ...kinematics.links import Link, links_of
 from ...kinematics.vectors import store, vector
+from ...state import Box, State
 
-# The aim keeps clear of the position limits by more as late feedback lets the head stray further.
-LIMIT_MARGIN_RAD = 0.04
-LIMIT_MARGIN_RAD_PER_S = 0.4
 SPEED_LIMIT_SHARE = 0.5
-TORQUE_UNIT_SHARE = 0.2
 SPARE_HISTORY_S = 0.25
 SPARE_SLOTS = 24
 GRID_GAIN = 0.01
@@ -28,99 +27,121 @@ GLITCH_COUNTS = 8.0
 SAMPLES_BETWEEN_GLITCHES = 2
 LONGEST_BRIDGED_GAP_S = 0.015
 
-
-def per_axis(names: str) -> list[tuple[str, str, tuple[int]]]:
-    return [(name, "f8", (3,)) for name in names.split()]
+PerAxis = Annotated[Floats, MAX_HEAD_AXES]
 
 
-def scalars(names: str, kind: str = "f8") -> list[tuple[str, str]]:
-    return [(name, kind) for name in names.split()]
+class Head(State):
+    """Angles are in rad, speeds in rad/s and accelerations in rad/s²."""
+
+    axes: int
+    first: int
+    links: Annotated[Box[Link], MAX_HEAD_AXES]
+    period_s: float
+    delay_s: float
+    mount_lag_s: float
+    inertia_kg_m2: PerAxis
+    torque_limit_nm: PerAxis
+    sustained_nm: PerAxis
+    top_speed: PerAxis
+    ready: PerAxis
+    resolution: PerAxis
+    held_back: PerAxis
+    """Ticks for which an axis's samples are kept from the laws."""
+
+    now: int
+    seen_before: bool
+    off_grid: bool
+    origin_s: float
+    trusted_from: float
+    slew_speed: float
+    """The fastest that the law can follow a new target."""
+    reference: PerAxis
+    reference_speed: PerAxis
+    reference_acceleration: PerAxis
+    # The newest sample that the laws may see, and how far it lies behind the reference of its time.
+    sample: PerAxis
+    sample_s: PerAxis
+    sample_at: PerAxis
+    sample_gap_s: PerAxis
+    sample_speed: PerAxis
+    is_fresh: PerAxis
+    believed: PerAxis
+    error: PerAxis
+    torque_nm: PerAxis
+    """What the law asks for."""
 
 
-HEAD = np.dtype(
-    [
-        ("optics", OPTICS),
-        *scalars("axes first now seen_before off_grid", "i8"),
-        *scalars("period_s delay_s mount_lag_s origin_s trusted_from slew_speed"),
-        # `torque_unit` is the size of the torques that the laws expect friction and imbalance to have.
-        *per_axis("inertia torque_limit torque_unit top_speed ready held_back resolution"),
-        *per_axis("solution solution_speed solution_acceleration aim"),
-        *per_axis("reference reference_speed reference_acceleration catching_up"),
-        # The newest sample that the laws may see, and how far it lies behind the reference of its time.
-        *per_axis("sample sample_s sample_at sample_gap_s sample_speed is_fresh believed error"),
-        *per_axis("torque"),
-    ]
-)
-SLOT = np.dtype(
-    [
-        *per_axis("arrived arrived_s effort position speed fel_torque"),
-        *per_axis("reference reference_speed reference_acceleration"),
-        ("mount", "f8", (FORCE + 1, 3)),
-        # The learned model here: the torque it needs before inertia and friction, and friction's scale.
-        *per_axis("load wear"),
-        ("mobility", "f8", (3, 3)),  # The inverse of the mass matrix.
-    ]
-)
+class Slot(State):
+    """One tick of the head's past."""
+
+    arrived: PerAxis
+    arrived_s: PerAxis
+    effort_nm: PerAxis
+    position: PerAxis
+    reference: PerAxis
+    reference_speed: PerAxis
+    reference_acceleration: PerAxis
+    mount: Annotated[Floats, FORCE + 1, 3]
+    fel_torque_nm: PerAxis
+    load_nm: PerAxis
+    """By the learned model: the torque that the head needs here before inertia and friction."""
+    mobility: Annotated[Floats, MAX_HEAD_AXES, MAX_HEAD_AXES]
+    """The inverse of its mass matrix."""
 
 
-def new_head(rig: Rig) -> tuple[Boxed, Boxed]:
+def new_head(rig: Rig) -> tuple[Box[Head], Box[Slot]]:
     """The head's record and its ring of slots."""
     assert rig.mechanism
-    boxed, mechanism, period_s = new_record(HEAD), rig.mechanism, rig.loop.period_s
-    head, axes = boxed[0], mechanism.head_axes
-    link_delays_s = np.array(rig.link_delays_s()[mechanism.head])
-    delay_s = link_delays_s.max() + rig.loop.inject_delay_ms / 1e3
-    head["optics"] = new_optics(mechanism, LIMIT_MARGIN_RAD + LIMIT_MARGIN_RAD_PER_S * delay_s)[0]
-    head["axes"], head["first"] = axes, mechanism.head.start
-    head["period_s"], head["delay_s"] = period_s, delay_s
-    head["mount_lag_s"] = acceleration_lag_s(JOINT_BANDWIDTH_RAD_S, period_s)
+    heads, mechanism, period_s = Head.new(), rig.mechanism, rig.loop.period_s
+    head, axes, joints = heads[0], mechanism.head_axes, mechanism.head
+    link_delays_s = np.array(rig.link_delays_s()[joints])
+    head.axes, head.first, head.links[:axes] = axes, joints.start, links_of(mechanism, joints)
+    head.period_s, head.delay_s = period_s, link_delays_s.max() + rig.loop.inject_delay_ms / 1e3
+    head.mount_lag_s = acceleration_lag_s(JOINT_BANDWIDTH_RAD_S, period_s)
     # Every axis waits for the slowest, since the model couples them.
-    head["held_back"][:axes] = np.ceil(np.round((delay_s - link_delays_s) / period_s, 6))
-    head["inertia"] = head["torque_limit"] = 1.0
-    head["inertia"][:axes] = mechanism.inertia_kg_m2[mechanism.head]
-    head["torque_limit"][:axes] = mechanism.torque_limit_nm[mechanism.head]
-    head["torque_unit"] = TORQUE_UNIT_SHARE * head["torque_limit"]
-    head["top_speed"][:axes] = SPEED_LIMIT_SHARE * np.array(mechanism.speed_limit_rad_s[mechanism.head])
-    head["ready"][:axes] = mechanism.ready_rad[mechanism.head]
-    head["solution"] = head["aim"] = np.clip(
-        head["ready"], head["optics"]["low_rad"], head["optics"]["high_rad"]
-    )
-    head["sample_s"] = head["sample_at"] = -np.inf
-    size = 1 << math.ceil(math.log2((delay_s + SPARE_HISTORY_S) / period_s + SPARE_SLOTS))
-    slots = np.zeros(size, np.dtype((np.record, SLOT)))
+    head.held_back[:axes] = np.ceil(np.round((head.delay_s - link_delays_s) / period_s, 6))
+    head.inertia_kg_m2[:] = head.torque_limit_nm[:] = 1.0
+    head.inertia_kg_m2[:axes] = mechanism.inertia_kg_m2[joints]
+    head.torque_limit_nm[:axes] = mechanism.torque_limit_nm[joints]
+    head.sustained_nm[:axes] = mechanism.sustained_torque_nm[joints]
+    head.sustained_nm[:] = np.where(head.sustained_nm > 0, head.sustained_nm, head.torque_limit_nm)
+    head.top_speed[:axes] = SPEED_LIMIT_SHARE * np.array(mechanism.speed_limit_rad_s[joints])
+    head.ready[:axes] = mechanism.ready_rad[joints]
+    head.sample_s[:] = head.sample_at[:] = -np.inf
+    slots = Slot.new(1 << math.ceil(math.log2((head.delay_s + SPARE_HISTORY_S) / period_s + SPARE_SLOTS)))
     slots["arrived_s"] = -np.inf
-    return boxed, slots
+    return heads, slots
 
 
 @kernel
-def slot_at(slots: Boxed, index: int) -> Record:
+def slot_at(slots: Box[Slot], index: int) -> Slot:
     return slots[index & (len(slots) - 1)]
 
 
 @kernel
-def grid_time(heads: Boxed, ticks: Boxed) -> float:
+def grid_time(heads: Box[Head], ticks: Boxed) -> float:
     """When this tick would have read its devices, without the jitter."""
     head, tick = heads[0], ticks[0]
     late_s = tick.time_s - (head.origin_s + tick.index * head.period_s)
     if head.seen_before and abs(late_s) < 2 * head.period_s:
         head.origin_s += GRID_GAIN * late_s
-        head.off_grid = 0
+        head.off_grid = False
     elif head.off_grid or not head.seen_before:
         head.origin_s += late_s
     else:
         # One such tick was only held up while it read.
-        head.off_grid = 1
+        head.off_grid = True
     return head.origin_s + tick.index * head.period_s
 
 
 @kernel
-def is_pause(head: Record, gap_s: float) -> bool:
+def is_pause(head: Head, gap_s: float) -> bool:
     """Whether two samples lie too far apart to tell what happened between them."""
     return gap_s > LONGEST_BRIDGED_GAP_S + 2 * head.period_s
 
 
 @kernel
-def _release(head: Record, slots: Boxed, j: int) -> None:
+def _release(head: Head, slots: Box[Slot], j: int) -> None:
     """Shows the laws axis j's next sample, once it is old enough, and lays it on the grid."""
     slot = slot_at(slots, head.now - int(head.held_back[j]))
     position, gap_s = slot.arrived[j], slot.arrived_s[j] - head.sample_s[j]
@@ -144,7 +165,7 @@ def _release(head: Record, slots: Boxed, j: int) -> None:
 
 
 @kernel
-def remember(heads: Boxed, slots: Boxed, mounts: Boxed, ticks: Boxed) -> None:
+def remember(heads: Box[Head], slots: Box[Slot], mounts: Box[Mount], ticks: Boxed) -> None:
     """Opens this tick's slot, and those of any missed ticks, over which the last effort stayed on."""
     head, tick, motion = heads[0], ticks[0], mounts[0].motion
     first = (
@@ -155,15 +176,15 @@ def remember(heads: Boxed, slots: Boxed, mounts: Boxed, ticks: Boxed) -> None:
         slot = slot_at(slots, k)
         for j in range(head.axes):
             axis = head.first + j
-            slot_at(slots, k - 1).effort[j] = slot.effort[j] = tick.effort[axis]
+            slot_at(slots, k - 1).effort_nm[j] = slot.effort_nm[j] = tick.effort[axis]
             is_new = k == tick.index
             slot.arrived[j] = tick.position_rad[axis] if is_new else last.arrived[j]
             slot.arrived_s[j] = tick.captured_s[axis] if is_new else last.arrived_s[j]
             slot.reference[j] = tick.position_rad[axis]
-            slot.reference_speed[j] = slot.reference_acceleration[j] = slot.fel_torque[j] = 0.0
+            slot.reference_speed[j] = slot.reference_acceleration[j] = slot.fel_torque_nm[j] = 0.0
             head.resolution[j] = tick.resolution_rad[axis]
         for row in range(FORCE + 1):
             store(slot.mount[row], vector(motion[row]))
-    head.now = tick.index
+    head.now, head.seen_before = tick.index, True
     for j in range(head.axes):
         _release(head, slots, j)

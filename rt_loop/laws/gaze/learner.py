@@ -1,7 +1,7 @@
 """What the gaze laws that learn have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -18,10 +18,7 @@ ROUNDING = 1e-6
 
 
 class Learner(ABC):
-    """Its `control` writes the head's `torque`, after plain feedback has written its own there."""
-
-    _prepare: Callable[[], bool]
-    """Gathers a lesson, if one is due."""
+    """Its `control` writes the head's `torque_nm`, after plain feedback has written its own there."""
 
     def __init__(self, weights: Floats, deviations: Floats, score: Floats, ceiling: Floats) -> None:
         """`score` and `ceiling`, the bound on each weight's variance, are views of the law's own record."""
@@ -40,17 +37,11 @@ class Learner(ABC):
     def control(self) -> None: ...
 
     @abstractmethod
-    def _update(self) -> None: ...
-
     def learn(self) -> bool:
-        """Says whether this tick held a lesson."""
-        if is_due := self._prepare():
-            self._update()
-        return is_due
+        """Runs after every write. Says whether the weights changed."""
 
-    def warm(self) -> None:
-        self._prepare()
-        self._update()
+    def warm(self) -> None:  # noqa: B027
+        """Compiles what `bind` has not."""
 
     def forget(self) -> None:
         self.weights[:], self.ceiling[:], self.score[:] = self._prior, self._prior_variances, 0.0

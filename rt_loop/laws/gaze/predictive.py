@@ -1,170 +1,134 @@
-"""The default law: learn the head's inverse dynamics, and predict across the delay."""
+"""The default law: learn the head's dynamics, and predict across the delay."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from ....config.gaze import Gaze
 from ....config.mechanism import Mechanism
-from ...compiler import Boxed, Floats, bind, kernel, new_record
+from ...compiler import Boxed, Floats, bind, kernel
 from ...controller import Arrays
-from ...kinematics.vectors import ZERO, clip, vector
-from .feedback import ROLL, loop_lag_s, scheduled
-from .head import slot_at
+from ...kinematics.vectors import clip
+from ...state import Box, State
+from .constants import DETAIL_SHARE, LEARNING_S, LOAD_SHARE, OCTAVE_S, RECENT_S, TRAINING_HZ, WIGGLE_RAD_S
+from .gains import derive
+from .head import Head, Slot, slot_at
 from .learner import Learner
-from .model import GRIP, HIDDEN, RIGID, SHAPE, dry_friction, evaluate, mount_at, own, prior
-from .predictor import LARGEST_STEP_SHARE, PREDICTOR, predict
-from .steering import steer
-from .training import ENOUGH_LESSONS, LEAST_GRIP_SHARE, TRAINING, prepare_lesson, take_lesson
+from .model import DELAY, prior
+from .observer import Observer, observe, predict, start_observing
+from .steering import Steering, steer
+from .training import Training, take_lesson
 
-# The loop's whole lag in ms; the bandwidths of speed, position, observer and disturbance in rad/s; and the
-# hopping speed over the root of the deceleration that stiction causes.
-SCHEDULE = (
-    (4.0, 320.0, 130.0, 200.0, 35.0, 0.015),
-    (24.0, 350.0, 100.0, 175.0, 25.0, 0.019),
-    (34.0, 246.0, 83.0, 130.0, 24.0, 0.038),
-    (104.0, 200.0, 60.0, 100.0, 6.0, 0.048),
-    (254.0, 200.0, 30.0, 80.0, 2.5, 0.055),
-)
-TRAINING_HZ = 100.0
-REFRESH_HZ = 60.0
-HALF_WINDOW_S = 0.026
-HALF_SLOPE_S = 0.008
-FIRST_STICTION = 0.25
-REOPENING_SHARE = 0.02
-FIRST_NOISE_SHARE = 0.02
-# Until a joint has moved through enough lessons, it wiggles, and its friction is taken to be ever greater.
-WIGGLE_SPEED_RAD_S = 0.5
-WIGGLE_RAMP_S = 0.2
-GIVE_UP_AFTER_S = 15.0
-STUCK_SHARE, STUCK_FOR_S = 0.6, 0.12
-GRIP_GROWTH_S = 0.2
-# It goes on growing until the first motion is seen, and too much of it sends the light roll axis racing.
-WARY_FROM_DELAY_S, WARY_DELAYS = 0.1, 6.0
-TOP_GRIP_SHARE = 1.5
-LOOSE_AFTER_LESSONS = 30
+
+class Law(State):
+    observer: Observer
+    steering: Steering
+    training: Training
 
 
 @kernel
-def _start(predictors: Boxed, heads: Boxed, slots: Boxed, w: Floats) -> None:
-    """Takes up the newest sample, and puts down to disturbance whatever effort friction cannot explain."""
-    law, head = predictors[0], heads[0]
-    state, slot = law.observed, slot_at(slots, head.now)
-    evaluate(law.model, head, w, slot, mount_at(head, slots, float(head.now)), vector(head.sample), ZERO)
-    law.index = math.floor(min(max(head.sample_at[0], head.now - len(slots)), head.now))
-    law.evaluated_to = law.index - 1
+def _derive_gains(law: Law, head: Head) -> None:
+    observer, training = law.observer, law.training
     for j in range(head.axes):
-        excess = slot.effort[j] - slot.load[j]
-        state.q[j], state.v[j] = head.sample[j], slot_at(slots, law.index).reference_speed[j]
-        state.friction[j] = clip(excess, dry_friction(law.model, w, j, slot.wear[j], 0.0, slot.effort[j]))
-        state.applied[j], law.hop[j] = slot.effort[j], 0.0
-        law.disturbance[j] = excess - state.friction[j]
-        law.wiggle_speed[j] = law.sense_q[j] = law.sense_v[j] = law.resuming[j] = 0.0
+        inertia_kg_m2 = observer.model.mass_matrix[j, j]
+        derive(observer.gains[j], observer.responses[j], head, j, inertia_kg_m2, training.trained_s[j])
 
 
 @kernel
-def _apply_lesson(
-    predictors: Boxed, trainings: Boxed, heads: Boxed, w: Floats, P: Floats, started_at: Boxed
-) -> None:
-    law, training, head = predictors[0], trainings[0], heads[0]
-    interval_s = training.stride * head.period_s
-    may_excite = (head.now - started_at[0]) * head.period_s < GIVE_UP_AFTER_S
+def _explore(law: Law, head: Head, j: int, interval_s: float) -> None:
+    """An untrained joint wiggles until it has taught enough, and on through a sweep for its resonance."""
+    response, wiggle_rad_s = law.observer.responses[j], law.steering.wiggle_rad_s
+    is_new = response.resonance_rad_s == 0.0 and not response.is_sweeping and law.observer.learns
+    if is_new and law.training.trained_s[j] > LEARNING_S:
+        # One after the other, so that no two are at one frequency.
+        response.is_sweeping, response.sweep_from = True, head.now + round(j * OCTAVE_S / 2 / head.period_s)
+    size_rad_s = min(WIGGLE_RAD_S, head.top_speed[j] / 2)
+    wanted_rad_s = size_rad_s * (is_new or response.is_sweeping)
+    wiggle_rad_s[j] += clip(wanted_rad_s - wiggle_rad_s[j], size_rad_s * interval_s / RECENT_S)
+
+
+@kernel
+def start(laws: Box[Law], heads: Box[Head], slots: Box[Slot], w: Floats) -> None:
+    law, head = laws[0], heads[0]
+    start_observing(law.observer, head, slots, w)
+    law.training.taught_at = head.now
     for j in range(head.axes):
-        # The observer had already made up for what the model has just learned.
-        absorbed = law.disturbance[j]
-        law.disturbance[j] -= min(max(training.shift[j], min(absorbed, 0.0)), max(absorbed, 0.0))
-        training.model.stiction[j] = law.model.stiction[j]
-        law.model.ripple_centre[j] = training.model.ripple_centre[j]
-        excite = may_excite and training.lessons[j] < ENOUGH_LESSONS
-        wanted = min(WIGGLE_SPEED_RAD_S, head.top_speed[j] / 2) if excite else 0.0
-        law.wiggle_speed[j] += clip(
-            wanted - law.wiggle_speed[j], WIGGLE_SPEED_RAD_S * interval_s / WIGGLE_RAMP_S
-        )
-        law.stuck_s[j] = law.stuck_s[j] + interval_s if training.resting[j] > STUCK_SHARE else 0.0
-        if excite and training.lessons[j] < LOOSE_AFTER_LESSONS and law.stuck_s[j] > STUCK_FOR_S:
-            grip, unit = w[own(j) + GRIP], head.torque_unit[j]
-            wary_s = WARY_DELAYS * max(head.delay_s - WARY_FROM_DELAY_S, 0.0) if j == ROLL else 0.0
-            growth_s = GRIP_GROWTH_S + 2 * head.delay_s + wary_s
-            growth = max(grip, LEAST_GRIP_SHARE * unit) * interval_s / growth_s
-            w[own(j) + GRIP] = min(grip + growth, TOP_GRIP_SHARE * unit)
-            P[own(j) + GRIP, own(j) + GRIP] = training.ceiling[own(j) + GRIP]
+        law.steering.wiggle_rad_s[j] = law.steering.hop[j] = law.training.pace_rad_s[j] = 0.0
+        law.steering.lean[j] = law.observer.responses[j].peak_s_rad_nm = 0.0
+        law.observer.responses[j].is_sweeping = False
+    _derive_gains(law, head)
+
+
+@kernel
+def control(laws: Box[Law], heads: Box[Head], slots: Box[Slot], w: Floats) -> None:
+    law, head = laws[0], heads[0]
+    observe(law.observer, head, slots, w)
+    predict(law.observer, head, slots, w)
+    steer(law.steering, law.observer, head, slots, w)
+
+
+@kernel
+def learn(
+    laws: Box[Law], heads: Box[Head], slots: Box[Slot], ticks: Boxed, w: Floats, P: Floats, work: Floats
+) -> bool:
+    law, head = laws[0], heads[0]
+    observer, training = law.observer, law.training
+    interval_s = (head.now - training.taught_at) * head.period_s
+    if interval_s + head.period_s / 2 < 1 / TRAINING_HZ:
+        return False
+    slot, wiggle_rad_s = slot_at(slots, observer.index), law.steering.wiggle_rad_s[:]
+    has_taught = observer.learns and take_lesson(training, observer, head, slot, wiggle_rad_s, w, P, work)
+    training.taught_at = head.now
+    for j in range(head.axes):
+        _explore(law, head, j, interval_s)
+    _derive_gains(law, head)
+    ticks[0].head_delay_s = head.delay_s + w[DELAY]
+    return has_taught
 
 
 class Predictive(Learner):
-    def __init__(self, mechanism: Mechanism, head: Boxed, slots: Boxed) -> None:
-        self._head, self._slots = head, slots
-        self._law, self._training = new_record(PREDICTOR), new_record(TRAINING)
-        self._started_at = np.zeros(1, np.int64)
-        training, period_s = self._training[0], float(head["period_s"][0])
-        weights, deviations = prior(mechanism, head)
-        super().__init__(weights, deviations, training["score"], training["ceiling"])
-        training["stride"] = max(1, round(1 / (TRAINING_HZ * period_s)))
-        training["half_window"] = max(2, round(HALF_WINDOW_S / period_s))
-        training["half_slope"] = max(1, round(HALF_SLOPE_S / period_s))
-        self._law["refresh_stride"] = max(1, round(1 / (REFRESH_HZ * period_s)))
-        reopening, _, second = SHAPE.split(training["reopening"])
-        reopening[:RIGID] = second[:, HIDDEN] = REOPENING_SHARE
-        training["reopening"] *= deviations**2
-        w, P = self.weights, self.covariance
-        self._predict = bind(predict, self._law, head, slots, w)
-        self._steer = bind(steer, self._law, head, slots, w)
-        self._prepare = bind(prepare_lesson, self._training, head, slots, w)
-        self._take_lesson = bind(take_lesson, self._training, head, w, P, self._work)
-        self._apply_lesson = bind(_apply_lesson, self._law, self._training, head, w, P, self._started_at)
+    def __init__(self, mechanism: Mechanism, heads: Box[Head], slots: Box[Slot], ticks: Boxed) -> None:
+        self._heads, self._laws = heads, Law.new()
+        self.observer, self.training = self._laws[0].observer, self._laws[0].training
+        super().__init__(*prior(mechanism, heads[0]), self.training.score, self.training.ceiling)
+        self._start = bind(start, self._laws, heads, slots, self.weights)
+        self._control = bind(control, self._laws, heads, slots, self.weights)
+        self._learn = bind(learn, self._laws, heads, slots, ticks, self.weights, self.covariance, self._work)
         self.forget()
 
     def forget(self) -> None:
         super().forget()
-        training = self._training[0]
-        training["noise"] = (FIRST_NOISE_SHARE * self._head["torque_unit"][0]) ** 2
-        self._law["model"]["stiction"] = training["model"]["stiction"] = FIRST_STICTION
-        training["lessons"] = training["mean_surprise"] = training["periodograms"] = 0
+        training, observer = self.training, self.observer
+        training.noise_nm2[:] = (DETAIL_SHARE * LOAD_SHARE * self._heads[0].torque_limit_nm) ** 2
+        for array in (training.trained_s, training.surprise, training.periodograms, observer.responses):
+            array[:] = 0
 
     def configure(self, gaze: Gaze) -> None:
-        speed, position, observer, disturbance, hop = scheduled(loop_lag_s(self._head), SCHEDULE)
-        law, fastest = self._law, LARGEST_STEP_SHARE / self._head["period_s"][0]
-        law["speed_rad_s"] = speed = min(gaze.control_scale * speed, 2 * fastest)
-        law["position_rad_s"] = min(gaze.control_scale * position, speed / 2)
-        law["observer_rad_s"] = observer = min(gaze.observer_scale * observer, fastest)
-        law["disturbance_rad_s"] = min(gaze.disturbance_scale * disturbance, observer / 2)
-        law["hop_scale"], law["learns"] = gaze.hop_scale * hop, gaze.learning
-        law["wiggle_speed"] *= gaze.learning
+        for scale in ("control_scale", "observer_scale", "disturbance_scale"):
+            self.observer.gains[scale] = getattr(gaze, scale)
+        self._laws[0].steering.hop_scale, self.observer.learns = gaze.hop_scale, gaze.learning
 
     def start(self) -> None:
-        self._started_at[:] = self._head["now"]
-        self._training["centre"] = self._head["trusted_from"] = self._head["now"]
-        self._training["model"]["stiction"] = self._law["model"]["stiction"]
-        self._law["model"]["ripple_centre"] = self._training["model"]["ripple_centre"]
-        _start(self._law, self._head, self._slots, self.weights)
+        self._start()
 
     def control(self) -> None:
-        self._predict()
-        self._steer()
+        self._control()
 
-    def _update(self) -> None:
-        self._take_lesson()
-        self._apply_lesson()
+    def learn(self) -> bool:
+        return self._learn()
 
     def check(self, learned: Mapping[str, NDArray[Any]]) -> None:
         super().check(learned)
-        if not np.all((learned["stiction"] >= 0) & (learned["stiction"] <= 1) & (learned["noise"] > 0)):
-            raise ValueError("the saved gaze model holds impossible stiction or noise")
+        measured = (learned[name] for name in ("trained_s", "resonance_rad_s", "resonance_s_rad_nm"))
+        if (learned["noise_nm2"] <= 0).any() or any((array < 0).any() for array in measured):
+            raise ValueError("the saved gaze model holds an impossible noise or resonance")
 
     def arrays(self) -> Arrays:
-        own_arrays = {"predictor": self._law, "training": self._training, "started_at": self._started_at}
-        return super().arrays() | own_arrays
+        return super().arrays() | {"state": self._laws}
 
     def learned(self) -> Arrays:
-        training = self._training[0]
-        kept = {name: training[name] for name in ("noise", "lessons")}
-        return (
-            super().learned()
-            | kept
-            | {
-                "ripple_centre": training["model"]["ripple_centre"],
-                "stiction": self._law[0]["model"]["stiction"],
-            }
-        )
+        observer, training = self.observer, self.training
+        found = {name: observer.responses[name] for name in ("resonance_rad_s", "resonance_s_rad_nm")}
+        found |= {"noise_nm2": training.noise_nm2, "trained_s": training.trained_s}
+        return super().learned() | found | {"wave_centre_rad": observer.model.wave_centre_rad}

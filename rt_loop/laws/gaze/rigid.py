@@ -5,15 +5,17 @@ the inertia xx, yy, zz, xy, xz, yz. A link's mass rides on the link before it an
 """
 
 import math
-from typing import TypeAlias
+from typing import Annotated, TypeAlias
 
 import numpy as np
 
 from ....config.mechanism import MAX_HEAD_AXES, Mechanism
-from ...compiler import Floats, Record, kernel
+from ...compiler import Floats, kernel
 from ...kinematics.chain import rpy_rotation
-from ...kinematics.links import links_of, reach, spun, swing, untwisted
+from ...kinematics.links import reach, spun, swing, untwisted
 from ...kinematics.vectors import ZERO, Vector, Z, about_z, add, cross, store, vector
+from ...state import State
+from .head import Head
 
 Motion: TypeAlias = tuple[Vector, Vector, Vector]
 """A frame's angular rate, angular acceleration and specific force."""
@@ -21,25 +23,27 @@ PER_LINK = 9
 MOMENTS = 3
 RIGID = PER_LINK * MAX_HEAD_AXES
 
-RIGID_WORK = np.dtype(
-    [
-        ("features", "f8", (3, RIGID)),
-        ("mass_matrix", "f8", (3, 3)),
-        # For each joint so far: its axis, and the velocity that its turning gives this link's origin.
-        ("axis", "f8", (3, 3)),
-        ("sweep", "f8", (3, 3)),
-    ]
-)
+
+class Rigid(State):
+    features: Annotated[Floats, 3, RIGID]
+    mass_matrix: Annotated[Floats, 3, 3]
+    # For each joint so far: its axis, and the velocity that its turning gives this link's origin.
+    axis: Annotated[Floats, 3, 3]
+    sweep: Annotated[Floats, 3, 3]
 
 
 def configured_parameters(mechanism: Mechanism) -> Floats:
-    """What the rig file says, taking each link and the payload as a point mass."""
+    """What the rig file says. The payload, and a link whose inertia it leaves out, are point masses."""
     parameters = np.zeros((MAX_HEAD_AXES, PER_LINK))
     joints = range(mechanism.joints)[mechanism.head]
     beyond_kg, beyond_m = mechanism.payload_kg, mechanism.payload_centre_m
     for link, joint in reversed(list(enumerate(joints))):
         twist = rpy_rotation([mechanism.dh_alpha_deg[joint], 0, 0])
-        a_m, d_m, *_ = links_of(mechanism, mechanism.head)[link].item()
+        a_m, d_m = mechanism.dh_a_m[joint], mechanism.dh_d_m[joint]
+        if mechanism.link_inertia_kg_m2:
+            xx, yy, zz, xy, xz, yz = mechanism.link_inertia_kg_m2[joint]
+            inertia = twist @ [[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]] @ twist.T
+            parameters[link, MOMENTS:] = (*inertia.diagonal(), *inertia[np.triu_indices(3, 1)])
         for kg, centre_m in (
             (mechanism.mass_kg[joint], mechanism.centre_of_mass_m[joint]),
             (beyond_kg, beyond_m),
@@ -68,13 +72,12 @@ def _terms(moment: Vector, a: Vector, b: Vector, c: Vector, d: Vector) -> tuple[
 
 
 @kernel
-def newton_euler(
-    work: Record, optics: Record, w: Floats, mount: Motion, q: Vector, v: Vector, a: Vector
-) -> None:
+def newton_euler(work: Rigid, head: Head, w: Floats, mount: Motion, q: Vector, v: Vector, a: Vector) -> None:
     """Fills the features of this motion, and the lower triangle of the mass matrix under the parameters w."""
     rate, spin_up, force = mount
-    for i in range(optics.axes):
-        link, first, cos, sin = optics.links[i], PER_LINK * i, math.cos(q[i]), -math.sin(q[i])
+    for i in range(head.axes):
+        link, first = head.links[i], PER_LINK * i
+        cos, sin = math.cos(q[i] + link.zero_rad), -math.sin(q[i] + link.zero_rad)
         rate, spin_up = spun(about_z(rate, cos, sin), about_z(spin_up, cos, sin), v[i], a[i])
         force = about_z(force, cos, sin)
         for j in range(i + 1):

@@ -1,80 +1,78 @@
 """The torque that takes the predicted state to the reference.
 
-Near rest, friction falls as speed rises. No prediction survives that: the joint either sticks or shoots off.
-So a joint is never asked to creep. It stands, or hops at a speed clear of stiction, by turns.
+Friction is met in the direction in which a joint ought to move, never that in which it seems to: noise then
+cannot flip it. Near rest friction falls as speed rises, and no prediction survives that. So a joint is not
+asked to creep: it stands, or hops at a speed clear of stiction, by turns.
 """
 
 import math
 
-from ...compiler import Boxed, Floats, Record, kernel
+from ...compiler import Floats, kernel
 from ...kinematics.vectors import clip
-from .head import slot_at
-from .model import GRIP, VISCOUS, dry_friction, own
-
-TOP_CORRECTION_RAD_S = 1.0
-TOP_ACCELERATION_RAD_S2 = 100.0
-SLOWEST_HOP_RAD_S = 0.01
-HOP_AT_SHARE = 0.6
-PRELOAD_SHARE = 0.7
-"""A standing joint leans on its friction by up to this, so that it starts sooner."""
-# A lost torque frame leaves the last torque on, and that impulse goes unseen for the whole delay. So a late
-# head's torque is kept from chattering.
-CALM_FROM_DELAY_S, CALM_DELAY_SHARE, LONGEST_CALM_S = 0.02, 0.04, 0.003
-COUNT_TORQUE_SHARE = 0.7
-"""Of the torque limit: the most that one encoder count may ask for."""
-WIGGLE_HZ = (4.0, 4.9, 5.8)
+from ...state import Box, State
+from .constants import CLOSING_SHARE, CREEP_RAD_S, HOP_RAD, STRIBECK_RATIO, WIGGLE_HZ, WIGGLE_RATIO
+from .head import Head, PerAxis, Slot, slot_at
+from .model import BACKLASH, COMPLIANCE, VISCOUS, drive_lag_s, level_nm, own
+from .observer import Observer
+from .response import probe_nm
 
 
-@kernel
-def _bandwidth_share(law: Record, head: Record, j: int) -> float:
-    """Under 1 for a heavy joint with a coarse encoder, whose every count would saturate the motor."""
-    count_rad_s = head.resolution[j] * (law.observer_rad_s + law.position_rad_s)
-    count_nm = law.model.mass_matrix[j, j] * law.speed_rad_s * count_rad_s
-    allowed_nm = COUNT_TORQUE_SHARE * head.torque_limit[j]
-    return allowed_nm / count_nm if count_nm > allowed_nm else 1.0
+class Steering(State):
+    hop_scale: float
+    wiggle_rad_s: PerAxis
+    hop: PerAxis
+    """The direction of the hop under way, or 0."""
+    lean: PerAxis
+    """The share of its friction that a joint is pushed with, from -1 to 1."""
+    acceleration_rad_s2: PerAxis
 
 
 @kernel
-def _wanted_motion(law: Record, head: Record, j: int, position_rad_s: float) -> tuple[float, float]:
+def _wanted_motion(
+    steering: Steering, observer: Observer, head: Head, w: Floats, j: int
+) -> tuple[float, float]:
     """Speed and acceleration: the reference's when the torque will act, with what closes the error."""
-    a = head.reference_acceleration[j]
-    v = head.reference_speed[j] + a * law.shift_s
-    q = head.reference[j] + (head.reference_speed[j] + v) * law.shift_s / 2
-    if law.wiggle_speed[j] > 0.0:
-        size, rate = law.wiggle_speed[j], math.tau * WIGGLE_HZ[j]
+    x, a, lag_s = observer.predicted, head.reference_acceleration[j], drive_lag_s(w)
+    v = head.reference_speed[j] + a * lag_s
+    q = head.reference[j] + v * lag_s + w[own(j) + BACKLASH] * x.side[j]
+    if steering.wiggle_rad_s[j]:
+        size, rate = steering.wiggle_rad_s[j], math.tau * WIGGLE_HZ * WIGGLE_RATIO**j
         sin, cos = math.sin(rate * head.now * head.period_s), math.cos(rate * head.now * head.period_s)
         q, v, a = q + size * sin / rate, v + size * cos, a - size * sin * rate
-    top_rad_s = min(TOP_CORRECTION_RAD_S, head.top_speed[j] / 2)
-    return clip(v + clip(position_rad_s * (q - law.predicted.q[j]), top_rad_s), head.top_speed[j]), a
+    gap_rad = q - x.q[j]
+    # Within half a count it is there.
+    gap_rad -= clip(gap_rad, head.resolution[j] / 2)
+    closing = clip(observer.gains[j].position_rad_s * gap_rad, CLOSING_SHARE * head.top_speed[j])
+    return clip(v + closing, head.top_speed[j]), a
 
 
 @kernel
-def steer(predictors: Boxed, heads: Boxed, slots: Boxed, w: Floats) -> None:
-    law, head = predictors[0], heads[0]
-    state, slot, dt = law.predicted, slot_at(slots, head.now), head.period_s
+def _hop_speed_rad_s(steering: Steering, w: Floats, slot: Slot, j: int) -> float:
+    clear_rad_s = CREEP_RAD_S * STRIBECK_RATIO * 2
+    stiction_nm = level_nm(w, j, 0.0, 0.0, 0.0) - level_nm(w, j, clear_rad_s, 0.0, 0.0)
+    return steering.hop_scale * math.sqrt(2 * HOP_RAD * max(stiction_nm, 0.0) * slot.mobility[j, j])
+
+
+@kernel
+def steer(steering: Steering, observer: Observer, head: Head, slots: Box[Slot], w: Floats) -> None:
+    x, slot = observer.predicted, slot_at(slots, head.now)
     for j in range(head.axes):
-        share = _bandwidth_share(law, head, j)
-        v, a = _wanted_motion(law, head, j, share * law.position_rad_s)
-        stiction_rad_s2 = law.model.stiction[j] * max(w[own(j) + GRIP], 0.0) * slot.mobility[j, j]
-        hop_rad_s = SLOWEST_HOP_RAD_S + law.hop_scale * math.sqrt(stiction_rad_s2)
-        urge = v / (HOP_AT_SHARE * hop_rad_s)
-        if abs(urge) > 1.0:
-            law.hop[j] = math.copysign(1.0, urge)
-        elif law.hop[j] * urge < 0.0:
-            law.hop[j] = 0.0
+        v, a = _wanted_motion(steering, observer, head, w, j)
+        hop_rad_s = _hop_speed_rad_s(steering, w, slot, j)
+        if abs(v) > hop_rad_s / 2:
+            steering.hop[j] = math.copysign(1.0, v)
+        elif steering.hop[j] * v < 0.0:
+            steering.hop[j] = 0.0
         if abs(v) < hop_rad_s:
-            v, a = law.hop[j] * hop_rad_s, 0.0
-        law.acceleration[j] = a = a + clip(
-            share * law.speed_rad_s * (v - state.v[j]), TOP_ACCELERATION_RAD_S2
-        )
-        grip = dry_friction(law.model, w, j, slot.wear[j], state.v[j] + a * dt / 2, state.applied[j])
-        direction = law.hop[j] if law.hop[j] else PRELOAD_SHARE * urge
-        drag = direction * grip + w[own(j) + VISCOUS] * state.v[j]
-        head.torque[j] = slot.load[j] + law.disturbance[j] + drag
+            v, a = steering.hop[j] * hop_rad_s, 0.0
+        steering.acceleration_rad_s2[j] = a + observer.gains[j].speed_rad_s * (v - x.v[j])
+        # Stiction is left to the hop's own kick. Met in full, it would let a standing joint break away.
+        friction_nm = level_nm(w, j, max(abs(x.v[j]), hop_rad_s), x.q[j] - head.ready[j], slot.load_nm[j])
+        presliding_rad = (w[own(j) + COMPLIANCE] * friction_nm + head.resolution[j] / 2) / 2
+        steering.lean[j] = clip(steering.lean[j] + v * head.period_s / presliding_rad, 1.0)
+        drag_nm = steering.lean[j] * friction_nm + w[own(j) + VISCOUS] * x.v[j]
+        head.torque_nm[j] = slot.load_nm[j] + x.disturbance_nm[j] + drag_nm
     for j in range(head.axes):
+        head.torque_nm[j] += probe_nm(observer.responses[j], head, j)
         for i in range(head.axes):
-            head.torque[j] += law.model.mass_matrix[j, i] * law.acceleration[i]
-        # The inverse of the drive's smear.
-        head.torque[j] += (head.torque[j] - state.applied[j]) * law.smear_s / dt
-        calm_s = min(max(CALM_DELAY_SHARE * (head.delay_s - CALM_FROM_DELAY_S), 0.0), LONGEST_CALM_S)
-        head.torque[j] += (slot.effort[j] - head.torque[j]) * calm_s / (calm_s + dt)
+            head.torque_nm[j] += observer.model.mass_matrix[j, i] * steering.acceleration_rad_s2[i]

@@ -11,7 +11,8 @@ from ....config.rig import Rig
 from ....daemon.recording.layout import Ticks
 from ....rt_loop.compiler import Floats
 from ....rt_loop.kinematics.chain import rpy_rotation
-from ....rt_loop.laws.gaze.feedback import DRIVE_LAG_S, POSES_PER_TURN
+from ....rt_loop.laws.gaze.constants import DRIVE_LAG_S
+from ....rt_loop.laws.gaze.feedback import POSES_PER_TURN
 from ...sim.mechanism import FREE_POSITIONS, FREE_SPEEDS, MechanismPlant, mj
 from ...sim.mechanism_model import GRAVITY_M_S2
 from ...sim.mechanism_physics import JointPhysics, Scenario

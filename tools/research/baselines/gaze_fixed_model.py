@@ -11,11 +11,11 @@ from ....config.load import change
 from ....config.rig import Rig
 from ....rt_loop.compiler import Floats
 from ....rt_loop.kinematics.chain import rpy_rotation
-from ....rt_loop.laws.gaze.model import GRIP, ROTOR, VISCOUS, own
+from ....rt_loop.laws.gaze.model import COULOMB, ROTOR, VISCOUS, own
 from ....rt_loop.laws.gaze.rigid import MOMENTS, PER_LINK
 from ...evaluation.gaze import DURATION_S, score_gaze, stage
 from ...evaluation.runner import Run
-from ...sim.mechanism_model import CAMERA_INERTIA_M2
+from ...sim.mechanism_physics import CAMERA_INERTIA_M2
 from ...sim.rigs import Setting, build_world, scenario_of
 from ...sim.wam.physics import WAM_PHYSICS
 
@@ -37,7 +37,7 @@ def set_nominal(weights: Floats, rig: Rig, stiff: bool) -> None:
             *inertia[np.triu_indices(3, 1)],
         )
         friction = (stiff and joint.stiff_friction) or (joint.coulomb_nm, joint.viscous_nm_s_rad)
-        weights[own(j) + GRIP], weights[own(j) + VISCOUS] = friction
+        weights[own(j) + COULOMB], weights[own(j) + VISCOUS] = friction
         weights[own(j) + ROTOR] = joint.rotor_inertia_kg_m2
 
 
@@ -45,6 +45,8 @@ def evaluate_fixed_model(rig: Rig, setting: Setting, duration_s: float = DURATIO
     """As `evaluate_gaze`."""
     rig = change(stage(rig, setting.seed), {"gaze.law": "predictive", "gaze.learning": False})
     with Run(rig, build_world(rig, setting)) as run:
-        (weights,) = (v for k, v in run.loop.pilot.learned().items() if k.endswith("predictive/weights"))
-        set_nominal(weights, rig, stiff=scenario_of(rig, setting) == "stiff")
+        learned = run.loop.pilot.learned()
+        set_nominal(learned["gaze/predictive/weights"], rig, stiff=scenario_of(rig, setting) == "stiff")
+        # So that it gets the gains of a tested model.
+        learned["gaze/predictive/trained_s"][:] = duration_s
         return score_gaze(run, duration_s)

@@ -63,7 +63,9 @@ def set_up_links(
     links.count, links.body_xyzw[3] = mechanism.joints, 1.0
     links.base_m[:], links.camera_m[:] = mechanism.base_position_m, mechanism.camera_position_m
     links.base_rotation[:] = Rotation.from_euler("xyz", mechanism.base_rpy_deg, degrees=True).as_matrix()
-    links.camera_rotation[:] = Rotation.from_euler("xyz", mechanism.camera_rpy_deg, degrees=True).as_matrix()
+    links.camera_rotation[:] = Rotation.from_euler(
+        "xyz", mechanism.camera_mount_rpy_deg, degrees=True
+    ).as_matrix()
     for j, joint in enumerate(joints):
         link = links.link[j]
         link.a_m, link.d_m, link.zero_rad = mechanism.dh_a_m[j], mechanism.dh_d_m[j], mechanism.zeros_rad[j]

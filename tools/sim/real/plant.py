@@ -17,6 +17,8 @@ from .drive import Drive, prepare, read_encoder, turn_motor
 from .links import Links, carry_body, invert_mass_matrix, place, set_up_links, weigh
 
 LONGEST_SUBSTEP_S = 125e-6
+CRADLE_FRICTIONS = 6.0
+"""A rest pose is a rest: something there holds an unpowered head against the pull of its cable."""
 STABLE_TURN_RAD = 0.7
 """The fastest vibration may advance this far in a substep."""
 
@@ -41,7 +43,7 @@ def step(
     links, count, dt = chains[0], len(drives), step_s / substeps
     is_cradled = True
     for drive in drives:
-        is_idle = drive.braking_nm_s_rad > 0 and drive.torque_nm == 0 and drive.push_nm == 0
+        is_idle = not drive.powered and drive.torque_nm == 0 and drive.push_nm == 0
         is_cradled = is_cradled and is_idle and abs(drive.motor_rad - drive.rest_rad) < CRADLE_REACH_RAD
     for drive in drives:
         prepare(drive, time_s, step_s, is_cradled)
@@ -83,7 +85,7 @@ class RealPlant(Plant):
         self.position_rad, self.speed_rad_s = drives["position_rad"], drives["speed_rad_s"]
         self.torque_nm, self.applied_nm = drives["torque_nm"], drives["applied_nm"]
         self.braking_nm_s_rad, self.push_nm = drives["braking_nm_s_rad"], drives["push_nm"]
-        self.coulomb_nm, self.powered = drives["coulomb_nm"], np.zeros(mechanism.joints)
+        self.coulomb_nm, self.powered = drives["coulomb_nm"], drives["powered"]
         self._link, self._camera = chains[0].link[: mechanism.joints], chains[0].camera_in_world
         self._body = np.array([0.0] * 6 + [1.0])
 
@@ -93,7 +95,8 @@ class RealPlant(Plant):
             draw_drive(drives[j], joint, ready_kg_m2[j, j], j >= mechanism.head.start, scenario.forms, random)
             stops_rad = (*joint.stops_rad, mechanism.rest_rad[j])
             drives[j].low_stop_rad, drives[j].high_stop_rad = min(stops_rad), max(stops_rad)
-            drives[j].cradle_nm, drives[j].rest_rad = joint.cradle_nm, mechanism.rest_rad[j]
+            drives[j].rest_rad, is_head = mechanism.rest_rad[j], j >= mechanism.head.start
+            drives[j].cradle_nm = max(joint.cradle_nm, is_head * CRADLE_FRICTIONS * drives[j].coulomb_nm)
         drives["cable_rest_rad"] += mechanism.ready_rad
         drawn = zip(
             machine.joints, drives["rotor_kg_m2"], self.coulomb_nm, drives["viscous_nm_s_rad"], strict=True

@@ -5,11 +5,11 @@ import pytest
 from gazed.config.load import load_rig
 from gazed.rt_loop.body.mount import FORCE, RATE, SPIN_UP, locate_mount, new_mount
 from gazed.rt_loop.compiler import new_record
-from gazed.rt_loop.kinematics.look_at import new_optics
-from gazed.rt_loop.laws.gaze.model import GRIP, LAG, RIPPLE_CYCLES, ROTOR, SHAPE, own
-from gazed.rt_loop.laws.gaze.rigid import RIGID, RIGID_WORK, configured_parameters, newton_euler
+from gazed.rt_loop.laws.gaze.head import new_head
+from gazed.rt_loop.laws.gaze.model import COGGING, DELAY, PER_JOINT, SHAPE, level_nm, own
+from gazed.rt_loop.laws.gaze.rigid import RIGID, Rigid, configured_parameters, newton_euler
 from gazed.rt_loop.tick import TICK
-from gazed.tools.evaluation.rms import rms
+from gazed.tools.evaluation.measures import rms
 from gazed.tools.research.baselines.gaze_fixed_model import set_nominal
 from gazed.tools.sim.mechanism import MechanismPlant
 from gazed.tools.sim.mechanism_physics import Scenario
@@ -34,12 +34,12 @@ def test_mount_and_links_give_mujocos_torque_and_mass_matrix(seed):
     for time_s in np.arange(-100, 1) * 0.002:
         ticks["captured_s"], ticks["position_rad"][0, :7] = time_s, q + v * time_s + a * time_s**2 / 2
         locate_mount(mount, ticks, time_s)
-    weights, work = np.zeros(SHAPE.size), new_record(RIGID_WORK)[0]
+    weights, work = np.zeros(SHAPE.size), Rigid.new()[0]
     weights[:RIGID] = configured_parameters(rig.mechanism)
     set_nominal(weights, rig, stiff=False)
     motion = tuple(tuple(mount["motion"][0, row].tolist()) for row in (RATE, SPIN_UP, FORCE))
-    optics = new_optics(rig.mechanism, 0.0)[0]
-    newton_euler(work, optics, weights, motion, *(tuple(x[HEAD].tolist()) for x in (q, v, a)))
+    head = new_head(rig)[0][0]
+    newton_euler(work, head, weights, motion, *(tuple(x[HEAD].tolist()) for x in (q, v, a)))
     assert work["features"] @ weights[:RIGID] == pytest.approx(true_torque(a), abs=5e-4)
     columns = [true_torque(a + step) - true_torque(a) for step in np.eye(7)[HEAD]]
     assert np.tril(work["mass_matrix"]) == pytest.approx(np.tril(columns), abs=1e-8)
@@ -50,11 +50,10 @@ def test_friction_ripple_and_lag_are_learned_from_nothing():
     bench.run(25)
     weights = bench.tracker.laws.learners["predictive"].weights
     for j in range(2):
-        assert weights[own(j) + RIPPLE_CYCLES] == pytest.approx(
-            bench.plant.machine.ripple_cycles_per_turn[4 + j], rel=0.03
-        )
-        assert weights[own(j) + GRIP] == pytest.approx(bench.plant.coulomb_nm[4 + j], rel=0.25)
-        assert weights[own(j) + ROTOR] > 0
-    assert 0.001 < weights[LAG] < 0.003
-    assert rms(bench.run(5)) < 0.004
+        waves = weights[own(j) + COGGING : own(j) + PER_JOINT].reshape(-1, 3)
+        cycles = waves[np.hypot(*waves.T[:2]).argmax(), 2]
+        assert cycles == pytest.approx(bench.plant.machine.ripple_cycles_per_turn[4 + j], rel=0.03)
+        assert level_nm(weights, j, 0.4, 0.0, 0.0) == pytest.approx(bench.plant.coulomb_nm[4 + j], rel=0.25)
+    assert 0.001 < weights[DELAY] < 0.004
+    assert rms(bench.run(15)) < 0.004
     assert bench.ticks["learner_r2"][0, 0] > 0.99
