@@ -99,8 +99,10 @@ class Trial:
         sustained_nm = joints and self.robot.rig.mechanism.sustained_torque_nm
         return joints and joints.is_driven() and (np.abs(joints.told()) > sustained_nm).any()
 
-    def _last_driven_s(self, index):
-        return float(self.times_s[self.driven[:, index]].max(initial=self.struck_s))
+    def _last_driven_s(self, index, before_s=math.inf):
+        return float(
+            self.times_s[self.driven[:, index] & (self.times_s < before_s)].max(initial=self.struck_s)
+        )
 
     def _top_speed(self):
         """Of any axis while driven, as a share of its limit."""
@@ -140,6 +142,9 @@ class Trial:
             last_s, is_driven = self._last_driven_s(index), motors.is_driven()
             if due.deaf and (role == self.role or "overrun" in causes):
                 deadline_s = self.struck_s + motors.watchdog_s
+                if role == "wheels" and "overrun" in causes:
+                    # Their watchdog latches nothing, so a loop that is back holds them.
+                    last_s = self._last_driven_s(index, self.noticed_s - robot.rig.loop.period_s)
             elif causes and self.was_arming and role == "joints" and not self.told[:, motors.axes].any():
                 # A WAM's operator may press Activate just after the fault. It gets no torque, and is idled.
                 deadline_s = self.noticed_s + motors.watchdog_s
