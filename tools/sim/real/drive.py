@@ -77,7 +77,6 @@ class Drive(State):
 
     # What `Plant` shows.
     torque_nm: float
-    powered: float
     braking_nm_s_rad: float
     push_nm: float
     coulomb_nm: float

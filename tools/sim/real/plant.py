@@ -18,7 +18,7 @@ from .links import Links, carry_body, invert_mass_matrix, place, set_up_links, w
 
 LONGEST_SUBSTEP_S = 125e-6
 CRADLE_FRICTIONS = 6.0
-"""A rest pose is a rest: something there holds an unpowered head against the pull of its cable."""
+"""A rest pose is a rest: something there holds an undriven head against the pull of its cable."""
 STABLE_TURN_RAD = 0.7
 """The fastest vibration may advance this far in a substep."""
 
@@ -43,10 +43,9 @@ def step(
     links, count, dt = chains[0], len(drives), step_s / substeps
     is_cradled = True
     for drive in drives:
-        is_idle = not drive.powered and drive.torque_nm == 0 and drive.push_nm == 0
-        is_cradled = is_cradled and is_idle and abs(drive.motor_rad - drive.rest_rad) < CRADLE_REACH_RAD
+        is_cradled &= drive.push_nm == 0 and abs(drive.motor_rad - drive.rest_rad) < CRADLE_REACH_RAD
     for drive in drives:
-        prepare(drive, time_s, step_s, is_cradled)
+        prepare(drive, time_s, step_s, is_cradled and drive.torque_nm == 0)
     weigh(links)
     invert_mass_matrix(links)
     for _ in range(substeps):
@@ -85,7 +84,7 @@ class RealPlant(Plant):
         self.position_rad, self.speed_rad_s = drives["position_rad"], drives["speed_rad_s"]
         self.torque_nm, self.applied_nm = drives["torque_nm"], drives["applied_nm"]
         self.braking_nm_s_rad, self.push_nm = drives["braking_nm_s_rad"], drives["push_nm"]
-        self.coulomb_nm, self.powered = drives["coulomb_nm"], drives["powered"]
+        self.coulomb_nm, self.powered = drives["coulomb_nm"], np.zeros(mechanism.joints)
         self._link, self._camera = chains[0].link[: mechanism.joints], chains[0].camera_in_world
         self._body = np.array([0.0] * 6 + [1.0])
 
