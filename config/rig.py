@@ -18,6 +18,7 @@ from .devices.wam import WamSection
 from .dock import Dock
 from .drive import Drive
 from .gaze import Gaze
+from .lens import Lens
 from .loop import LoopSection
 from .mechanism import Mechanism
 from .recording import Recording
@@ -60,6 +61,7 @@ class Rig(Section):
     devices: Devices
     mechanism: Mechanism | None = None
     gaze: Gaze = Gaze()
+    lens: Lens = Lens()
     chassis: Chassis | None = None
     drive: Drive = Drive()
     dock: Dock = Dock()

@@ -27,11 +27,12 @@ log = structlog.get_logger()
 class CameraSupervisor:
     """Sightings go straight from the process to `loop_end`, which outlives every restart."""
 
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, rig: Rig, listener: socket.socket | None = None) -> None:
+        """The process answers requests on `listener`."""
         assert rig.devices.camera is not None
         self._rig, self._hung_after_s = rig, rig.devices.camera.restart_after_s
         self.loop_end, self._camera_end = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
-        self._closing = threading.Event()
+        self._listener, self._closing = listener, threading.Event()
         self._thread = threading.Thread(target=self._supervise, name="camera", daemon=True)
         self._frames_s: deque[float] = deque(maxlen=1024)
         self._state, self._note, self._restarts = "starting", "", 0
@@ -82,7 +83,7 @@ class CameraSupervisor:
         """Returns why the process ended."""
         reading, writing = os.pipe()
         with open(reading, "rb", buffering=0) as reports:
-            fds = (self._camera_end.fileno(), writing)
+            fds = (self._camera_end.fileno(), writing, *([self._listener.fileno()] if self._listener else []))
             command = [
                 sys.executable,
                 "-P",

@@ -16,7 +16,7 @@ from pathlib import Path
 from ..config.errors import InputError, NoDaemon, Refusal
 from ..config.rig import Rig
 from .client import Client
-from .places import last_words, short_address, stop_socket
+from .places import camera_socket, last_words, short_address, stop_socket
 
 _OWNER_AND_GROUP = 0o660
 _RETRY_S = 0.05
@@ -52,6 +52,11 @@ class Claims(contextlib.ExitStack):
             last_words(path).unlink(missing_ok=True)
         except OSError as error:
             raise Refusal(f"Cannot listen on {path}: {error}. Set GAZED_SOCKET to another place.") from None
+
+    def listen_for_camera(self, control: Path) -> socket.socket:
+        listener = self._bind(camera_socket(control), socket.SOCK_STREAM)
+        listener.listen()
+        return listener
 
     def take_directory(self, directory: Path) -> None:
         try:

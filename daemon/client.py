@@ -109,6 +109,18 @@ class Client:
             captured_s=None if captured_unix_s is None else self._connected().robot_time_s(captured_unix_s),
         )
 
+    def sight(self, u: float, v: float, captured_unix_s: float, range_m: float | None = None) -> Status:
+        """The pixel at which your own detector saw the target, in a picture that `[lens]` describes."""
+        captured_s = self._connected().robot_time_s(float(captured_unix_s))
+        range_m = None if range_m is None else float(range_m)
+        return self.pursue("sight", u=float(u), v=float(v), captured_s=captured_s, range_m=range_m)
+
+    def track(
+        self, box: Sequence[float] | None = None, marker: int | None = None, color: str | None = None
+    ) -> Status:
+        """Follows one of these with the head's camera. A box is left, top, width and height in pixels."""
+        return self.pursue("track", box=None if box is None else _floats(box), marker=marker, color=color)
+
     def turn(self, pan_rad_s: float, tilt_rad_s: float, lasts_s: float | None = None) -> Status:
         """The line of sight turns left and down, for 0.5 s or `lasts_s` unless another goal arrives."""
         return self.pursue("turn", pan_rad_s=float(pan_rad_s), tilt_rad_s=float(tilt_rad_s), lasts_s=lasts_s)

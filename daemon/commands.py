@@ -1,11 +1,12 @@
 """Carries out the operator's requests, by way of the loop."""
 
 import asyncio
+import contextlib
 import functools
 import operator
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import structlog
@@ -13,8 +14,10 @@ import structlog
 from ..config.errors import InputError, Refusal
 from ..config.load import change, is_live, parse_setting, to_document
 from ..config.rig import Rig
-from ..rt_loop.goals import Dock
+from ..rt_loop.goals import Dock, Track
+from ..rt_loop.tick import Part
 from . import protocol
+from .camera_link import ask_camera
 from .client import signal_stop
 from .keeper import Keeper
 from .loop_handle import LoopHandle
@@ -47,6 +50,7 @@ class Commands:
 
     def __post_init__(self) -> None:
         self._arms_under_way = self._stops = 0
+        self._camera_tracks = False
         self._one_setting = asyncio.Lock()
         self._obeyed: list[asyncio.Future[Document]] = []
 
@@ -113,8 +117,21 @@ class Commands:
             if goal == Dock(teach=True):
                 self.keeper.save_weights_soon()
 
+        if isinstance(goal, Track) and self.picture.rig.devices.camera and self.picture.rig.mechanism:
+            await self._tell_camera(goal)
         await self._ask(command, on_accepted)
+        if self._camera_tracks and goal.part == Part.GAZE and not isinstance(goal, Track):
+            self._camera_tracks = False
+            with contextlib.suppress(Refusal):
+                await self._tell_camera(None)
         return pursuits[0]
+
+    async def _tell_camera(self, goal: Track | None) -> None:
+        camera = self.picture.status()["camera"]
+        if camera["state"] != "streaming":
+            raise Refusal(f"The camera sends no pictures: {camera['note'] or 'it is still starting.'}")
+        await asyncio.to_thread(ask_camera, self.control_socket, "track", goal=goal and asdict(goal))
+        self._camera_tracks = goal is not None
 
     async def _set(self, request: Set) -> None:
         async with self._one_setting:

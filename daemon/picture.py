@@ -11,7 +11,7 @@ from ..config.rig import Rig
 from ..rt_loop.bounds import temperature_limits_c
 from ..rt_loop.dock.ending import ENDINGS, Ending, Stage
 from ..rt_loop.goals import ACTIVE, Dock
-from ..rt_loop.tick import ROLES, TICK, Aim, Part, Phase
+from ..rt_loop.tick import ROLES, TICK, Aim, Part, Phase, Progress
 from .protocol import Document
 from .results import Results
 
@@ -47,6 +47,19 @@ class Picture:
         for name, part in status["parts"].items():
             part["law"] = getattr(self.rig, name).law
         return status
+
+    def calibration(self) -> Document:
+        """What a camera on the head has found out about itself."""
+        tick, progress = self.tick, Progress(self.tick["camera_calibration"])
+        is_on = self.rig.mechanism and self.rig.devices.camera and self.rig.devices.camera.calibrates_itself
+        found: Document = {"calibration": progress.name.lower()} if is_on else {}
+        if progress == Progress.DONE:
+            found["latency_ms"], found["focal_scale"] = (
+                1e3 * float(tick["camera_latency_s"]),
+                float(tick["camera_scale"]),
+            )
+            found["roll_deg"] = math.degrees(tick["camera_roll_rad"])
+        return found
 
     def _describe_tick(self) -> Document:
         rig, tick = self.rig, self.tick

@@ -33,6 +33,11 @@ def stop_socket(control: Path) -> Path:
     return control.with_name(control.name + ".estop")
 
 
+def camera_socket(control: Path) -> Path:
+    """The camera process answers here."""
+    return control.with_name(control.name + ".camera")
+
+
 def last_words(control: Path) -> Path:
     """Says why the last daemon on this socket ended, if a fault was the reason."""
     return control.with_name(control.name + ".last")

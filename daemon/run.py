@@ -101,10 +101,11 @@ def _assemble(rig: Rig, options: Options, directory: Path, claims: Claims) -> Co
     keeper = Keeper(rig, directory, options.record)
     claims.callback(keeper.close)
     picture.sections["recording"] = keeper.recorder.status
-    camera = CameraSupervisor(rig) if rig.devices.camera else None
-    if camera:
+    camera = None
+    if rig.devices.camera:
+        camera = CameraSupervisor(rig, claims.listen_for_camera(options.control_socket))
         claims.callback(camera.close)
-        picture.sections["camera"] = camera.status
+        picture.sections["camera"] = lambda: camera.status() | picture.calibration()
     loop = LoopHandle()
     claims.callback(loop.close)
     briefing = Briefing(

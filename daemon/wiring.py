@@ -22,6 +22,7 @@ DRIVERS = {
     "roboclaw": "roboclaw.driver:RoboclawDriver",
     "kinect2": "camera.device:CameraDevice",
     "kinect1": "camera.device:CameraDevice",
+    "opencv": "camera.device:CameraDevice",
     "simulated": "camera.device:CameraDevice",
     "plugin": "plugins:build_plugin",
 }

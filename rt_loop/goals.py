@@ -10,11 +10,14 @@ from typing import Annotated, ClassVar, Literal, NamedTuple
 from pydantic import Field
 
 from ..config.base import MAX_AXES
+from ..config.devices.camera import ColorName
+from ..config.errors import InputError
 from .compiler import Record
 from .dock.ending import ENDINGS, Ending, Stage
-from .tick import Aim, Part, Phase
+from .tick import Aim, Part, Phase, Progress
 
 DEFAULT_LASTS_S, MAX_LASTS_S, MAX_WAYPOINTS = 0.5, 60.0, 512
+MAX_MARKER = 1023
 Number = Annotated[float, Field(ge=-1e6, le=1e6)]
 Rate = Annotated[float, Field(ge=-100, le=100)]
 Lifetime = Annotated[float, Field(gt=0, le=MAX_LASTS_S)]
@@ -28,6 +31,10 @@ class Result(NamedTuple):
 
 ACTIVE, DONE = Result("active"), Result("done")
 BLOCKED = Result("failed", "Something is in the way. Clear it, or go another way.")
+UNCALIBRATED = (
+    "The picture does not move with the head, so the head holds still. Check that the camera is on the head, "
+    "that its picture is live and not mirrored, and that it is under a second late."
+)
 _AIMS: dict[int, Result] = {
     Aim.SETTLED: DONE,
     Aim.OUT_OF_REACH: Result("failed", "The target is out of reach: the head's joints are at their limits."),
@@ -55,6 +62,37 @@ class Look(Goal):
     velocity_m_s: tuple[Rate, Rate, Rate] = (0.0, 0.0, 0.0)
     captured_s: float | None = None
     """When `target_m` was true, on the loop's clock. None is now."""
+
+
+@dataclass(frozen=True)
+class Sight(Goal):
+    """Where the user's own detector saw the target, in pixels of a picture from the head's camera."""
+
+    u: Number
+    v: Number
+    captured_s: float
+    range_m: Annotated[float, Field(ge=0.01, le=1e6)] | None = None
+
+
+@dataclass(frozen=True)
+class Track(Goal):
+    """What the head's camera is to follow: one of these."""
+
+    box: tuple[Number, Number, Number, Number] | None = None
+    """Left, top, width and height in the newest picture."""
+    marker: Annotated[int, Field(ge=0, le=MAX_MARKER)] | None = None
+    color: ColorName | None = None
+
+    def __post_init__(self) -> None:
+        if (self.box, self.marker, self.color).count(None) != 2:
+            raise InputError("Give one of box, marker and color. Nothing was changed.")
+
+    def judge(self, tick: Record, age_s: float) -> Result:
+        if tick["camera_calibration"] == Progress.FAILED:
+            return Result("failed", UNCALIBRATED)
+        if tick["aim"] == Aim.LOST:
+            return Result("failed", "The camera does not see the target. The head holds still until it does.")
+        return ACTIVE if tick["camera_calibration"] == Progress.RUNNING else super().judge(tick, age_s)
 
 
 @dataclass(frozen=True)

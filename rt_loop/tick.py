@@ -71,6 +71,15 @@ class Aim(IntEnum):
     LOST = 5
 
 
+class Progress(IntEnum):
+    """Of a camera's calibration of itself."""
+
+    NEEDED = 0
+    RUNNING = 1
+    DONE = 2
+    FAILED = 3
+
+
 _AXES = (MAX_AXES,)
 _PARTS = (len(Part),)
 
@@ -101,6 +110,11 @@ INPUTS = [
     ("sighting_normal", "f8", (3,)),  # Of the target's plane, towards the camera; zeros if unknown.
     ("sighting_normal_sd_rad", "f8"),
     ("sighting_nearest_m", "f8", (32,)),  # Level distance to each strip's obstacle, from the left; or 0.
+    ("sighting_stream_s", "f8"),  # When this camera process had its first frame.
+    ("sighting_tracked", "i8"),  # 1 if it shows what `track` chose.
+    ("sighting_tracked_ray", "f8", (2,)),
+    ("sighting_shift", "f8", (2,)),  # The ray of what lay on the axis one frame before.
+    ("sighting_shift_s", "f8"),  # Since that frame; 0 if the shift is unknown.
 ]
 # Inputs too, but filled between `control` and `learn`: in `control` they are still the last tick's.
 SENT = [
@@ -120,6 +134,10 @@ OUTPUTS = [
     ("head_delay_s", "f8"),  # From the head's torque to its samples, as the law has found it; or 0.
     ("wheel_delay_s", "f8"),  # Likewise for the wheels.
     ("aim", "i8"),  # An `Aim`.
+    ("camera_calibration", "i8"),  # Its `Progress`.
+    ("camera_latency_s", "f8"),
+    ("camera_scale", "f8"),  # The true focal length over the stated one.
+    ("camera_roll_rad", "f8"),  # About its axis, from how it is said to be mounted.
     ("obstacle_m", "f8"),  # From the body's front to the nearest obstacle in its way; 0 if none is seen.
     ("odometry", "f8", (3,)),  # x, y and heading of the axle's centre.
     ("target_m", "f8", (3,)),  # Where the target is taken to be, in the world.

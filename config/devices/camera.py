@@ -14,11 +14,19 @@ NEAREST_DEPTH_M = 0.5
 
 
 class CameraSection(DeviceSection):
-    driver: Annotated[Literal["kinect2", "kinect1", "simulated"], AnyCase]
+    driver: Annotated[Literal["kinect2", "kinect1", "opencv", "simulated"], AnyCase]
+    source: str = Field(default="/dev/video0", min_length=1, max_length=4096, pattern=r"^[^\x00-\x1f]+$")
+    """`opencv` only: a V4L2 device, the address of a stream such as `rtsp://...`, or a video file."""
+    calibration: str | None = Field(default=None, min_length=1, max_length=4096)
+    """A lens calibration file from ROS or OpenCV, for following."""
+    tracker_weights: str | None = Field(default=None, min_length=1, max_length=4096)
+    """A folder with NanoTrack's two networks, which then follows boxes in place of CSRT."""
+    calibrates_itself: bool = True
+    """The first `track` sways the head to find latency, focal length and roll, or else they are as stated."""
     link_delay_ms: Delays = [80.0]
     """From exposure until the frame reaches the camera process."""
     stale_after_ms: float = Field(default=500.0, ge=100, le=5000)
-    """A docking run stops when the newest frame is this much older than the link delay."""
+    """Docking and following stop when the newest frame is this much older than the link delay."""
     restart_after_s: float = Field(default=2.0, ge=0.2, le=60)
     """The camera process is killed and restarted when it has finished no frame for this long."""
     color: Annotated[ColorName, AnyCase] = "red"

@@ -32,6 +32,7 @@ class Frame:
     depth_m: NDArray[np.float32]
     """Along the axis at every `depth_step`-th colour pixel, from the first; 0 where unknown."""
     depth_step: int
+    """0 for a camera without depth."""
     lens: Lens
 
 

@@ -28,7 +28,7 @@ class StreamedCamera:
             self._socket.sendall(b"?")
             arrived_s, *lens, height, width, step = HEADER.unpack(self._file.read(HEADER.size))
             color = np.frombuffer(self._file.read(3 * height * width), np.uint8).reshape(height, width, 3)
-            shape = (height // step, width // step)
+            shape = (height // step, width // step) if step else (0, 0)
             depth_m = np.frombuffer(self._file.read(4 * shape[0] * shape[1]), np.float32).reshape(shape)
         except (OSError, ValueError, struct.error):
             raise CameraError("the simulated camera has gone. Start `gazed sim` again.") from None

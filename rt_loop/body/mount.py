@@ -22,7 +22,7 @@ IMU_SMOOTHING_S = 0.005
 
 # Rows of `motion`, each in the mount's frame. FORCE is what an accelerometer there would read. VELOCITY and
 # ACCELERATION are relative to the target, and leave out the body's bouncing: nothing measures its travel.
-RATE, SPIN_UP, FORCE, VELOCITY, ACCELERATION, UP, WORLD_X, TARGET = range(8)
+RATE, SPIN_UP, FORCE, VELOCITY, ACCELERATION, UP, WORLD_X, ORIGIN, TARGET = range(9)
 
 
 class Mount(State):
@@ -71,6 +71,7 @@ def _move_origin(mount: Mount, r: Vector) -> None:
         motion[FORCE, i] += swung[i]
         motion[ACCELERATION, i] += swung[i]
         motion[VELOCITY, i] += passing[i]
+        motion[ORIGIN, i] -= r[i]
         motion[TARGET, i] -= r[i]
 
 
@@ -97,7 +98,7 @@ def _place_body(mount: Mount, tick: Record, time_s: float) -> None:
     for i in range(3):
         motion[VELOCITY, i], motion[ACCELERATION, i] = -mount.target_velocity_m_s[i], 0.0
         motion[UP, i], motion[WORLD_X, i] = 1.0 * (i == 2), 1.0 * (i == 0)
-        motion[TARGET, i] = tick.target_m[i]
+        motion[ORIGIN, i], motion[TARGET, i] = 0.0, tick.target_m[i]
     for i in range(3 if mount.has_wheels else 0):
         track = mount.odometry[i]
         value = tick.odometry[i]
@@ -107,6 +108,7 @@ def _place_body(mount: Mount, tick: Record, time_s: float) -> None:
         if i < 2:
             position_m, speed_m_s, motion[ACCELERATION, i] = track_at(track, time_s)
             motion[VELOCITY, i] += speed_m_s
+            motion[ORIGIN, i] -= position_m
             motion[TARGET, i] -= mount.target_is_point * position_m
     if mount.has_imu:
         update_attitude(attitude, tick, mount.has_wheels, IMU_SMOOTHING_S)

@@ -135,6 +135,8 @@ def aim(
     tick.error[Part.GAZE.value] = error_rad
     if target.is_lost:
         tick.aim = Aim.LOST.value
+    elif target.is_coasting:
+        tick.aim = Aim.COASTING.value
     elif solution.is_out_of_reach:
         tick.aim = Aim.OUT_OF_REACH.value
     else:

@@ -36,6 +36,7 @@ class Target(State):
     since_s: float
     until_s: float
     """When the velocity, or the wanted rates, run out."""
+    is_coasting: bool
     is_lost: bool
     pose_rad: Annotated[Floats, 3]
     # While turning: the line of sight's heading to the left and its dip below the horizon.

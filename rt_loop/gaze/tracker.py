@@ -9,11 +9,12 @@ from ...config.rig import Rig
 from ..body.mount import new_mount
 from ..compiler import Boxed, bind
 from ..controller import Arrays
-from ..goals import Goal, Look, Point, Turn
+from ..goals import Goal, Look, Point, Sight, Track, Turn
 from ..laws.gaze.control import HeadControl
 from ..laws.gaze.head import grid_time, new_head, remember
 from ..tick import Aim, Part, Phase
 from .aiming import aim, new_aiming, report_idle, start_aiming, start_pose, start_turning
+from .pursuit import Pursuit
 from .target import COAST_S, FAR_M, Kind, Target, locate_target
 
 FASTEST_TARGET_M_S = 1e3
@@ -31,6 +32,7 @@ class Tracker:
         self._head, self._slots = head, slots = new_head(rig)
         self._target, self._aiming = target, aiming = Target.new(), new_aiming(rig)
         self.laws = HeadControl(rig, ticks, head, slots, mount)
+        self._pursuit = Pursuit(rig, target, mount, ticks)
         self._grid_time = bind(grid_time, head, ticks)
         self._locate_target = bind(locate_target, target, mount, ticks)
         self._remember = bind(remember, head, slots, mount, ticks)
@@ -43,7 +45,8 @@ class Tracker:
         self._set_target(rig.gaze.target_m, rig.gaze.target_is_direction)
 
     def observe(self) -> None:
-        self._locate_target(self._grid_time())
+        self._locate_target(time_s := self._grid_time())
+        self._pursuit.step(time_s)
         self._remember()
         self._report_idle()
 
@@ -59,6 +62,12 @@ class Tracker:
     def pursue(self, goal: Goal) -> None:
         """Takes a goal between two ticks, or raises Refusal and changes nothing."""
         match goal:
+            case Sight() | Track():
+                self._follow(goal)
+            case Look(is_direction=False, frame="world", velocity_m_s=(0, 0, 0)) if (
+                goal.captured_s is not None
+            ):
+                self._follow(goal)
             case Look():
                 self.look(goal)
             case Turn():
@@ -90,6 +99,11 @@ class Tracker:
             target.velocity_m_s[:], target.since_s = goal.velocity_m_s, captured_s
             target.until_s = now_s + COAST_S
             target.kind = Kind.ON_BODY if goal.frame == "body" else Kind.MOVING
+
+    def _follow(self, goal: Look | Sight | Track) -> None:
+        if self._pursuit.is_new(goal):
+            self._begin(Kind.MOVING, is_point=True)
+        self._pursuit.take(goal)
 
     def _turn(self, pan_rad_s: float, tilt_rad_s: float, lasts_s: float) -> None:
         aiming, target, now_s = self._aiming[0], self._target[0], self._now_s()
@@ -137,6 +151,7 @@ class Tracker:
 
     def arrays(self) -> Arrays:
         arrays = {"mount": self._mount, "head": self._head, "slots": self._slots}
+        arrays |= self._pursuit.arrays()
         return arrays | {"target": self._target, "aiming": self._aiming} | self.laws.arrays()
 
     def _now_s(self) -> float:
@@ -144,6 +159,7 @@ class Tracker:
 
     def _begin(self, kind: Kind, is_point: bool = False) -> None:
         """No verdict on the last target may be taken for one on the new."""
+        self._pursuit.stop()
         target = self._target[0]
         target.kind, target.is_lost, self._mount[0].target_is_point = kind, False, is_point
         self._aiming[0].settling.is_settled = False

@@ -15,9 +15,10 @@ from ...config.errors import InputError, NoDaemon, Refusal
 from ...config.load import load_rig
 from ...config.rig import Rig
 from ..demo.dock import show_dock
+from ..demo.follow import show_follow
 from ..demo.gaze import show_gaze
 from ..demo.stage import Stage, Stopped, live_stage, lockstep_stage
-from ..sim.rigs import Setting
+from ..sim.rigs import FOLLOW_SCENARIOS, Setting, scenario_of
 from .common import add_rig_argument, show
 from .simulation import add_setting_arguments, setting_from
 
@@ -37,7 +38,8 @@ def run(arguments: argparse.Namespace) -> int:
         tempfile.TemporaryFile(dir=arguments.out).close()
     except OSError as error:
         raise InputError(f"cannot write {picture}: {error.strerror}. Choose another --out.") from None
-    played = None if arguments.lockstep else _try_real_time(rig, setting, picture)
+    is_live = not arguments.lockstep and scenario_of(rig, setting) not in FOLLOW_SCENARIOS
+    played = _try_real_time(rig, setting, picture) if is_live else None
     result, text = played or _play(rig, setting, lockstep_stage, picture)
     if played:
         text += "\nThe loop ran {ticks} ticks at {rate_hz:g} Hz and missed {missed_ticks}.".format(**result)
@@ -62,6 +64,8 @@ def _play(
     picture: Path,
 ) -> tuple[dict[str, Any], str]:
     with _progress() as progress:
+        if scenario_of(rig, setting) in FOLLOW_SCENARIOS:
+            return show_follow(rig, setting, progress, picture)
         script = show_dock if rig.chassis else show_gaze
         return script(rig, setting.seed, lambda staged: open_stage(staged, setting, progress), picture)
 

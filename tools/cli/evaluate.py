@@ -8,13 +8,21 @@ from typing import Any
 
 from ...config.errors import InputError
 from ...config.rig import Rig
-from ..sim.rigs import Setting, scenario_of
+from ..sim.rigs import FOLLOW_SCENARIOS, Setting, scenario_of
 from .common import add_rig_argument, bounded, show
 from .simulation import MAX_SEED, add_law_arguments, add_setting_arguments, law_key, rig_from, setting_from
 from .table import table
 
 MAX_RUNS = 10_000
-_ERRORS = ("jitter", "jitter_floor", "rms_error", "sensor_floor", "peak_error", "rms_error_before")
+_ERRORS = (
+    "jitter",
+    "jitter_floor",
+    "rms_error",
+    "sensor_floor",
+    "peak_error",
+    "rms_error_before",
+    "filter_floor",
+)
 _SUFFIXES = {"_ms": "ms", "_s": "s", "_m": "m", "_deg": "°", "_rad": "rad", "_v": "V"}
 
 
@@ -28,6 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
         metavar="S",
         help="of a gaze run; its last third is scored",
     )
+    parser.add_argument(
+        "--baseline",
+        type=str.lower,
+        choices=("image-pid", "stabilised-pid"),
+        help="follow by a PID on the picture",
+    )
     parser.add_argument("--seeds", type=_seeds, metavar="A-B", help="one run for each of these seeds")
     parser.add_argument("--jobs", type=bounded(int, 1, 4096), default=1, metavar="N", help="runs at a time")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run the seeds on this Dask cluster")
@@ -37,12 +51,12 @@ def run(arguments: argparse.Namespace) -> int:
     rig, setting = rig_from(arguments), setting_from(arguments)
     if arguments.duration and rig.chassis:
         raise InputError(f"--duration is the length of a gaze run, and {rig.name} has wheels. Leave it out.")
-    heading = {
+    heading: dict[str, Any] = {
         "rig": rig.name,
         "law": rig.drive.law if law_key(rig, arguments.law or "") == "drive.law" else rig.gaze.law,
         "scenario": setting.plant or scenario_of(rig, setting),
         "delay_ms": rig.loop.inject_delay_ms,
-    }
+    } | ({"baseline": setting.baseline} if setting.baseline else {})
     one = functools.partial(_evaluate_seed, rig, setting, arguments.duration)
     if arguments.seeds:
         from ..evaluation.seeds import run_seeds, summary
@@ -59,6 +73,10 @@ def evaluate(rig: Rig, setting: Setting, duration_s: float | None = None) -> dic
         from ..evaluation.dock import evaluate_dock
 
         return evaluate_dock(rig, setting.seed)
+    if scenario_of(rig, setting) in FOLLOW_SCENARIOS:
+        from ..evaluation.follow import evaluate_follow
+
+        return evaluate_follow(rig, setting, duration_s)
     if rig.chassis:
         from ..evaluation.rover import evaluate_rover
 

@@ -30,6 +30,8 @@ COMMANDS = {
     "turn": ("operate", "turn the camera at a pan and tilt rate, briefly"),
     "point": ("operate", "move the head's joints to angles"),
     "follow": ("operate", "drive through places, by odometry"),
+    "track": ("track", "follow a box, a marker or a ball with the camera"),
+    "view": ("view", "serve a page with the live picture, to choose a target on"),
     "drive": ("operate", "drive at a speed and turn rate, briefly"),
     "dock": ("operate", "drive to the coloured circle"),
     "set": ("operate", "change a live setting"),
@@ -44,7 +46,7 @@ COMMANDS = {
     "replay": ("replay", "run a recording's inputs through the laws again"),
     "export": ("export", "write a recording as ROS 2 topics, or as camera poses"),
     "fit": ("fit", "train the network on a recording or on arrays"),
-    "detect": ("detect", "find a coloured circle in a photo"),
+    "detect": ("detect", "find a coloured circle in a photo, or follow a box through a video"),
     "bench": ("bench", "time each figure beside its peer"),
     "papers": ("papers", "repeat the published comparisons"),
 }

@@ -2,14 +2,16 @@
 
 import argparse
 import contextlib
+import dataclasses
 from pathlib import Path
 
 from ...config.errors import InputError
 from ...daemon.protocol import Document
 from ...daemon.run import Options, run_daemon
 from ..sim.launch import simulated
+from ..sim.rigs import Setting
 from .common import add_rig_argument, bounded, show
-from .simulation import add_law_arguments, add_setting_arguments, rig_from
+from .simulation import add_law_arguments, add_setting_arguments, rig_from, setting_from
 
 MAX_DURATION_S = 1e8
 
@@ -31,15 +33,14 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     rig, simulator_fd = rig_from(arguments), None
-    if not arguments.sim and (arguments.scenario or arguments.seed or arguments.motion or arguments.plant):
+    setting = setting_from(arguments)
+    if not arguments.sim and setting != Setting():
         raise InputError(
-            "--scenario, --seed, --motion and --plant describe a simulation. Add --sim, or leave them out."
+            "--scenario, --seed and the like describe a simulation. Add --sim, or leave them out."
         )
     with contextlib.ExitStack() as stack:
         if arguments.sim:
-            simulator = stack.enter_context(
-                simulated(rig, arguments.scenario, arguments.seed, arguments.motion, plant=arguments.plant)
-            )
+            simulator = stack.enter_context(simulated(rig, **dataclasses.asdict(setting)))
             rig, simulator_fd = simulator.rig, simulator.keepalive_fd
         outcome = run_daemon(rig, Options(arguments.arm, arguments.duration, arguments.record, simulator_fd))
     show(arguments, outcome.summary, _describe(outcome.summary))

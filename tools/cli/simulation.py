@@ -23,9 +23,20 @@ def add_setting_arguments(parser: argparse.ArgumentParser) -> None:
         help="draws the plant and its motion",
     )
     body = parser.add_mutually_exclusive_group()
-    body.add_argument("--still", action="store_true", help="the body under a pan-tilt stands still")
+    body.add_argument(
+        "--still", dest="is_still", action="store_true", help="the body under a pan-tilt stands still"
+    )
     body.add_argument("--motion", type=Path, metavar="CSV", help="recorded body rates, for a pan-tilt")
     parser.add_argument("--plant", metavar="MODULE:NAME", help="your own physics behind the emulators")
+    follow = parser.add_argument_group("with --scenario follow")
+    follow.add_argument("--target", type=str.lower, choices=("marker", "ball", "box"), help="default marker")
+    follow.add_argument("--target-path", type=Path, metavar="CSV", help="its time,x,y,z in the world")
+    follow.add_argument(
+        "--camera-latency-ms",
+        type=bounded(float, 0, 2000),
+        metavar="D",
+        help="not told to gazed (default 100)",
+    )
 
 
 def add_law_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +47,9 @@ def add_law_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def setting_from(arguments: argparse.Namespace) -> Setting:
-    return Setting(arguments.scenario, arguments.seed, arguments.motion, arguments.plant, arguments.still)
+    return Setting(
+        **{name: value for name, value in vars(arguments).items() if name in Setting.__annotations__}
+    )
 
 
 def rig_from(arguments: argparse.Namespace) -> Rig:

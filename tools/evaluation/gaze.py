@@ -90,10 +90,13 @@ def begin_tracking(run: Run) -> None:
         error.since_s = min(error.since_s, run.now_s)
 
 
-def figures(rig: Rig, trace: Trace) -> dict[str, Any]:
+def sustained_nm(rig: Rig) -> Floats:
     assert rig.mechanism
-    sustained_nm = np.array(rig.mechanism.sustained_torque_nm)
-    sustained_nm = np.where(sustained_nm > 0, sustained_nm, rig.mechanism.torque_limit_nm)[rig.mechanism.head]
+    stated_nm = np.array(rig.mechanism.sustained_torque_nm)
+    return np.where(stated_nm > 0, stated_nm, rig.mechanism.torque_limit_nm)[rig.mechanism.head]
+
+
+def figures(rig: Rig, trace: Trace) -> dict[str, Any]:
     errors_rad = image_angles_rad(trace.sight)
     unseen_rad = errors_rad - image_angles_rad(trace.sensed)
     return {
@@ -102,7 +105,7 @@ def figures(rig: Rig, trace: Trace) -> dict[str, Any]:
         "rms_error": rms(trace.error_rad),
         "sensor_floor": rms(np.linalg.norm(unseen_rad, axis=1)),
         "peak_error": float(trace.error_rad.max()),
-        "buzz": buzz(trace.effort_nm, rig.loop.rate_hz, sustained_nm),
+        "buzz": buzz(trace.effort_nm, rig.loop.rate_hz, sustained_nm(rig)),
         "rms_effort": max(map(rms, trace.effort_nm.T)),
     }
 

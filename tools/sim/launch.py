@@ -46,6 +46,7 @@ def simulated(
     trace: Path | None = None,
     plant: str | None = None,
     is_still: bool = False,
+    **following: object,
 ) -> Iterator[Simulator]:
     options = {
         "scenario": scenario_of(rig, Setting(scenario)),
@@ -53,7 +54,7 @@ def simulated(
         "motion": motion,
         "trace": trace,
         "plant": plant,
-    }
+    } | {name.replace("_", "-"): value for name, value in following.items()}
     lifeline, keepalive_fd = os.pipe()
     with tempfile.TemporaryDirectory(prefix="gazed-sim-") as folder:
         given, wired = Path(folder, "given.toml"), Path(folder, "wired.toml")

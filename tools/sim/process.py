@@ -17,7 +17,7 @@ from ...config.load import change, to_toml
 from ...config.loop import LoopSection
 from ...config.rig import Rig
 from ...rt_loop.realtime import pin
-from .rigs import Setting, build_world
+from .rigs import Setting, build_world, with_simulated_camera
 from .server import WorldClock, open_endpoint, serve
 from .world import World
 
@@ -52,7 +52,7 @@ def run_simulator(
             from .camera.server import CameraServer
 
             camera = stack.enter_context(contextlib.closing(CameraServer(world.camera)))
-            changes |= {"devices.camera.driver": "simulated", "devices.camera.socket": camera.path}
+            rig, changes["devices.camera.socket"] = with_simulated_camera(rig), camera.path
         trace = _start_trace(stack, world, trace_file) if trace_file else None
         gc.collect()
         gc.freeze()

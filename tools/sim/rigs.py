@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...config.devices.camera import CameraSection
 from ...config.errors import InputError
 from ...config.explain import nearest
 from ...config.rig import Rig
@@ -10,6 +11,8 @@ from .mechanism_physics import SCENARIOS, Scenario
 from .world import World
 
 GAZE_SCENARIOS = tuple(SCENARIOS)
+FOLLOW_SCENARIOS = {"follow": "real", "follow-rough": "rough"}
+"""A moving target before the head's camera, and the machine that each runs on."""
 ROVER_SCENARIOS = ("real", "real-unseen", "nominal", "faults", "family", "paper", "track", "dock")
 ROVER_SCENARIOS += ("paper-track", "backlash", "jitter", "lossy")
 SCOUT_SCENARIOS = ("dock", "real", "real-unseen")
@@ -26,10 +29,14 @@ class Setting:
     """MODULE:NAME of the user's own physics."""
     is_still: bool = False
     """The body under a head does not move."""
+    target: str | None = None
+    target_path: Path | None = None
+    camera_latency_ms: float | None = None
+    baseline: str | None = None
 
 
 def scenario_of(rig: Rig, setting: Setting) -> str:
-    valid = GAZE_SCENARIOS if rig.mechanism else ROVER_SCENARIOS
+    valid = (*GAZE_SCENARIOS, *FOLLOW_SCENARIOS) if rig.mechanism else ROVER_SCENARIOS
     if rig.mechanism and rig.chassis:
         valid = SCOUT_SCENARIOS if rig.devices.camera else SCOUT_SCENARIOS[1:]
     scenario = (setting.scenario or valid[0]).lower()
@@ -38,12 +45,42 @@ def scenario_of(rig: Rig, setting: Setting) -> str:
             f"{rig.name} has no scenario {scenario!r}; choose from {', '.join(valid)}."
             + nearest(scenario, valid)
         )
+    following = (setting.target, setting.target_path, setting.camera_latency_ms, setting.baseline)
+    if scenario not in FOLLOW_SCENARIOS and any(value is not None for value in following):
+        raise InputError(
+            "--target, --target-path, --camera-latency-ms and --baseline need --scenario follow."
+        )
     return scenario
+
+
+def with_simulated_camera(rig: Rig) -> Rig:
+    """The simulated camera takes the place of the rig's own, and has no calibration file."""
+    stated = rig.devices.camera.model_dump(exclude={"calibration"}) if rig.devices.camera else {}
+    camera = CameraSection.model_validate(stated | {"driver": "simulated"})
+    return rig.model_copy(update={"devices": rig.devices.model_copy(update={"camera": camera})})
 
 
 def build_world(rig: Rig, setting: Setting, *, with_camera: bool = True) -> World:
     """Worlds are imported on demand: a rover needs no mechanism."""
     scenario, seed = scenario_of(rig, setting), setting.seed
+    if scenario in FOLLOW_SCENARIOS:
+        from .camera.head_camera import put_camera_on
+
+        machine = Setting(
+            None if setting.plant else FOLLOW_SCENARIOS[scenario],
+            seed,
+            setting.motion,
+            setting.plant,
+            setting.is_still,
+        )
+        return put_camera_on(
+            build_world(rig, machine),
+            with_simulated_camera(rig),
+            seed,
+            setting.target,
+            setting.target_path,
+            setting.camera_latency_ms,
+        )
     drivers = {role: dict(section)["driver"] for role, section in rig.devices.present()}
     if "plugin" in drivers.values():
         raise InputError(

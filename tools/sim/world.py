@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
     from .camera.camera import SimulatedCamera
+    from .camera.head_camera import HeadCamera
 
 
 class CanFrame(NamedTuple):
@@ -42,7 +43,7 @@ class World(ABC):
         self.step_s = step_s
         self.emulators = emulators
         """By role in the rig file."""
-        self.camera: SimulatedCamera | None = None
+        self.camera: SimulatedCamera | HeadCamera | None = None
         self.time_s = 0.0
         self._steps = 0
 

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from gazed.tools.cli.main import main
+from support.following import moving_square, write_video
 from support.pictures import BLUE, backdrop, paint
 
 PICTURE = paint(paint(paint(backdrop(), 80, 60, 30), 230, 170, 20, BLUE), 250, 50, 10)
@@ -113,3 +114,36 @@ def test_the_overlay_marks_the_circle_only(detect, photo, tmp_path):
     detect(photo, "--overlay", tmp_path / "marked.png")
     rows, columns = np.nonzero((cv2.imread(tmp_path / "marked.png") != PICTURE).any(axis=2))
     assert np.hypot(columns - 80, rows - 60).max() == pytest.approx(32, abs=2)
+
+
+BOX = ("--box", 20, 40, 30, 30)
+
+
+def test_a_box_is_followed_through_a_video_and_null_once_gone(detect, tmp_path):
+    boxes = detect(write_video(tmp_path / "clip.avi", moving_square(20, gone_from=10)), *BOX)["boxes"]
+    assert np.array(boxes[:10]) == pytest.approx(
+        np.array([[20 + 2 * i, 40, 30, 30] for i in range(10)]), abs=2
+    )
+    assert boxes[15:] == [None] * 5
+
+
+def test_frames_in_a_folder_are_taken_by_number(detect, tmp_path):
+    (tmp_path / "img").mkdir()
+    for name in ("groundtruth.txt", "img/.DS_Store", "img/._1.png"):
+        (tmp_path / name).write_text("20,40,30,30")
+    for index, picture in enumerate(moving_square(4), 8):
+        Image.fromarray(picture).save(tmp_path / f"img/frame{index}.PNG")
+    assert [box[0] for box in detect(tmp_path, *BOX)["boxes"]] == pytest.approx([20, 22, 24, 26], abs=1)
+
+
+def test_what_cannot_be_followed_is_explained(detect, tmp_path):
+    clip = write_video(tmp_path / "clip.avi", moving_square(12))
+    assert "outside the picture" in detect(clip, "--box", 500, 40, 30, 30, expect=2)
+    assert "no pictures" in detect(tmp_path, *BOX, expect=2)
+    assert "backbone" in detect(clip, *BOX, "--weights", tmp_path, expect=2)
+    for name in ("backbone.onnx", "head.onnx"):
+        (tmp_path / name).write_text("not a network")
+    assert "no working NanoTrack" in detect(clip, *BOX, "--weights", tmp_path, expect=2)
+    for share in (0.6, 0.001):
+        clip.write_bytes(clip.read_bytes()[: round(share * clip.stat().st_size)])
+        assert "damaged" in detect(clip, *BOX, expect=2)

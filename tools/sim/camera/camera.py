@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....config.rig import Rig
-from ....drivers.camera.features import Spotter
+from ....drivers.vision.watcher import Watcher
 from ....rt_loop.compiler import Floats
 from ....rt_loop.dock.scene import fixed_mount
 from .render import FOCAL_PX, Renderer
@@ -26,6 +26,7 @@ class Shot(NamedTuple):
     arrives_s: float
     smear_px: float
     pose: Floats
+    captured_s: float = math.nan
 
 
 class SimulatedCamera:
@@ -62,13 +63,13 @@ class LockstepFeed:
 
     def __init__(self, camera: SimulatedCamera, now: Callable[[], float]) -> None:
         self._shots, self._now = camera.shots, now
-        self._renderer, self._spotter = Renderer(camera.room, camera.seed), Spotter(camera.rig)
+        self._renderer, self._watcher = Renderer(camera.room, camera.seed), Watcher(camera.rig)
 
     def poll(self) -> bytes:
         if not self._shots or self._shots[0].arrives_s > self._now():
             return b""
         shot = self._shots.popleft()
-        return self._spotter.sighting(self._renderer.render(shot.pose, shot.arrives_s, shot.smear_px))
+        return self._watcher.sighting(self._renderer.render(shot.pose, shot.arrives_s, shot.smear_px))
 
 
 def room_for(rig: Rig, seed: int, start: Start | None = None) -> Room:

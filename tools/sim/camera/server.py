@@ -17,14 +17,15 @@ import numpy as np
 from ....daemon.camera_process import die_with_parent
 from ....drivers.camera.stream import HEADER
 from .camera import FRAME_PERIOD_S, Shot, SimulatedCamera
+from .head_camera import HeadCamera, Scenery, StageRenderer
 from .render import Renderer
 from .room import Room
 
-SHOT_BYTES = 8 * (2 + 12)
+SHOT_BYTES = 1024
 
 
 class CameraServer:
-    def __init__(self, camera: SimulatedCamera) -> None:
+    def __init__(self, camera: SimulatedCamera | HeadCamera) -> None:
         self._shots = camera.shots
         self._directory = tempfile.TemporaryDirectory(prefix="gazed-camera-")
         self.path = str(Path(self._directory.name) / "frames")
@@ -33,7 +34,11 @@ class CameraServer:
             listener.bind(self.path)
             listener.listen()
             fds = (listener.fileno(), shots.fileno())
-            arguments = (os.getpid(), *fds, camera.seed, json.dumps(dataclasses.asdict(camera.room)))
+            if isinstance(camera, HeadCamera):
+                scene = {"scenery": camera.scenery}
+            else:
+                scene = {"room": dataclasses.asdict(camera.room), "seed": camera.seed}
+            arguments = (os.getpid(), *fds, json.dumps(scene))
             command = [sys.executable, "-P", "-m", __name__, *map(str, arguments)]
             self._renderer = subprocess.Popen(command, pass_fds=fds, process_group=0)
 
@@ -57,24 +62,29 @@ def _next_shot(shots: socket.socket) -> Shot:
     while True:
         values = np.frombuffer(shots.recv(SHOT_BYTES))
         if values[0] > time.monotonic() - FRAME_PERIOD_S:
-            return Shot(values[0], values[1], values[2:].reshape(3, 4))
+            return Shot(values[0], values[1], values[2:].reshape(3, -1))
 
 
-def _serve(reader: socket.socket, shots: socket.socket, renderer: Renderer) -> None:
+def _serve(reader: socket.socket, shots: socket.socket, renderer: Renderer | StageRenderer) -> None:
     while reader.recv(1):
         shot = _next_shot(shots)
         frame = renderer.render(shot.pose, shot.arrives_s, shot.smear_px)
         time.sleep(max(shot.arrives_s - time.monotonic(), 0))
         header = HEADER.pack(frame.arrived_s, *frame.lens, *frame.color.shape[:2], frame.depth_step)
-        for part in (header, frame.color.data, frame.depth_m.data):
+        for part in (header, frame.color.data, frame.depth_m.tobytes()):
             reader.sendall(part)
 
 
-def main(parent_pid: str, listener_fd: str, shots_fd: str, seed: str, room: str) -> None:
+def main(parent_pid: str, listener_fd: str, shots_fd: str, scene_json: str) -> None:
     die_with_parent(int(parent_pid))
     cv2.setNumThreads(1)
     listener, shots = socket.socket(fileno=int(listener_fd)), socket.socket(fileno=int(shots_fd))
-    renderer = Renderer(Room(**json.loads(room)), int(seed))
+    scene = json.loads(scene_json)
+    renderer = (
+        Renderer(Room(**scene["room"]), scene["seed"])
+        if "room" in scene
+        else StageRenderer(Scenery(*scene["scenery"]))
+    )
     # Compiles now: once frames flow, a pause would count as a hang.
     renderer.render(np.eye(3, 4), 0.0)
     while True:

@@ -56,12 +56,16 @@ class RecordedMotion:
         self._path = CubicSpline(times_s, np.hstack([positions_m, attitudes]))
 
     def poses(self, times_s: Floats) -> tuple[Floats, Floats]:
-        ramp_s = min(TURN_ROUND_S, self._length_s / 4)
-        pass_s = self._length_s + ramp_s
-        along_s = pass_s - np.abs(times_s % (2 * pass_s) - pass_s)
-        played_s = _eased(along_s, ramp_s) - _eased(along_s - self._length_s, ramp_s)
-        position_m, attitude = np.hsplit(self._path(played_s), [3])
+        position_m, attitude = np.hsplit(self._path(there_and_back_s(times_s, self._length_s)), [3])
         return position_m, attitude / np.linalg.norm(attitude, axis=1, keepdims=True)
+
+
+def there_and_back_s(times_s: Floats, length_s: float) -> Floats:
+    """The place in a recording at each time."""
+    ramp_s = min(TURN_ROUND_S, length_s / 4)
+    pass_s = length_s + ramp_s
+    along_s = pass_s - np.abs(times_s % (2 * pass_s) - pass_s)
+    return _eased(along_s, ramp_s) - _eased(along_s - length_s, ramp_s)
 
 
 def _eased(times_s: Floats, ramp_s: float) -> Floats:

@@ -1,0 +1,127 @@
+"""The whole loop, in lockstep, on a swaying body."""
+
+import numpy as np
+import pytest
+
+from gazed.config.errors import Refusal
+from gazed.config.load import load_rig
+from gazed.rt_loop.goals import Look, Sight, Track
+from gazed.rt_loop.tick import Aim, Progress
+from gazed.tools.evaluation.follow import camera_of, choose_target, follow_run
+from gazed.tools.evaluation.gaze import begin_tracking
+from gazed.tools.evaluation.measures import rms
+from gazed.tools.evaluation.runner import Run
+from gazed.tools.replay import replay
+from gazed.tools.sim.rigs import Setting, build_world
+from support.following import Detector
+from support.recordings import Tape
+
+
+def aim(run):
+    return Aim(run.ticks["aim"][0])
+
+
+@pytest.fixture(scope="module")
+def head():
+    rig = load_rig("pantilt")
+    with Run(rig, build_world(rig, Setting("rough"))) as run:
+        begin_tracking(run)
+        yield run
+
+
+@pytest.mark.parametrize("kind", ["point", "pixel"])
+def test_late_detections_are_followed_then_coasted_on_then_given_up(head, kind, tmp_path):
+    tape = Tape(head, tmp_path / "run.mcap") if kind == "pixel" else None
+    detector = Detector(head, kind, tape.pursue if tape else head.loop.pursue)
+    assert rms(detector.follow(2.5)[-1000:]) < 0.01
+    head.run_for(0.5)
+    assert aim(head) == Aim.COASTING
+    assert detector.error_rad() < 0.05
+    head.run_for(1.5)
+    assert aim(head) == Aim.LOST
+    held_m = head.ticks["target_m"][0].copy()
+    head.run_for(0.2)
+    assert head.ticks["target_m"][0] == pytest.approx(held_m)
+    if tape:
+        tape.recorder.close()
+        del head.loop.step
+        outcome = replay(tmp_path / "run.mcap")
+        assert outcome.ticks > 4000 and outcome.max_abs_difference == 0
+
+
+def test_bad_sightings_are_refused_and_change_nothing(head):
+    head.loop.pursue(Look((2.0, 0.0, 0.5)))
+    arrays, now_s = head.loop.pilot.arrays().values(), head.now_s
+    before = [array.tobytes() for array in arrays]
+    for goal, words in [
+        (Sight(320, 240, now_s - 5), "age"),
+        (Sight(320, 240, now_s + 5), "age"),
+        (Look((5, 0, 1), captured_s=float("nan")), "age"),
+        (Sight(1900, 240, now_s), "lens.size_px"),
+        (Track(marker=7), "no camera"),
+    ]:
+        with pytest.raises(Refusal, match=words):
+            head.loop.pursue(goal)
+    assert [array.tobytes() for array in arrays] == before
+
+
+def tracking(latency_ms, seed=0, preset="pantilt"):
+    run = follow_run(load_rig(preset), Setting("follow-rough", seed, camera_latency_ms=latency_ms))
+    goal = choose_target(run)
+    run.loop.pursue(goal)
+    return run, camera_of(run)[0], run.ticks[0]
+
+
+def error_rad(run, camera):
+    pose = camera.pose()
+    x, y, z = (camera.target_m(np.array(run.now_s)) - pose[:, 3]) @ pose[:, :3]
+    return np.arctan2(np.hypot(x, y), z)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("preset", "latency_ms"), [("pantilt", 30), ("pantilt", 600), ("wam", 150)])
+def test_the_camera_calibrates_itself(preset, latency_ms):
+    run, camera, tick = tracking(latency_ms, preset=preset)
+    assert run.run_until(lambda: tick["camera_calibration"] == Progress.DONE, 5)
+    assert tick["camera_latency_s"] == pytest.approx(latency_ms / 1e3, abs=0.005)
+    scenery = camera.scenery
+    assert tick["camera_scale"] * scenery.stated_focal_px == pytest.approx(scenery.focal_px, rel=0.04)
+
+
+@pytest.mark.slow
+def test_a_camera_that_is_upside_down_is_followed_with():
+    run = follow_run(load_rig("pantilt"), Setting("follow-rough"))
+    camera, tick = run.world.camera, run.ticks[0]
+    camera.mounting = np.diag([-1.0, -1.0, 1.0])
+    run.loop.pursue(choose_target(run))
+    run.run_for(4)
+    assert abs(tick["camera_roll_rad"]) == pytest.approx(np.pi, abs=0.03)
+    assert error_rad(run, camera) < 0.02
+
+
+def test_an_occlusion_is_bridged_and_a_blind_head_holds_still():
+    run, camera, tick = tracking(100)
+    run.run_for(2.2)
+    in_view, camera.in_view = camera.in_view, lambda time_s: []
+    assert run.run_until(lambda: aim(run) == Aim.COASTING, 0.1 + 10 / 30)
+    run.run_for(0.8)
+    camera.in_view = in_view
+    run.run_for(0.7)
+    assert aim(run) in (Aim.SETTLED, Aim.SLEWING) and error_rad(run, camera) < 0.02
+    camera.is_dead = True
+    assert run.run_until(lambda: aim(run) == Aim.LOST, 0.7)
+    run.run_for(0.01)
+    held_m = tick["target_m"].copy()
+    run.run_for(0.3)
+    assert tick["target_m"] == pytest.approx(held_m) and not run.faults()
+
+
+@pytest.mark.slow
+def test_a_picture_that_does_not_move_with_the_head_is_not_followed():
+    run, camera, tick = tracking(100)
+    pose, target_m = camera.pose(), camera.path.at(np.array(0.0)) + np.array([0, 1.5, 0])
+    camera.pose, camera.in_view = lambda: pose, lambda time_s: [target_m]
+    bearings = []
+    run.run_for(9, lambda: bearings.append(np.arctan2(*tick["target_m"][1::-1])))
+    assert tick["camera_calibration"] == Progress.FAILED and aim(run) == Aim.LOST
+    assert np.ptp(bearings) < 0.15 and np.ptp(bearings[-300:]) == 0
