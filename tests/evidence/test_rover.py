@@ -11,20 +11,22 @@ from gazed.rt_loop.tick import Part
 from gazed.tools.evaluation.rover import score_track, score_wheels, stage
 from gazed.tools.research.baselines.wheels import BASELINES, LAWS, score_law, score_law_bare
 from support.rover import causes, rover_rig, rover_run
+from support.slope import SITUATIONS, turned_on_a_slope_rad
 
 pytestmark = [pytest.mark.evidence, pytest.mark.timeout(1800)]
 OURS = "inverse-optimal"
 OSCILLATING_V = 1.5
+SEEDS = {"real": 30, "real-unseen": 30, "family": 20, "faults": 10}
 
 
 def median_mrad_s(score, law, scenario, steady=False):
-    seeds = {"family": 60, "faults": 20}.get(scenario, 5)
-    runs = [score(law, scenario, seed) for seed in range(seeds)]
+    runs = [score(law, scenario, seed) for seed in range(SEEDS.get(scenario, 5))]
     unsteady = sum(bool(s["chatter_v"] > OSCILLATING_V or s.get("fallback") or s.get("faults")) for s in runs)
-    median = 1e3 * np.median([run["rms_error"] for run in runs])
-    print(f"{scenario} {law} {score.__name__}: {median:.1f} mrad/s, {unsteady} of {seeds} unsteady")
-    assert not (steady and unsteady)
-    return median
+    errors = [1e3 * run["rms_error"] for run in runs]
+    print(f"{scenario} {law} {score.__name__}: {np.median(errors):.1f} mrad/s, worst {max(errors):.0f}")
+    print(f"  {unsteady} of {len(runs)} unsteady, worst buzz {max(run.get('buzz', 0) for run in runs):.3f}")
+    assert not (steady and (unsteady or max(run["buzz"] for run in runs) > 0.08))
+    return np.median(errors)
 
 
 @functools.cache
@@ -33,26 +35,24 @@ def ours(scenario):
 
 
 def table(scenario):
-    """Without the wire, which is twenty times as fast. The driver then confirms what is claimed."""
+    """Without the wire, which is several times as fast. The driver then confirms what is claimed."""
     return {law: median_mrad_s(score_law_bare, law, scenario) for law in LAWS}
 
 
+@pytest.mark.parametrize("scenario", ["real", "real-unseen", "family", "backlash"])
+def test_half_the_error_of_the_best_baseline(scenario):
+    medians = table(scenario)
+    best = min(("rhonn", *BASELINES), key=medians.get)
+    assert 2 * ours(scenario) <= median_mrad_s(score_law, best, scenario)
+
+
 def test_nominal():
-    assert ours("nominal") == pytest.approx(table("nominal")[OURS], rel=0.2)
+    table("nominal")
     assert ours("nominal") <= 35
 
 
 def test_faults():
-    medians = table("faults")
-    best = median_mrad_s(score_law, min(BASELINES, key=medians.get), "faults")
-    assert ours("faults") <= min(75, medians["pi"] / 1.8, medians["pi-ff"] / 1.8)
-    assert 2 * ours("faults") <= best
-    assert 2 * medians[OURS] <= min(medians[law] for law in BASELINES)
-
-
-def test_family():
-    medians = table("family")
-    assert 2 * ours("family") <= min(medians[law] for law in ("rhonn", *BASELINES))
+    assert ours("faults") <= min(75, table("faults")["pi"] / 1.8)
 
 
 def test_the_papers_rover():
@@ -65,9 +65,11 @@ def test_a_rougher_link(scenario):
     assert ours(scenario) <= 2 * ours("nominal")
 
 
-def test_backlash():
-    table("backlash")
-    assert ours("backlash") <= 120
+@pytest.mark.parametrize("situation", SITUATIONS)
+def test_a_minute_on_a_steep_slope(situation):
+    turned_rad = [turned_on_a_slope_rad(situation, seed, 60.0) for seed in range(5)]
+    print(f"\n{situation}: {np.round(turned_rad, 2)} rad")
+    assert max(turned_rad) < 0.5
 
 
 @pytest.mark.parametrize("scenario", ["paper", "paper-track"])

@@ -8,6 +8,7 @@ import pytest
 from scipy.optimize import differential_evolution
 
 from gazed.config.load import change, load_rig
+from gazed.config.wheel_laws import load_wheel_law
 from gazed.tools.bringup.tune.head import PREDICTIVE_SCALES
 from gazed.tools.bringup.tune.procedure import tune
 from gazed.tools.bringup.tune.wheels import LAWS
@@ -78,17 +79,15 @@ def test_a_rover_is_tuned_nearly_as_well_as_by_search_on_the_truth(law):
         wheel_speeds(SEARCH_SEED, np.arange(0, 8, 0.01)),
     )
     # The preset's bounds, with room for a heavier rover.
-    low, high = np.log(np.array(list(BOUNDS[table].values())) * [1, FACTOR]).T
-    high = np.where(np.array(list(BOUNDS[table])) == "alignment", np.log(2) - 1e-9, high)
+    low, high = np.log(np.array(list(BOUNDS[law].values())) * [1, FACTOR]).T
+    high = np.where(np.array(list(BOUNDS[law])) == "alignment", np.log(2) - 1e-9, high)
 
     def with_gains(point):
-        return change(
-            preset, {f"drive.{table}": dict(zip(BOUNDS[table], np.exp(point).tolist(), strict=True))}
-        )
+        return change(preset, {f"drive.{table}": dict(zip(BOUNDS[law], np.exp(point).tolist(), strict=True))})
 
     def cost(point):
         error, chatter_v = error_and_chatter(
-            run_bare(with_gains(point), LAWS[law], RoverSetup(), SEARCH_SEED, wanted, build)
+            run_bare(with_gains(point), load_wheel_law(law), RoverSetup(), SEARCH_SEED, wanted, build)
         )
         return np.log(error * max(1, chatter_v / CHATTER_ALLOWED_V) ** 2)
 

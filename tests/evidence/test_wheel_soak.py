@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from gazed.config.load import load_rig
-from gazed.rt_loop.drive.controller import SHIPPED_LAWS
-from gazed.rt_loop.laws.wheel.model import SIZE
+from gazed.config.wheel_laws import load_wheel_law
 from gazed.rt_loop.laws.wheel.rhonn import TERMS
+from gazed.rt_loop.laws.wheel.weights import SIZE
 from gazed.rt_loop.learning.covariance import full_covariance
 from gazed.tools.evaluation.rover import scenario_rig
 from gazed.tools.evaluation.rover_scenarios import wheel_speeds
@@ -18,13 +18,13 @@ PERIODS = 10**7
 
 
 @pytest.mark.parametrize(
-    ("name", "scenario", "size"), [("inverse-optimal", "nominal", SIZE), ("rhonn", "paper", TERMS)]
+    ("name", "scenario", "size"), [("inverse-optimal", "real", SIZE), ("rhonn", "paper", TERMS)]
 )
 def test_soak(name, scenario, size):
     rig, laws = scenario_rig(load_rig("rover", [f"drive.law={name}"]), scenario), []
 
     def make_law(situation):
-        laws.append(SHIPPED_LAWS[name](situation))
+        laws.append(load_wheel_law(name)(situation))
         return laws[0]
 
     wanted = wheel_speeds(0, np.arange(PERIODS + 1) / rig.drive.rate_hz)

@@ -8,10 +8,12 @@ from gazed.daemon.claims import Claims
 from gazed.daemon.places import rig_directory, state_directory
 from gazed.daemon.recording.recorder import Recorder
 from gazed.daemon.weights import load_weights
+from gazed.rt_loop.goals import Drive
 from gazed.tools.cli.main import main
 from gazed.tools.evaluation import gaze, rover
 from gazed.tools.evaluation.runner import Run
 from gazed.tools.sim.rigs import Setting, build_world
+from support.rover import rover_run
 
 pytestmark = pytest.mark.slow
 SEED = 1000
@@ -94,16 +96,18 @@ def test_a_rover_under_pi_teaches_the_wheel_model(fit, tmp_path):
     run = rover.stage(load_rig("rover", ["drive.law=pi"]), "nominal", SEED)
     code, result, _ = fit(record(run, tmp_path / "pi.mcap", lambda: rover.score_wheels(run, SEED)))
     assert code == 0 and result["targets"] == "wheels" and 0.99 < result["r2"] < 1
-    with rover.stage(load_rig("rover"), "nominal", SEED) as learner:
-        pilot = learner.loop.pilot
-        untrained = pilot.learned()["drive/wheels"].copy()
-        rover.score_wheels(learner, SEED)
-        on_line = pilot.learned()["drive/wheels"].copy()
-        assert load_weights(pilot, directory_of(run.rig)).startswith("Loaded")
-        assert (
-            np.linalg.norm(pilot.learned()["drive/wheels"] - on_line)
-            < np.linalg.norm(untrained - on_line) / 2
-        )
+    assert first_second_error_rad_s(True) < first_second_error_rad_s(False) / 2
+
+
+def first_second_error_rad_s(with_weights):
+    with rover_run(seed=SEED) as run:
+        if with_weights:
+            assert load_weights(run.loop.pilot, directory_of(run.rig)).startswith("Loaded")
+        assert run.arm()
+        run.loop.pursue(Drive(0.6, 0.5, 2.0))
+        errors = []
+        run.run_for(1.0, lambda: errors.append(run.world.plant.wheel_rad_s - run.ticks["reference"][0, :2]))
+        return np.sqrt(np.mean(np.square(errors)))
 
 
 def test_a_recording_without_motion_is_refused(fit, tmp_path):
