@@ -9,7 +9,8 @@ from ..faults import Cause
 from ..state import Box, State
 from ..tick import Mode, Phase
 
-SPEED_FILTER_RAD_S, EFFORT_FILTER_S, USUAL_EFFORT_S = 180.0, 0.015, 1.0
+SPEED_FILTER_RAD_S, EFFORT_FILTER_S = 180.0, 0.015
+USUAL_EFFORT_S, MOVE_USUAL_EFFORT_S = 1.0, 0.2  # On a move the weight changes with the pose.
 SAMPLES_TO_CONFIRM, JUMP_RAD, POSITION_SLACK_RAD = 3, 0.02, 0.04  # Fewer samples in a row are a glitch.
 BRAKING_S = 0.3  # A hold has this long to bring an axis under its speed limit.
 # A joint is stuck while it is this far off and comes no nearer by as much as PROGRESS_RAD.
@@ -168,7 +169,9 @@ def check_joint(axis: Axis, bounds: Bounds, tick: Record, i: int, step_s: float)
     if tick.time_s - axis.off_at_s < LIFT_OFF_S:
         axis.usual_effort, push_nm = axis.mean_effort, 0.0
     elif axis.stuck_s <= blocked_s / 2:
-        axis.usual_effort += push_nm * step_s / (USUAL_EFFORT_S + step_s)
+        axis.usual_effort += (
+            push_nm * step_s / ((MOVE_USUAL_EFFORT_S if is_moving else USUAL_EFFORT_S) + step_s)
+        )
     elif way * push_nm > blocked_nm:
         find(axis, BLOCKED, abs(push_nm), blocked_nm, blocked_s)
     if is_tracking and bounds.is_head:

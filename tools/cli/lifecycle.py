@@ -24,8 +24,9 @@ _HINT_AFTER_S = 5.0
 _EXIT_WITHIN_S = 60.0
 # `gazed run` checks these.
 _SWITCHES = {"sim": "drive emulators, not the rig's devices", "arm": "arm as soon as the devices are ready"}
+_SWITCHES["still"] = "as for `gazed run`"
 _VALUES = {"record": "FILE", "law": "L", "delay-ms": "D", "scenario": "S", "seed": "N", "motion": "CSV"}
-_VALUES["plant"] = "MODULE:NAME"
+_VALUES |= {"plant": "MODULE:NAME", "target": "KIND", "target-path": "CSV", "camera-latency-ms": "D"}
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:

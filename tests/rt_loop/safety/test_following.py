@@ -61,11 +61,21 @@ def test_a_joint_that_resists_a_push_is_blocked_unless_it_is_on_its_way(phase, d
     for speed_rad_s, causes in ((0.0, [Cause.NOT_FOLLOWING]), (0.3, [])):
         bare = at_work("wam", phase, delay_ms)
         bare.pilot.off, bare.motors.speed[:] = 0.06, speed_rad_s
+        wait_alive(bare, 0.1 + delay_ms / 1e3)
         bare.pilot.wish[ELBOW] += 9
-        wait_alive(bare, 0.4 + 3 * delay_ms / 1e3)
+        wait_alive(bare, 0.3 + 2 * delay_ms / 1e3)
         assert bare.causes == causes
         assert bare.supervisor.powered
         assert all("joint 4" in fault.detail and "5.00" in fault.detail for fault in bare.supervisor.faults)
+
+
+def test_a_weight_that_changed_on_the_way_is_no_push():
+    bare = at_work("wam", Phase.UNFOLDING, 100)
+    bare.motors.speed[1] = 0.5
+    wait_alive(bare, 0.6, lambda time_s: np.put(bare.pilot.wish, 1, -30 * time_s))
+    bare.motors.speed[1], bare.pilot.off = 0.0, -0.12
+    wait_alive(bare, 1.0)
+    assert bare.causes == []
 
 
 @pytest.mark.parametrize("delay_ms", [0, 100])
