@@ -17,7 +17,7 @@ MOVE_WITHIN_S = 60.0
 def start(preset, *settings, delay_ms=0, scenario="real", seed=0, tracks=False):
     """Unless the head `tracks`, its joints are held like any other."""
     rig = load_rig(preset, [f"devices.joints.link_delay_ms={delay_ms}", *settings])
-    world = build_world(rig, Setting(None if rig.chassis else scenario, seed), with_camera=False)
+    world = build_world(rig, Setting(scenario, seed), with_camera=False)
     if not (tracks or rig.chassis or rig.mechanism.carrier != "hold"):
         rig = change(rig, {"mechanism.head_axes": 0})
     return Run(rig, world)

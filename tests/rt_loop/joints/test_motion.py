@@ -115,7 +115,7 @@ def test_a_floating_arm_stays_put_yields_to_a_hand_and_waits_before_parking():
         floating = watch(run, 2)
         assert floating.range_rad.max() < 0.02
         assert floating.buzz < 0.001
-        run.world.plant.push_nm[0] = 2 * run.world.plant.coulomb_nm[0]
+        run.world.plant.push_nm[0] = 3 * run.world.plant.coulomb_nm[0]  # Stiction, cogging and the detent.
         assert watch(run, 1).poses_rad[-1, 0] > 0.15
         run.world.plant.push_nm[0] = 0
         run.run_for(1.5)

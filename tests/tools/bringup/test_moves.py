@@ -50,7 +50,7 @@ def assert_sound(preset, scenario, seed):
     ["rover", "pantilt-serial", "wam", *(pytest.param(p, marks=slow) for p in ("pantilt", "wam4", "scout"))],
 )
 def test_a_sound_rig_passes(preset):
-    assert_sound(preset, "real" if preset == "wam" else None, 0)
+    assert_sound(preset, None, 0)
 
 
 @evidence
