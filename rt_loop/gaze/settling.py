@@ -7,11 +7,11 @@ from ..compiler import kernel
 from ..state import Box, State
 from .solution import head_delay_s
 
-BAND_MEDIANS = 2.5
-"""Takes in 99% of a jitter that is Gaussian on both image axes."""
+BAND_QUARTILES = 2.5
+"""So many times the error's lower quartile takes in 85% of a jitter that is Gaussian on both image axes."""
 NARROWEST_BAND_RAD, WIDEST_BAND_RAD = 0.003, 0.025
-MEDIAN_S = 1.0
-"""The band grows or shrinks by a factor of e in this time, so one transient hardly moves it."""
+# The band changes by a factor of e in these times. Their ratio picks the quartile.
+WIDENING_S, NARROWING_S = 2.1, 0.7
 DWELL_S = 0.025
 
 
@@ -37,10 +37,10 @@ def update_settling(
 ) -> None:
     """`gap_rad` is from the reference to the solution, which `is_reached` if it is final and on target."""
     band_rad = settling.band_rad
-    settling.arrived_s = settling.arrived_s + dt if is_reached and gap_rad < band_rad else 0.0
+    settling.arrived_s = settling.arrived_s + dt if is_reached and gap_rad < NARROWEST_BAND_RAD else 0.0
     settling.inside_s = settling.inside_s + dt if error_rad < band_rad else 0.0
-    if settling.arrived_s > settling.delay_s:
-        band_rad *= math.exp(math.copysign(dt / MEDIAN_S, BAND_MEDIANS * error_rad - band_rad))
+    if settling.arrived_s > settling.delay_s + DWELL_S:
+        band_rad *= math.exp(dt / WIDENING_S if BAND_QUARTILES * error_rad > band_rad else -dt / NARROWING_S)
         settling.band_rad = min(max(band_rad, NARROWEST_BAND_RAD), WIDEST_BAND_RAD)
         settling.is_settled |= settling.inside_s >= DWELL_S
     settling.is_settled &= is_reached and max(error_rad, gap_rad) < 2 * band_rad

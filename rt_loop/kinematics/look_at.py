@@ -12,11 +12,8 @@ import numpy as np
 
 from ..compiler import Floats, kernel
 from ..state import State
-from .optics import Frames, Optics, new_optics, place_head, within_limits
+from .optics import Frames, Optics, place_head, within_limits
 from .vectors import ZERO, Vector, add, angle_between, cross, dot, store, vector
-
-__all__ = ["new_optics"]
-OPTICS = Optics.layout()
 
 Moving: TypeAlias = tuple[Vector, Vector, Vector]
 """A point or direction, and its first two derivatives."""

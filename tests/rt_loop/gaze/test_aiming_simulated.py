@@ -1,0 +1,63 @@
+"""Unwinding and settling on simulated heads, by the true line of sight."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from gazed.config.load import load_rig
+from gazed.rt_loop.goals import Look
+from gazed.rt_loop.tick import Aim
+from gazed.tools.evaluation.runner import Run
+from gazed.tools.sim.pantilt.world import PantiltWorld
+
+FAR = (50.0, 0.0, 0.5)
+
+
+class Turning:
+    """A body that stands for 6 s, and then gathers speed."""
+
+    def __init__(self, rate_rad_s):
+        self._rate_rad_s = rate_rad_s
+
+    def poses(self, time_s):
+        u = np.clip(time_s - 6, 0, 1)
+        yaw_rad = self._rate_rad_s * (u**3 - u**4 / 2 + np.maximum(time_s - 7, 0))
+        return np.zeros((len(time_s), 3)), Rotation.from_euler("z", yaw_rad[:, None]).as_quat()
+
+
+def true_misses(run, seconds, target_m):
+    rows = []
+    run.run_for(
+        seconds, lambda: rows.append((run.world.plant.sight_error_rad(target_m), run.ticks["aim"][0]))
+    )
+    assert not run.faults()
+    return np.transpose(rows)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "delay_ms"), [("pantilt", 0), ("gimbal", 100)])
+def test_a_simulated_head_is_on_target_for_most_of_each_turn(name, delay_ms):
+    rig = load_rig(name, [f"gaze.target_m={list(FAR)}", f"loop.inject_delay_ms={delay_ms}"])
+    with Run(rig, PantiltWorld(rig, "rough", 0, Turning(1.5))) as run:
+        assert run.start_tracking()
+        run.run_for(7)
+        for _ in range(2):
+            assert np.mean(true_misses(run, math.tau / 1.5, FAR)[0] < 0.02) > 0.6
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("delay_ms", [0, 50])
+def test_a_simulated_head_is_called_settled_soon_after_it_truly_is_and_never_before(delay_ms):
+    """It has truly settled when its error leaves 5 mrad behind for good."""
+    rig, random = load_rig("pantilt", [f"loop.inject_delay_ms={delay_ms}"]), np.random.default_rng(0)
+    with Run(rig, PantiltWorld(rig, "rough", 0, Turning(0.0), imu_noise_scale=0.0)) as run:
+        assert run.start_tracking()
+        run.run_for(6)
+        for _ in range(6):
+            target_m = (3.0, random.uniform(-1.5, 1.5), random.uniform(0, 1.5))
+            run.loop.pilot.pursue(Look(target_m))
+            miss_rad, aim = true_misses(run, 2, target_m)
+            late_ticks = np.argmax(aim == Aim.SETTLED) - np.flatnonzero(miss_rad > 0.005)[-1]
+            assert 0 < late_ticks * rig.loop.period_s <= 0.1 + delay_ms / 1e3
