@@ -13,7 +13,7 @@ from ....config.mechanism import Mechanism
 from ...body.mount import UP, Mount
 from ...compiler import Floats, kernel
 from ...kinematics.chain import GRAVITY_M_S2
-from ...kinematics.vectors import ZERO, add, clip, vector
+from ...kinematics.vectors import ZERO, Vector, add, clip, vector
 from ...state import Box, State
 from .head import Head, PerAxis, Slot, slot_at
 from .rigid import RIGID, Rigid, configured_parameters, newton_euler
@@ -98,19 +98,27 @@ def joint_inertia(law: Feedback, head: Head, j: int) -> float:
 
 
 @kernel
+def _gravity_nm(law: Feedback, head: Head, up: Vector, q: Vector) -> Vector:
+    newton_euler(law.rigid, head, law.parameters[:], (ZERO, ZERO, add(ZERO, up, GRAVITY_M_S2)), q, ZERO, ZERO)
+    total, features = ZERO, law.rigid.features
+    for p in range(RIGID):
+        total = add(total, (features[0, p], features[1, p], features[2, p]), law.parameters[p])
+    return total
+
+
+@kernel
 def plain_feedback(
     feedbacks: Box[Feedback], heads: Box[Head], slots: Box[Slot], mounts: Box[Mount], integral: int
 ) -> None:
     """τ = gravity + drag + holding + kp e + kd ė + boost, with e the error at the newest sample's capture."""
     law, head = feedbacks[0], heads[0]
-    at_rest = ZERO, ZERO, add(ZERO, vector(mounts[0].motion[UP]), GRAVITY_M_S2)
-    # Where the head is, not where it should be: a top-heavy camera would pull any error wider.
-    q = add(vector(head.reference), vector(head.error), -1.0)
-    newton_euler(law.rigid, head, law.parameters[:], at_rest, q, ZERO, ZERO)
+    up, wanted = vector(mounts[0].motion[UP]), vector(head.reference)
+    here_nm = _gravity_nm(law, head, up, add(wanted, vector(head.error), -1.0))
+    wanted_nm = _gravity_nm(law, head, up, wanted)
     for j in range(head.axes):
-        gravity_nm, e = 0.0, head.error[j]
-        for p in range(RIGID):
-            gravity_nm += law.rigid.features[j, p] * law.parameters[p]
+        # Gravity may help to close an error. Where it would pull that wider, it is met where the joint is.
+        e = head.error[j]
+        gravity_nm = here_nm[j] if (here_nm[j] - wanted_nm[j]) * e > 0 else wanted_nm[j]
         J, holding_nm = joint_inertia(law, head, j), law.holding_nm[j]
         # A coarse encoder is late too, by the time that a firm torque takes to turn it two counts.
         T = law.lag_s + 2 * math.sqrt(J * head.resolution[j] / head.sustained_nm[j])

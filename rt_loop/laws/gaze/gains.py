@@ -38,7 +38,7 @@ def derive(
     T, fastest_rad_s = head.delay_s + head.period_s, 1 / (2 * head.period_s)
     # A prediction multiplies the model's errors by the bandwidth times the delay.
     wo = 1 / (1 / TOP_RAD_S + OBSERVER_DELAYS * T)
-    wq, wv = gains.control_scale * wo / 2, min(gains.control_scale * TOP_RAD_S, fastest_rad_s)
+    wq, wv = gains.control_scale * wo / DAMPING, min(gains.control_scale * DAMPING * TOP_RAD_S, fastest_rad_s)
     wo = min(gains.observer_scale * wo, fastest_rad_s)
     # Far above these bandwidths, an error e makes the torque kick · ∫e. It grows with their cube.
     kick = inertia_kg_m2 * wv * wo * (wo * (1 + wq * T) + DAMPING * wq)
