@@ -15,10 +15,10 @@ from ..state import Box, State
 from .attitude import RESTART_AFTER_S, Attitude, force_at_origin, seen_after, update_attitude
 from .smoothing import Track, track_at, update_track
 
-JOINT_BANDWIDTH_RAD_S = 500.0
+JOINT_BANDWIDTH_RAD_S = 300.0
+"""Any higher, and a head chases the resonances of the arm that carries it, and so drives them."""
 ODOMETRY_BANDWIDTH_RAD_S = 30.0
 IMU_SMOOTHING_S = 0.005
-"""With a sample's age, this makes the IMU's accelerations lag about as much as the joints'."""
 
 # Rows of `motion`, each in the mount's frame. FORCE is what an accelerometer there would read. VELOCITY and
 # ACCELERATION are relative to the target, and leave out the body's bouncing: nothing measures its travel.

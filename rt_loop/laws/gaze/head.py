@@ -10,7 +10,7 @@ import numpy as np
 
 from ....config.mechanism import MAX_HEAD_AXES
 from ....config.rig import Rig
-from ...body.mount import FORCE, JOINT_BANDWIDTH_RAD_S, Mount
+from ...body.mount import FORCE, IMU_SMOOTHING_S, JOINT_BANDWIDTH_RAD_S, Mount
 from ...body.smoothing import acceleration_lag_s
 from ...compiler import Boxed, Floats, kernel
 from ...kinematics.links import Link, links_of
@@ -97,7 +97,8 @@ def new_head(rig: Rig) -> tuple[Box[Head], Box[Slot]]:
     link_delays_s = np.array(rig.link_delays_s()[joints])
     head.axes, head.first, head.links[:axes] = axes, joints.start, links_of(mechanism, joints)
     head.period_s, head.delay_s = period_s, link_delays_s.max() + rig.loop.inject_delay_ms / 1e3
-    head.mount_lag_s = acceleration_lag_s(JOINT_BANDWIDTH_RAD_S, period_s)
+    carried_s = acceleration_lag_s(JOINT_BANDWIDTH_RAD_S, period_s)
+    head.mount_lag_s = carried_s if joints.start else IMU_SMOOTHING_S + period_s
     # Every axis waits for the slowest, since the model couples them.
     head.held_back[:axes] = np.ceil(np.round((head.delay_s - link_delays_s) / period_s, 6))
     head.inertia_kg_m2[:] = head.torque_limit_nm[:] = 1.0

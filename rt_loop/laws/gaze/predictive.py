@@ -57,6 +57,8 @@ def start(laws: Box[Law], heads: Box[Head], slots: Box[Slot], w: Floats) -> None
         law.steering.wiggle_rad_s[j] = law.steering.hop[j] = law.training.pace_rad_s[j] = 0.0
         law.steering.lean[j] = law.observer.responses[j].peak_s_rad_nm = 0.0
         law.observer.responses[j].is_sweeping = False
+        buzz = law.observer.gains[j].buzz
+        buzz.slow = buzz.slower = buzz.mean_square = 0.0
     _derive_gains(law, head)
 
 

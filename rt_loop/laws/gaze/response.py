@@ -14,6 +14,23 @@ from .head import Head
 PROBE_SHARE = math.sqrt(2) * BUZZ_PRICE
 
 
+class Buzz(State):
+    """What a signal holds above the buzz frequency."""
+
+    slow: float
+    slower: float
+    mean_square: float
+
+
+@kernel
+def hear(buzz: Buzz, value: float, span_s: float) -> None:
+    gain = -math.expm1(-BUZZ_RAD_S * span_s / 2)
+    fast = value - buzz.slow - buzz.slower
+    buzz.slower += gain * fast
+    buzz.slow += gain * (value - buzz.slow)
+    buzz.mean_square += (fast**2 - buzz.mean_square) * span_s / (span_s + RECENT_S / 2)
+
+
 class Response(State):
     is_sweeping: bool
     sweep_from: int
@@ -26,11 +43,8 @@ class Response(State):
     """Where the rigid model errs most. 0 until it has been measured."""
     resonance_s_rad_nm: float
     """The compliance there, over the frequency."""
-    slow_rad: float
-    slower_rad: float
-    wander_rad_s: float
-    noise_rad2_s2: float
-    """The mean square of the fast part of the error's integral, which is what moves the observer's speed."""
+    noise: Buzz
+    """Of the observer's error, in rad."""
 
 
 @kernel
@@ -53,13 +67,8 @@ def probe_nm(response: Response, head: Head, j: int) -> float:
 @kernel
 def listen(response: Response, head: Head, j: int, error_rad: float, instant: float, span_s: float) -> None:
     """Takes the observer's error, and the instant of the torque that it answers."""
-    gain = -math.expm1(-BUZZ_RAD_S * span_s)
-    response.slow_rad += gain * (error_rad - response.slow_rad)
-    response.slower_rad += gain * (error_rad - response.slow_rad - response.slower_rad)
-    fast_rad = error_rad - response.slow_rad - response.slower_rad
-    response.wander_rad_s += span_s * fast_rad - gain * response.wander_rad_s
+    hear(response.noise, error_rad, span_s)
     if not response.is_sweeping:
-        response.noise_rad2_s2 += (response.wander_rad_s**2 - response.noise_rad2_s2) * span_s / RECENT_S
         return
     rate_rad_s, phase_rad = _sweep(response, head, instant)
     if rate_rad_s == 0.0:

@@ -14,7 +14,7 @@ from .constants import CLOSING_SHARE, CREEP_RAD_S, HOP_RAD, STRIBECK_RATIO, WIGG
 from .head import Head, PerAxis, Slot, slot_at
 from .model import BACKLASH, COMPLIANCE, VISCOUS, drive_lag_s, level_nm, own
 from .observer import Observer
-from .response import probe_nm
+from .response import hear, probe_nm
 
 
 class Steering(State):
@@ -65,7 +65,10 @@ def steer(steering: Steering, observer: Observer, head: Head, slots: Box[Slot], 
             steering.hop[j] = 0.0
         if abs(v) < hop_rad_s:
             v, a = steering.hop[j] * hop_rad_s, 0.0
-        steering.acceleration_rad_s2[j] = a + observer.gains[j].speed_rad_s * (v - x.v[j])
+        gains = observer.gains[j]
+        correction = gains.speed_rad_s * (v - x.v[j])
+        hear(gains.buzz, observer.model.mass_matrix[j, j] * correction / gains.share**2, head.period_s)
+        steering.acceleration_rad_s2[j] = a + correction
         # Stiction is left to the hop's own kick. Met in full, it would let a standing joint break away.
         friction_nm = level_nm(w, j, max(abs(x.v[j]), hop_rad_s), x.q[j] - head.ready[j], slot.load_nm[j])
         presliding_rad = (w[own(j) + COMPLIANCE] * friction_nm + head.resolution[j] / 2) / 2

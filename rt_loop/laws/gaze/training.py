@@ -52,6 +52,7 @@ class Training(State):
     """How long a joint has moved while it taught, since it was new or last surprised."""
     pace_rad_s: PerAxis
     noise_nm2: PerAxis
+    rattle_nm2: PerAxis
     surprise: PerAxis
     """The recent squared error, over the noise."""
     periodograms: Annotated[Box[Periodogram], 3]
@@ -85,7 +86,11 @@ def _gather(
         if observer.samples[j] and training.pace_rad_s[j] > CREEP_RAD_S / 2:
             # An error lasts for several lessons, which together tell no more than one.
             lasts_s = DAMPING / observer.gains[j].observer_rad_s
-            training.variances[j] = training.noise_nm2[j] * max(lasts_s / interval_s, 1.0)
+            # The more a joint rings or rattles, the less it teaches.
+            training.rattle_nm2[j] = stiffness**2 * observer.responses[j].noise.mean_square
+            training.variances[j] = (training.noise_nm2[j] + training.rattle_nm2[j]) * max(
+                lasts_s / interval_s, 1.0
+            )
         observer.samples[j] = observer.innovation_rad[j] = 0.0
 
 
@@ -131,16 +136,16 @@ def _seek_cogging(training: Training, observer: Observer, w: Floats, P: Floats, 
 
 
 @kernel
-def _judge(training: Training, head: Head, w: Floats, j: int, interval_s: float) -> None:
+def _judge(training: Training, is_swept: bool, head: Head, w: Floats, j: int, interval_s: float) -> None:
     """Follows the size of the usual error, and notices a run of far larger ones."""
     squared, noise = training.errors_nm[j] ** 2, training.noise_nm2[j]
     # No model knows a joint's breakaway better than this, however well it fits between two.
     doubt_nm = DETAIL_SHARE * max(w[own(j) + COULOMB], LOAD_SHARE * head.torque_limit_nm[j] / 2)
     noise *= 1 + (min(squared / noise, 2.0) - CLIPPED_MEAN) * 2 * interval_s / LEARNING_S
     training.noise_nm2[j] = max(noise, (DETAIL_SHARE * doubt_nm) ** 2)
-    surprise = min(squared / (noise + doubt_nm**2), GATE_SIGMAS**3)
+    surprise = min(squared / (noise + training.rattle_nm2[j] + doubt_nm**2), GATE_SIGMAS**3)
     training.surprise[j] += (surprise - training.surprise[j]) * interval_s / RECENT_S
-    if training.surprise[j] > GATE_SIGMAS:
+    if is_swept and training.surprise[j] > GATE_SIGMAS:
         # The machine has changed, or saved weights no longer fit it: the model must earn its trust anew.
         training.trained_s[j] = min(training.trained_s[j], LEARNING_S) * (1 - interval_s / RECENT_S) ** 2
 
@@ -173,7 +178,7 @@ def take_lesson(
             continue
         add_to_score(training.score[:], j, training.effort_nm[j], errors_nm[j], SCORE_WINDOW)
         training.trained_s[j] += interval_s * min(abs(observer.observed.v[j]) / training.pace_rad_s[j], 1.0)
-        _judge(training, head, w, j, interval_s)
+        _judge(training, observer.responses[j].resonance_rad_s > 0, head, w, j, interval_s)
         least_trained_s = min(least_trained_s, training.trained_s[j])
         _seek_cogging(training, observer, w, P, j)
     # The first lessons are linearised about a poor model, so they fade sooner.

@@ -48,5 +48,5 @@ def evaluate_fixed_model(rig: Rig, setting: Setting, duration_s: float = DURATIO
         learned = run.loop.pilot.learned()
         set_nominal(learned["gaze/predictive/weights"], rig, stiff=scenario_of(rig, setting) == "stiff")
         # So that it gets the gains of a tested model.
-        learned["gaze/predictive/trained_s"][:] = duration_s
+        learned["gaze/predictive/trained_s"][:] = learned["gaze/predictive/resonance_rad_s"][:] = duration_s
         return score_gaze(run, duration_s)
