@@ -127,7 +127,8 @@ def test_the_wheels_are_undriven_within_300_ms_of_losing_the_daemon(attended):
     attended.link.close()
     attended.tick(round(0.3 * attended.run.rig.loop.rate_hz), beat=False)
     assert not any(attended.run.world.effort())
-    attended.tick(60, beat=False)
+    # The loop ends only once it has seen that they do not roll.
+    attended.tick(round(2 * attended.run.rig.loop.rate_hz), beat=False)
     assert attended.run.supervisor.finished
     assert attended.run.supervisor.faults[0].cause == Cause.DAEMON_LOST
 
