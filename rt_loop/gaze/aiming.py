@@ -130,7 +130,8 @@ def aim(
     # The samples may be late. The head is taken to trail its reference now as it did then.
     error_rad = _miss_at(aiming, mount, add(vector(head.reference), vector(head.error), -1.0))
     off_rad = max(error_rad, norm(vector(head.error))) if target.kind == Kind.POSE.value else error_rad
-    is_reached = solution.is_decided and not solution.is_out_of_reach
+    is_reached = solution.is_decided and not solution.is_out_of_reach and not head.is_probing
+    head.is_probing = False
     update_settling(settling, off_rad, reference.gap_rad, is_reached, dt)
     tick.error[Part.GAZE.value] = error_rad
     if target.is_lost:

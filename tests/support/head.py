@@ -3,11 +3,14 @@
 from collections import deque
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from gazed.config.load import change, load_rig
 from gazed.tools.evaluation.gaze import evaluate_gaze, score_gaze, stage
 from gazed.tools.evaluation.runner import Run
 from gazed.tools.research.search_bench import BareWam
+from gazed.tools.sim.pantilt.world import PantiltWorld
+from gazed.tools.sim.real.link import DelayError
 from gazed.tools.sim.rigs import Setting, build_world
 from gazed.tools.sim.wam.world import WamWorld
 
@@ -57,3 +60,40 @@ def losing_frames(share):
             return score_gaze(run, duration_s)
 
     return evaluate
+
+
+class Weave:
+    """The body turns to and fro about the vertical. With no amplitude it stands still."""
+
+    def __init__(self, amplitude_rad, period_s=20.0):
+        self.amplitude_rad, self.period_s = amplitude_rad, period_s
+
+    def poses(self, times_s):
+        yaw_rad = self.amplitude_rad * (1 - np.cos(2 * np.pi * times_s / self.period_s))
+        return np.zeros((len(times_s), 3)), Rotation.from_euler("z", yaw_rad[:, None]).as_quat()
+
+
+def calm(name, delay_ms, seed, amplitude_rad, duration_s, scenario="real"):
+    """A pan-tilt on a weaving body. A WAM's arm sways by a tenth of the amplitude instead, or holds."""
+    rig = stage(change(load_rig(name), with_law("predictive", delay_ms)), seed)
+    if name == "wam":
+        carrier = {"mechanism.sway.rms_rad": [amplitude_rad / 10] * 4}
+        rig = change(rig, carrier if amplitude_rad else {"mechanism.carrier": "hold"})
+    world = (
+        WamWorld(rig, scenario, seed)
+        if name == "wam"
+        else PantiltWorld(rig, scenario, seed, Weave(amplitude_rad))
+    )
+    with Run(rig, world) as run:
+        return score_gaze(run, duration_s)
+
+
+def on_a_link(name, seed, duration_s, error_ms=0.0, wander_ms=0.0, stated_ms=100.0):
+    """The head's link is really late, and the rig file states that with this error."""
+    rig = load_rig(name)
+    delays_ms = np.zeros(rig.mechanism.joints)
+    delays_ms[rig.mechanism.head] = stated_ms
+    rig = stage(change(rig, {"devices.joints.link_delay_ms": delays_ms.tolist()}), seed)
+    with Run(rig, build_world(rig, Setting("real", seed))) as run:
+        run.world.delay_error = DelayError(error_ms / 1e3, wander_ms / 1e3, seed)
+        return score_gaze(run, duration_s)

@@ -58,6 +58,8 @@ OBSERVER_DELAYS, DISTURBANCE_DELAYS = 0.1, 5.0
 """The time constants of the observer and of its load estimate grow by this many times the delay."""
 UNTRUSTED_PHASE_RAD = 0.8
 """What the delay may cost a loop whose model is yet to be tested."""
+PLAIN_SHARE = 0.3
+"""Of plain feedback on the late error, which is added to its own."""
 CLOSING_SHARE = 0.25
 """Of a joint's top speed: the most that an error adds."""
 HOP_RAD = 0.003

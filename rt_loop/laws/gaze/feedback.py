@@ -47,7 +47,6 @@ class Feedback(State):
     least_link_kg_m2: PerAxis
     gravity_nm: PerAxis
     holding_nm: PerAxis
-    correction_nm: PerAxis
     last_error_rad: PerAxis
     error_rad_s: PerAxis
 
@@ -137,6 +136,6 @@ def plain_feedback(
         friction_nm, v = FRICTION_SHARE * head.torque_limit_nm[j], head.reference_speed[j]
         p, d = law.kp_scale * J * e / T**2, law.kd_scale * J * law.error_rad_s[j] / T
         boost_nm = clip(BOOST_STIFFNESS * p + BOOST_DAMPING * d, friction_nm)
-        law.correction_nm[j] = STIFFNESS * p + DAMPING * d + boost_nm
+        head.correction_nm[j] = STIFFNESS * p + DAMPING * d + boost_nm
         drag_nm = law.feedforward_scale * (J * VISCOUS_PER_S * v + friction_nm * clip(v / SLIDING_RAD_S, 1.0))
-        head.torque_nm[j] = gravity_nm + drag_nm + law.holding_nm[j] + law.correction_nm[j]
+        head.torque_nm[j] = gravity_nm + drag_nm + law.holding_nm[j] + head.correction_nm[j]

@@ -88,7 +88,7 @@ def _add_feedforward(
     forward(w, no_features, law.inputs[:], law.units[:], law.output[:])
     for j in range(head.axes):
         feedforward = TORQUE_SHARE * head.torque_limit_nm[j] * law.output[j]
-        slot.fel_torque_nm[j] = feedforward + feedbacks[0].correction_nm[j]
+        slot.fel_torque_nm[j] = feedforward + head.correction_nm[j]
         head.torque_nm[j] += feedforward
 
 

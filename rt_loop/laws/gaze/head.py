@@ -67,6 +67,10 @@ class Head(State):
     is_fresh: PerAxis
     believed: PerAxis
     error: PerAxis
+    is_probing: bool
+    """Set by a law on each tick on which it moves the head to learn. The tracker clears it."""
+    correction_nm: PerAxis
+    """What plain feedback makes of the error."""
     torque_nm: PerAxis
     """What the law asks for."""
 

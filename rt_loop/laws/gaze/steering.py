@@ -10,7 +10,15 @@ import math
 from ...compiler import Floats, kernel
 from ...kinematics.vectors import clip
 from ...state import Box, State
-from .constants import CLOSING_SHARE, CREEP_RAD_S, HOP_RAD, STRIBECK_RATIO, WIGGLE_HZ, WIGGLE_RATIO
+from .constants import (
+    CLOSING_SHARE,
+    CREEP_RAD_S,
+    HOP_RAD,
+    PLAIN_SHARE,
+    STRIBECK_RATIO,
+    WIGGLE_HZ,
+    WIGGLE_RATIO,
+)
 from .head import Head, PerAxis, Slot, slot_at
 from .model import BACKLASH, COMPLIANCE, VISCOUS, drive_lag_s, level_nm, own
 from .observer import Observer
@@ -36,6 +44,7 @@ def _wanted_motion(
     v = head.reference_speed[j] + a * lag_s
     q = head.reference[j] + v * lag_s + w[own(j) + BACKLASH] * x.side[j]
     if steering.wiggle_rad_s[j]:
+        head.is_probing = True
         size, rate = steering.wiggle_rad_s[j], math.tau * WIGGLE_HZ * WIGGLE_RATIO**j
         sin, cos = math.sin(rate * head.now * head.period_s), math.cos(rate * head.now * head.period_s)
         q, v, a = q + size * sin / rate, v + size * cos, a - size * sin * rate
@@ -77,5 +86,7 @@ def steer(steering: Steering, observer: Observer, head: Head, slots: Box[Slot], 
         head.torque_nm[j] = slot.load_nm[j] + x.disturbance_nm[j] + drag_nm
     for j in range(head.axes):
         head.torque_nm[j] += probe_nm(observer.responses[j], head, j)
+        # With little delay this is stiffer than any observer can be. With much, it is next to nothing.
+        head.torque_nm[j] += PLAIN_SHARE * head.correction_nm[j] * (steering.wiggle_rad_s[j] == 0)
         for i in range(head.axes):
             head.torque_nm[j] += observer.model.mass_matrix[j, i] * steering.acceleration_rad_s2[i]
