@@ -55,7 +55,8 @@ def main(parent_pid: int, loop_fd: int, report_fd: int, listener_fd: int | None 
                     sighting = watcher.sighting(frame)
                 # A loop that is starting, or gone, loses the frame.
                 with contextlib.suppress(OSError):
-                    loop.send(sighting, socket.MSG_DONTWAIT)
+                    if sighting:
+                        loop.send(sighting, socket.MSG_DONTWAIT)
                 os.write(report_fd, b"\n")
     except (CameraError, InputError) as error:
         os.write(report_fd, f"{error}\n".encode())

@@ -28,7 +28,7 @@ class Frame:
     arrived_s: float
     """On the loop's clock."""
     color: Image
-    """Blue, green, red; not mirrored."""
+    """Blue, green, red; not mirrored. The same array again means that the camera repeated itself."""
     depth_m: NDArray[np.float32]
     """Along the axis at every `depth_step`-th colour pixel, from the first; 0 where unknown."""
     depth_step: int

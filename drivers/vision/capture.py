@@ -14,7 +14,9 @@ from ...config.lens import Lens as LensSection
 from ..camera.frame import ArrivalClock, CameraError, Frame, Image, Lens
 
 NO_DEPTH = np.zeros((0, 0), np.float32)
-NETWORK_TIMEOUT_MS, FROZEN_AFTER_S, USUAL_RATE_HZ = 5000, 1.0, 30.0
+NETWORK_TIMEOUT_MS, CLOSING_S, USUAL_RATE_HZ = 5000, 0.5, 30.0
+DEVICE_FROZEN_S, STREAM_FROZEN_S = 1.0, 5.0
+"""A sensor's noise never repeats, but a compressed still scene may, from one key frame to the next."""
 
 
 def quiet_opencv() -> None:
@@ -48,6 +50,8 @@ class OpencvCamera:
         self._name, self._lens = re.sub(r"//[^/]*@|\?.*", lambda m: "//" * (m[0][0] == "/"), source), lens
         self._is_device = source.startswith("/dev/")
         self._is_file = not self._is_device and "://" not in source
+        # For other sources FFmpeg may make the frames' times up.
+        self._has_clock = self._is_device or source.lower().startswith("rtsp")
         self._capture = open_video(Path(source)) if self._is_file else self._open(source)
         self._newest: deque[Frame | CameraError] = deque(maxlen=1)
         self._changed, self._closing = threading.Condition(), threading.Event()
@@ -64,7 +68,7 @@ class OpencvCamera:
 
     def close(self) -> None:
         self._closing.set()
-        self._thread.join(FROZEN_AFTER_S / 2)
+        self._thread.join(CLOSING_S)
 
     def _open(self, source: str) -> cv2.VideoCapture:
         if not self._is_device:
@@ -113,12 +117,11 @@ class OpencvCamera:
                 due_s = max(due_s + period_s, time.monotonic())
                 self._closing.wait(due_s - time.monotonic())
             now_s, stamp_us = time.monotonic(), round(1e3 * self._capture.get(cv2.CAP_PROP_POS_MSEC))
-            # A live sensor's noise never repeats. A repeated frame would be placed with the wrong pose.
             if self._is_file or not np.array_equal(image, last):
-                changed_s, last = now_s, image
-                self._offer(self._frame(clock.steady(stamp_us, now_s), np.asarray(image, np.uint8)))
-            elif now_s - changed_s > FROZEN_AFTER_S:
+                changed_s, last = now_s, np.asarray(image, np.uint8)
+            elif now_s - changed_s > (DEVICE_FROZEN_S if self._is_device else STREAM_FROZEN_S):
                 raise CameraError(f"{self._name} is frozen on one picture. Unplug it and plug it in again.")
+            self._offer(self._frame(clock.steady(stamp_us, now_s) if self._has_clock else now_s, last))
 
     def _frame(self, arrived_s: float, image: Image) -> Frame:
         height, width = image.shape[:2]

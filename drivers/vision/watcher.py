@@ -53,6 +53,9 @@ class Watcher:
         self.box, self._ray = self._follower.step(frame.color, frame.arrived_s), None
 
     def sighting(self, frame: Frame) -> bytes:
+        """Nothing for a repeated picture, which would be placed with the wrong pose."""
+        if self.frame and frame.color is self.frame.color:
+            return b""
         is_spotted = self._spotter and frame.depth_m.size
         fields = self._spotter.sighting(frame) if self._spotter and is_spotted else bytes(SIGHTING.itemsize)
         sighting: Any = np.frombuffer(bytearray(fields), SIGHTING)[0]

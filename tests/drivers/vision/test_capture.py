@@ -66,6 +66,12 @@ def test_a_stream_that_fails_is_named_without_its_password(pictures, words):
     assert frames and words in message and "127.0.0.1" in message and "hunter2" not in message
 
 
+def test_a_repeated_picture_gives_no_sighting():
+    watcher, [picture] = Watcher(load_rig("pantilt", ["devices.camera.driver=opencv"])), moving_square(1)
+    first, second = (watcher.sighting(Frame(t, picture, NO_DEPTH, 0, (130.0, 79.5, 59.5))) for t in (1, 2))
+    assert first and not second
+
+
 def test_what_cannot_be_opened_is_explained(tmp_path):
     (tmp_path / "broken.mp4").write_bytes(bytes(range(256)))
     assert "damaged" in frames_until_error(tmp_path / "broken.mp4")[1]

@@ -26,6 +26,8 @@ def head():
     rig = load_rig("pantilt")
     with Run(rig, build_world(rig, Setting("rough"))) as run:
         begin_tracking(run)
+        # Until the law has found out what the head is.
+        run.run_for(6)
         yield run
 
 
