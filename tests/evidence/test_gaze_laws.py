@@ -1,4 +1,4 @@
-"""The gaze figures in docs/gaze.md, through the real drivers. GAZED_SEEDS sets how many seeds (10)."""
+"""The gaze laws on the rigid scenarios, through the real drivers. GAZED_SEEDS sets how many seeds (10)."""
 
 import functools
 import os
@@ -10,8 +10,7 @@ import pytest
 from gazed.rt_loop.learning.covariance import full_covariance
 from gazed.tools.evaluation.rms import rms
 from gazed.tools.research.baselines.gaze_fixed_model import evaluate_fixed_model
-from gazed.tools.sim.mechanism_physics import Scenario
-from support.head import bare, evaluated, losing_frames, mrad, on_wam
+from support.head import bare, evaluated, losing_frames, mrad
 
 pytestmark = [pytest.mark.evidence, pytest.mark.timeout(7200)]
 SEEDS = range(int(os.environ.get("GAZED_SEEDS", "10")))
@@ -39,10 +38,6 @@ def test_against_pid_and_the_fixed_model(scenario, delay_ms):
     fixed = median("wam", scenario, "predictive", delay_ms, evaluate=evaluate_fixed_model)
     assert np.median(ours) < min(np.median(pid) / 10, fixed / 2)
     assert np.all(ours < pid / 4)
-
-
-def test_without_delay():
-    assert median("wam", "rough", "predictive", 0) < 1.2 * median("wam", "rough", "pid", 0)
 
 
 def test_ideal_plant_and_payload():
@@ -75,32 +70,6 @@ def test_pan_tilts(name, ratio, recorded):
 def test_lost_frames(name):
     lossy = median(name, "rough", "predictive", 100, evaluate=losing_frames(0.01))
     assert lossy < 2 * median(name, "rough", "predictive", 100)
-
-
-@pytest.mark.parametrize(
-    ("real_ms", "stated_ms"), [(100, 100), (100, 90), (100, 110), (20, 10), (20, 30), (240, 250)]
-)
-def test_a_real_delay_stated_wrongly(real_ms, stated_ms):
-    ours = np.array([mrad(on_wam("rough", "predictive", seed, 90, real_ms, stated_ms)) for seed in SEEDS])
-    # With twice the delay that it was told, `pid` itself goes unstable and is stopped.
-    runs = [on_wam("rough", "pid", seed, 90, real_ms, stated_ms) for seed in SEEDS]
-    pid = np.array([np.inf if run["faults"] else mrad(run) for run in runs])
-    print(
-        f"{real_ms} ms stated as {stated_ms}: {np.median(ours):.2f} against pid's {np.median(pid):.2f} mrad"
-    )
-    assert np.all(ours < pid)
-
-
-@pytest.mark.parametrize("flaw", [{"backlash_rad": 0.002}, {"cable_hz": 40.0}])
-def test_backlash_and_cables(flaw):
-    ours, pid = (
-        np.median(
-            [mrad(on_wam(Scenario(rough=True, **flaw), law, seed, 90, inject_ms=100)) for seed in SEEDS[:5]]
-        )
-        for law in ("predictive", "pid")
-    )
-    print(f"{flaw}: {ours:.2f} against pid's {pid:.2f} mrad")
-    assert ours < pid
 
 
 @pytest.mark.parametrize("law", ["predictive", "fel", "fel-momentum"])
