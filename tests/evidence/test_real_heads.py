@@ -13,7 +13,7 @@ from support.head import calm, evaluated, on_a_link, with_law
 
 pytestmark = [pytest.mark.evidence, pytest.mark.timeout(7200)]
 rigs = pytest.mark.parametrize("name", ["wam", "pantilt-serial", "pantilt"])
-DURATION_S = 45.0
+DURATION_S = 36.0
 BOUNDS_MRAD = {
     0: {"wam": 1, "pantilt": 1, "pantilt-serial": 3},
     100: {"wam": 7, "pantilt": 10, "pantilt-serial": 10},

@@ -43,9 +43,11 @@ def _explore(law: Law, head: Head, j: int, interval_s: float) -> None:
     if is_new and law.training.trained_s[j] > LEARNING_S:
         # One after the other, so that no two are at one frequency.
         response.is_sweeping, response.sweep_from = True, head.now + round(j * OCTAVE_S / 2 / head.period_s)
-    size_rad_s = min(WIGGLE_RAD_S, head.top_speed[j] / 2)
-    wanted_rad_s = size_rad_s * (is_new or response.is_sweeping)
-    wiggle_rad_s[j] += clip(wanted_rad_s - wiggle_rad_s[j], size_rad_s * interval_s / RECENT_S)
+    # A joint that sticks is shaken harder. Left to its friction's estimate, it would break away overrated.
+    wanted_rad_s = WIGGLE_RAD_S * (3 - 2 * min(2 * law.training.travel_rad_s[j] / WIGGLE_RAD_S, 1.0))
+    wanted_rad_s = min(wanted_rad_s, head.top_speed[j] / 2) * (is_new or response.is_sweeping)
+    step_rad_s = WIGGLE_RAD_S * interval_s / (RECENT_S + head.delay_s)
+    wiggle_rad_s[j] += clip(wanted_rad_s - wiggle_rad_s[j], step_rad_s)
 
 
 @kernel
@@ -57,6 +59,9 @@ def start(laws: Box[Law], heads: Box[Head], slots: Box[Slot], w: Floats) -> None
         law.steering.wiggle_rad_s[j] = law.steering.hop[j] = law.training.pace_rad_s[j] = 0.0
         law.steering.lean[j] = law.observer.responses[j].peak_s_rad_nm = 0.0
         law.observer.responses[j].is_sweeping = False
+        # The machine may have changed since the law last ran.
+        if law.observer.learns:
+            law.training.trained_s[j] = min(law.training.trained_s[j], 2 * LEARNING_S)
         buzz = law.observer.gains[j].buzz
         buzz.slow = buzz.slower = buzz.mean_square = 0.0
     _derive_gains(law, head)

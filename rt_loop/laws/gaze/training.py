@@ -51,6 +51,8 @@ class Training(State):
     trained_s: PerAxis
     """How long a joint has moved while it taught, since it was new or last surprised."""
     pace_rad_s: PerAxis
+    travel_rad_s: PerAxis
+    """How fast a joint has lately been wanted to move, and how fast its encoder shows that it did."""
     noise_nm2: PerAxis
     rattle_nm2: PerAxis
     surprise: PerAxis
@@ -77,11 +79,16 @@ def _gather(
         pace_rad_s = abs(slot.reference_speed[j]) + wiggle_rad_s[j]
         pace_rad_s = max(pace_rad_s, abs(observer.observed.v[j]))
         training.pace_rad_s[j] += (pace_rad_s - training.pace_rad_s[j]) * interval_s / (interval_s + RECENT_S)
+        travel_rad_s = abs(head.sample_speed[j]) - training.travel_rad_s[j]
+        training.travel_rad_s[j] += travel_rad_s * interval_s / (interval_s + RECENT_S / 2)
         stiffness = observer.model.mass_matrix[j, j] * observer.gains[j].observer_rad_s ** 2
         scale = -stiffness / max(observer.samples[j], 1.0)
         training.effort_nm[j], training.errors_nm[j] = slot.effort_nm[j], scale * observer.innovation_rad[j]
+        # Many weights could explain why a new joint does not move, and all but friction would be wrong.
+        freedom = min(2 * training.travel_rad_s[j] / wiggle_rad_s[j], 1.0) ** 2 if wiggle_rad_s[j] else 1.0
         for p in range(WEIGHTS):
-            training.jacobian[j, p] = scale * observer.sample_by_weights[j, p]
+            share = 1.0 if p == own(j) + COULOMB else freedom
+            training.jacobian[j, p] = share * scale * observer.sample_by_weights[j, p]
             observer.sample_by_weights[j, p] = 0.0
         if observer.samples[j] and training.pace_rad_s[j] > CREEP_RAD_S / 2:
             # An error lasts for several lessons, which together tell no more than one.
@@ -136,11 +143,17 @@ def _seek_cogging(training: Training, observer: Observer, w: Floats, P: Floats, 
 
 
 @kernel
+def _friction_nm(head: Head, w: Floats, j: int) -> float:
+    """The scale by which a joint's errors are judged."""
+    return max(w[own(j) + COULOMB], LOAD_SHARE * head.torque_limit_nm[j] / 2)
+
+
+@kernel
 def _judge(training: Training, is_swept: bool, head: Head, w: Floats, j: int, interval_s: float) -> None:
     """Follows the size of the usual error, and notices a run of far larger ones."""
     squared, noise = training.errors_nm[j] ** 2, training.noise_nm2[j]
     # No model knows a joint's breakaway better than this, however well it fits between two.
-    doubt_nm = DETAIL_SHARE * max(w[own(j) + COULOMB], LOAD_SHARE * head.torque_limit_nm[j] / 2)
+    doubt_nm = DETAIL_SHARE * _friction_nm(head, w, j)
     noise *= 1 + (min(squared / noise, 2.0) - CLIPPED_MEAN) * 2 * interval_s / LEARNING_S
     training.noise_nm2[j] = max(noise, (DETAIL_SHARE * doubt_nm) ** 2)
     surprise = min(squared / (noise + training.rattle_nm2[j] + doubt_nm**2), GATE_SIGMAS**3)
@@ -172,17 +185,19 @@ def take_lesson(
         return False
     _keep_physical(head, w, P)
     _shift_estimate(observer, head, w, before)
-    least_trained_s = math.inf
+    doubt = 0.0
     for j in range(head.axes):
         if R[j] == SKIP:
             continue
         add_to_score(training.score[:], j, training.effort_nm[j], errors_nm[j], SCORE_WINDOW)
-        training.trained_s[j] += interval_s * min(abs(observer.observed.v[j]) / training.pace_rad_s[j], 1.0)
+        training.trained_s[j] += interval_s * min(training.travel_rad_s[j] / training.pace_rad_s[j], 1.0)
         _judge(training, observer.responses[j].resonance_rad_s > 0, head, w, j, interval_s)
-        least_trained_s = min(least_trained_s, training.trained_s[j])
+        # First lessons are linearised about a poor model, so they fade sooner. So do any that leave errors
+        # as large as the friction.
+        misfit = training.noise_nm2[j] / _friction_nm(head, w, j) ** 2
+        doubt = max(doubt, math.exp(-training.trained_s[j] / LEARNING_S), min(misfit, 1.0) ** 2)
         _seek_cogging(training, observer, w, P, j)
-    # The first lessons are linearised about a poor model, so they fade sooner.
-    share = DRIFT_PER_S + CHANGE_PER_S * math.exp(-least_trained_s / LEARNING_S)
+    share = DRIFT_PER_S + CHANGE_PER_S * doubt
     drift = training.scratch[:]
     for p in range(WEIGHTS):
         drift[p] = interval_s * share * training.ceiling[p]
