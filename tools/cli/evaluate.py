@@ -116,7 +116,7 @@ def _text(result: dict[str, Any], is_wheels: bool) -> str:
     for key, value in (result | {"faults": "; ".join(faults) or "none"}).items():
         if key == "median":
             worst = result["worst"]
-            rows += [(k, f"median {shown(k, v)}, worst {shown(k, worst[k])}") for k, v in value.items()]
+            rows += [(k, f"median {shown(k, v)}, worst {shown(k, worst[k])}") for k, v in result[key].items()]
         elif key != "worst":
             rows.append((key, shown(key, len(value) if key == "runs" else value)))
     return table(rows)

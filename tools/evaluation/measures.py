@@ -14,7 +14,7 @@ def rms(values: ArrayLike) -> float:
 
 def jitter(errors: ArrayLike) -> float:
     """The RMS distance of an error from its mean."""
-    return math.sqrt(np.var(errors, axis=0).sum())
+    return math.sqrt(np.var(np.asarray(errors), axis=0).sum())
 
 
 def buzz(efforts: ArrayLike, rate_hz: float, sustained: ArrayLike) -> float:

@@ -65,7 +65,9 @@ def wheel_lessons(
             last_reference = reference[row]
             law.step()
             if situation.fresh:
-                yield Lesson(row, shown(situation)["speed_rad_s"].copy(), situation.surprise_rad_s.copy())
+                yield Lesson(
+                    row, np.asarray(shown(situation))["speed_rad_s"].copy(), situation.surprise_rad_s.copy()
+                )
         tick["effort"] = recorded["effort"][row]
         controller.learn()
 

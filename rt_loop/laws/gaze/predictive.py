@@ -89,6 +89,9 @@ def learn(
     training.taught_at = head.now
     for j in range(head.axes):
         _explore(law, head, j, interval_s)
+        # A model that nothing contradicts regains some trust, or a joint at rest would stay slack.
+        if not (has_taught or wiggle_rad_s[j]) and training.trained_s[j] < LEARNING_S:
+            training.trained_s[j] += interval_s
     _derive_gains(law, head)
     ticks[0].head_delay_s = head.delay_s + w[DELAY]
     return has_taught

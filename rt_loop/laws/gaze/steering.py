@@ -45,7 +45,10 @@ def _wanted_motion(
     q = head.reference[j] + v * lag_s + w[own(j) + BACKLASH] * x.side[j]
     if steering.wiggle_rad_s[j]:
         head.is_probing = True
-        size, rate = steering.wiggle_rad_s[j], math.tau * WIGGLE_HZ * WIGGLE_RATIO**j
+        size, rate = (
+            steering.wiggle_rad_s[j],
+            min(math.tau * WIGGLE_HZ, 1 / (2 * head.period_s)) * WIGGLE_RATIO**j,
+        )
         sin, cos = math.sin(rate * head.now * head.period_s), math.cos(rate * head.now * head.period_s)
         q, v, a = q + size * sin / rate, v + size * cos, a - size * sin * rate
     gap_rad = q - x.q[j]
