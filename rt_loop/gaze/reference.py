@@ -10,9 +10,9 @@ from typing import Annotated
 import numpy as np
 
 from ...config.mechanism import Mechanism
-from ..compiler import Boxed, Floats, Record, kernel
+from ..compiler import Floats, kernel
 from ..kinematics.vectors import clip
-from ..laws.gaze.head import SPEED_LIMIT_SHARE, slot_at
+from ..laws.gaze.head import SPEED_LIMIT_SHARE, Head, Slot, slot_at
 from ..state import Box, State
 from .course import CAUGHT_UP_RAD, Course
 from .solution import Solution
@@ -58,7 +58,7 @@ def _stopping_speed(distance_rad: float, deceleration: float, time_constant_s: f
 
 
 @kernel
-def _step(reference: Reference, solution: Solution, head: Record, j: int, ago_s: float) -> None:
+def _step(reference: Reference, solution: Solution, head: Head, j: int, ago_s: float) -> None:
     """One period of joint j, to the instant `ago_s` before the course's."""
     optics, dt, q, v = solution.optics, head.period_s, head.reference[j], head.reference_speed[j]
     closing_s = max(CLOSING_S, 4 * dt)
@@ -87,7 +87,7 @@ def _step(reference: Reference, solution: Solution, head: Record, j: int, ago_s:
 
 
 @kernel
-def follow(reference: Reference, solution: Solution, head: Record, slots: Boxed) -> None:
+def follow(reference: Reference, solution: Solution, head: Head, slots: Box[Slot]) -> None:
     """Moves the reference on to this tick, and compares the newest samples with that of their time."""
     dt = head.period_s
     for k in range(max(reference.followed_to, head.now - len(slots)) + 1, head.now + 1):

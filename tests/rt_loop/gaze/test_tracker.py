@@ -114,7 +114,10 @@ def test_freezing_the_weights_ends_the_excitation():
     weights = trained(bench)["predictive/weights"]
     bench.run(3)
     assert np.array_equal(weights, trained(bench)["predictive/weights"])
-    assert rms(bench.run(1)) < 0.007
+    errors_rad = bench.run(1)
+    assert np.ptp(errors_rad) < 0.002
+    # The frozen model has half the friction, so a joint sticks a little short.
+    assert errors_rad.max() < 0.03
 
 
 def test_another_setting_keeps_a_goal():
