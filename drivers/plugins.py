@@ -5,14 +5,17 @@ from importlib import metadata
 from pydantic import ValidationError
 
 from ..config.base import Section
-from ..config.devices.plugin import ENTRY_POINT_GROUP, PluginSection
+from ..config.devices.plugin import ENTRY_POINT_GROUP, IDEAL, PluginSection
 from ..config.errors import InputError
 from ..config.explain import nearest
 from ..rt_loop.device import Device
 from .context import DriverContext
+from .ideal import build_ideal
 
 
 def build_plugin(section: PluginSection, context: DriverContext) -> Device:
+    if section.name == IDEAL:
+        return build_ideal(section, context)
     place = f"devices.{context.role}"
     driver = _load(section.name, place)
     options: type[Section] = getattr(driver, "Options", Section)

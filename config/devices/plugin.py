@@ -1,13 +1,15 @@
 """The section of a driver that another package provides."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from ..base import CanLink, DeviceSection, SerialLink
+from ..base import CanLink, DeviceSection, Section, SerialLink
 from .imu import ImuSection
 
 ENTRY_POINT_GROUP = "gazed.drivers"
+IDEAL = "gazed-ideal"
+"""The driver that takes a plugin's place in the simulator."""
 
 
 class PluginSection(DeviceSection):
@@ -22,3 +24,9 @@ class PluginSection(DeviceSection):
 
 class ImuPluginSection(PluginSection, ImuSection):
     pass
+
+
+class IdealOptions(Section):
+    replaces: str = Field(default="a plugin", max_length=64)
+    resolution_rad: list[Annotated[float, Field(gt=0, le=1)]] = Field(default=[1e-5], min_length=1)
+    """One value, or one for each joint."""

@@ -8,11 +8,11 @@ from scipy.spatial.transform import Rotation
 from gazed.config.load import change, load_rig
 from gazed.tools.evaluation.gaze import evaluate_gaze, score_gaze, stage
 from gazed.tools.evaluation.runner import Run
-from gazed.tools.research.search_bench import BareWam
 from gazed.tools.sim.pantilt.world import PantiltWorld
 from gazed.tools.sim.real.link import DelayError
 from gazed.tools.sim.rigs import Setting, build_world
 from gazed.tools.sim.wam.world import WamWorld
+from support.bare_wam import BareWam
 
 HEAD = slice(4, 7)
 

@@ -1,17 +1,16 @@
 """Robots with three times a preset's inertia and friction."""
 
 from dataclasses import replace
-from unittest import mock
 
 import numpy as np
 
 from gazed.tools.bringup.operator import Operator
 from gazed.tools.bringup.station import lockstep_station
 from gazed.tools.bringup.tune.recording import record_ticks
+from gazed.tools.bringup.tune.search import knock
 from gazed.tools.evaluation.gaze import stage, track
 from gazed.tools.evaluation.rms import rms
 from gazed.tools.evaluation.runner import Run
-from gazed.tools.research.search_gaze import KNOCK_RAD_S
 from gazed.tools.sim.pantilt import head
 from gazed.tools.sim.pantilt.motion import GeneratedMotion
 from gazed.tools.sim.pantilt.world import PantiltWorld
@@ -36,7 +35,7 @@ def heavy_joints(mechanism, joints):
     ]
 
 
-def heavy_world(rig, seed, *, swaying=True):
+def heavy_world(rig, seed, *, swaying=True, scenario="real"):
     """`rig` is a preset, with the true delay. One machine is drawn, whatever the seed of its motion."""
     if rig.chassis:
         world = RoverWorld(rig, "nominal", 0)
@@ -45,14 +44,13 @@ def heavy_world(rig, seed, *, swaying=True):
         return world
     if rig.devices.joints.driver == "wam":
         wrist = heavy_joints(rig.mechanism, WAM_PHYSICS[ARM_JOINTS:])
-        return WamWorld(rig, physics=WAM_PHYSICS[:ARM_JOINTS] + wrist)
+        return WamWorld(rig, scenario, physics=WAM_PHYSICS[:ARM_JOINTS] + wrist)
     joints = heavy_joints(
         rig.mechanism, head.head_physics(rig.mechanism, rig.devices.joints.driver == "dynamixel", [1, 1])
     )
     motion = GeneratedMotion(seed) if swaying else GeneratedMotion(seed, tuple(np.zeros(3)))
-    with mock.patch.object(head, "head_physics", return_value=joints):
-        # An ideal IMU, since its drift would hide what the gains do.
-        return PantiltWorld(rig, motion=motion, imu_noise_scale=0.0 if swaying else 1.0)
+    # An ideal IMU, since its drift would hide what the gains do.
+    return PantiltWorld(rig, scenario, motion=motion, imu_noise_scale=0.0 if swaying else 1.0, physics=joints)
 
 
 def shaken(rig, world):
@@ -60,12 +58,12 @@ def shaken(rig, world):
         return record_ticks(station)
 
 
-def true_error(rig, preset, seed, seconds, knock=False):
+def true_error(rig, preset, seed, seconds, is_knocked=False):
     """Of the line of sight over the second half of a run through the real drivers, or 1 rad after a fault."""
     with Run(stage(rig, seed), heavy_world(preset, seed)) as run:
         run.start_tracking()
-        if knock:
-            run.world.plant.speed_rad_s[rig.mechanism.head] = KNOCK_RAD_S
+        if is_knocked:
+            knock(run)
         run.run_for(seconds / 2)
         error_rad = rms(track(run, seconds / 2))
         return 1.0 if run.faults() else error_rad

@@ -18,6 +18,7 @@ from ..demo.dock import show_dock
 from ..demo.follow import show_follow
 from ..demo.gaze import show_gaze
 from ..demo.stage import Stage, Stopped, live_stage, lockstep_stage
+from ..sim.ideal import with_ideal_drivers
 from ..sim.rigs import FOLLOW_SCENARIOS, Setting, scenario_of
 from .common import add_rig_argument, show
 from .simulation import add_setting_arguments, setting_from
@@ -31,7 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    rig, setting = load_rig(arguments.rig or "wam", arguments.set), setting_from(arguments)
+    rig, setting = (
+        with_ideal_drivers(load_rig(arguments.rig or "wam", arguments.set)),
+        setting_from(arguments),
+    )
     picture = arguments.out / f"{rig.name}.png"
     try:
         arguments.out.mkdir(parents=True, exist_ok=True)

@@ -8,6 +8,7 @@ from typing import Any
 
 from ...config.errors import InputError
 from ...config.rig import Rig
+from ..sim.ideal import plugins_of, with_ideal_drivers
 from ..sim.rigs import FOLLOW_SCENARIOS, Setting, scenario_of
 from .common import add_rig_argument, bounded, show
 from .simulation import MAX_SEED, add_law_arguments, add_setting_arguments, law_key, rig_from, setting_from
@@ -57,6 +58,9 @@ def run(arguments: argparse.Namespace) -> int:
         "scenario": setting.plant or scenario_of(rig, setting),
         "delay_ms": rig.loop.inject_delay_ms,
     } | ({"baseline": setting.baseline} if setting.baseline else {})
+    if plugins := plugins_of(rig):
+        heading["ideal_drivers"] = ", ".join(f"{role} (in place of {name})" for role, name in plugins.items())
+        rig = with_ideal_drivers(rig, is_quiet=True)
     one = functools.partial(_evaluate_seed, rig, setting, arguments.duration)
     if arguments.seeds:
         from ..evaluation.seeds import run_seeds, summary

@@ -13,6 +13,7 @@ from ..bringup.calibrate.estimate import Result
 from ..bringup.calibrate.rig_file import Destination, add_saving_arguments
 from ..bringup.operator import Terminal, add_consent_argument
 from ..bringup.station import Station, lockstep_station, open_station
+from ..sim.ideal import with_ideal_drivers
 from .common import add_rig_argument, bounded, show
 from .table import table
 
@@ -38,6 +39,8 @@ def load_rigs(arguments: argparse.Namespace) -> tuple[Rig, Rig]:
         raise InputError(
             f"--truth {arguments.truth} has other devices or axes than {arguments.rig}. Give a like rig."
         )
+    if arguments.sim:
+        return with_ideal_drivers(rig), with_ideal_drivers(truth, is_quiet=True)
     return rig, truth
 
 

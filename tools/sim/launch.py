@@ -33,7 +33,7 @@ class Simulator:
 def patient(rig: Rig) -> Rig:
     """For a simulation on a busy machine, which stalls now and then. The emulators' watchdogs follow."""
     keys = ["loop.overrun_after_ms", "loop.daemon_silent_after_ms"]
-    keys += [f"devices.{role}.stale_after_ms" for role in rig.devices.links()]
+    keys += [f"devices.{role}.stale_after_ms" for role, _ in rig.devices.present() if role != "camera"]
     return change(rig, dict.fromkeys(keys, PATIENCE_MS))
 
 

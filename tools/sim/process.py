@@ -17,6 +17,7 @@ from ...config.load import change, to_toml
 from ...config.loop import LoopSection
 from ...config.rig import Rig
 from ...rt_loop.realtime import pin
+from .ideal import with_ideal_drivers
 from .rigs import Setting, build_world, with_simulated_camera
 from .server import WorldClock, open_endpoint, serve
 from .world import World
@@ -37,6 +38,7 @@ def run_simulator(
         signal.signal(number, signal.SIG_IGN if keepalive_fd else lambda *_: stop.set())
     if keepalive_fd:
         threading.Thread(target=lambda: (os.read(keepalive_fd, 1), stop.set()), daemon=True).start()
+    rig = with_ideal_drivers(rig)
     world = build_world(rig.model_copy(update={"simulated": True}), setting)
     # The first step compiles the plant, which must not count as time gone by.
     world.advance_to(world.step_s)

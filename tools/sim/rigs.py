@@ -7,7 +7,8 @@ from ...config.devices.camera import CameraSection
 from ...config.errors import InputError
 from ...config.explain import nearest
 from ...config.rig import Rig
-from .mechanism_physics import SCENARIOS, Scenario
+from .ideal import plugins_of
+from .mechanism_physics import SCENARIOS, JointPhysics, Scenario
 from .world import World
 
 GAZE_SCENARIOS = tuple(SCENARIOS)
@@ -60,6 +61,19 @@ def with_simulated_camera(rig: Rig) -> Rig:
     return rig.model_copy(update={"devices": rig.devices.model_copy(update={"camera": camera})})
 
 
+def typical_physics(rig: Rig) -> list[JointPhysics]:
+    """The drives that the simulator gives the rig's joints, before what the rig file states."""
+    from .pantilt.physics import head_physics
+    from .wam.physics import WAM_PHYSICS
+
+    mechanism, motors = rig.mechanism, rig.devices.joints
+    assert mechanism and motors
+    if motors.driver == "wam":
+        return WAM_PHYSICS[: mechanism.joints]
+    ratios = getattr(motors, "gear_ratio", [1.0] * mechanism.joints)
+    return head_physics(mechanism, motors.driver == "dynamixel", ratios)
+
+
 def build_world(rig: Rig, setting: Setting, *, with_camera: bool = True) -> World:
     """Worlds are imported on demand: a rover needs no mechanism."""
     scenario, seed = scenario_of(rig, setting), setting.seed
@@ -82,11 +96,9 @@ def build_world(rig: Rig, setting: Setting, *, with_camera: bool = True) -> Worl
             setting.camera_latency_ms,
         )
     drivers = {role: dict(section)["driver"] for role, section in rig.devices.present()}
-    if "plugin" in drivers.values():
-        raise InputError(
-            f"{rig.name} uses another package's driver, which has no emulator here. Name a built-in one."
-        )
-    is_pantilt = drivers.get("joints") in ("odrive", "dynamixel") and not rig.chassis
+    if plugins_of(rig):
+        raise InputError(f"{rig.name} has a driver with no emulator. Pass it through `with_ideal_drivers`.")
+    is_pantilt = drivers.get("joints", "wam") != "wam" and not rig.chassis
     if setting.motion and not is_pantilt:
         raise InputError(f"--motion moves the base of a pan-tilt, and {rig.name} is not one. Leave it out.")
     if setting.plant and rig.chassis:

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from gazed.tools.research.search_gaze import best_scales, search
+from gazed.tools.bringup.tune.search import best_scales
+from gazed.tools.research.search_gaze import search
 
 
 def test_the_best_factors_are_found():

@@ -14,8 +14,8 @@ from ....rt_loop.kinematics.chain import rpy_rotation
 from ....rt_loop.laws.gaze.constants import DRIVE_LAG_S
 from ....rt_loop.laws.gaze.feedback import POSES_PER_TURN
 from ...sim.mechanism import FREE_POSITIONS, FREE_SPEEDS, MechanismPlant, mj
-from ...sim.mechanism_model import GRAVITY_M_S2
-from ...sim.mechanism_physics import JointPhysics, Scenario
+from ...sim.mechanism_physics import GRAVITY_M_S2, JointPhysics, Scenario, as_stated
+from ...sim.rigs import typical_physics
 from ..calibrate.estimate import Reading, Undetermined
 from .identify import REMEDY, Equations, Signals, solve
 
@@ -23,6 +23,8 @@ SLIDING_RAD_S = 0.08
 LARGEST_INERTIA_SD_SHARE, LARGEST_DELAY_SD_S, LEAST_ROTOR_SHARE = 0.2, 0.003, 0.05
 _POINT_KG_M2 = (1e-7, 1e-7, 1e-7, 0.0, 0.0, 0.0)
 _BEYOND_LIMITS_RAD = 0.05
+# No gain mends an encoder's eccentricity, so the model has next to none.
+_TRUE_ENCODER_TURNS = 100.0
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class HeadModel:
     sampling_s: Floats
     resolution_rad: Floats
     """For every joint."""
+    carriers: list[JointPhysics]
+    """The joints that carry the head, which are not measured."""
 
     @property
     def inertia_kg_m2(self) -> Floats:
@@ -56,17 +60,25 @@ class HeadModel:
         )
 
     def physics(self, mechanism: Mechanism) -> list[JointPhysics]:
-        """The carrier joints only move the head about, so their friction is left out."""
-        carriers = [(inertia, 0.0, 0.0) for inertia in mechanism.inertia_kg_m2[mechanism.carrier_axes]]
-        return _physics(
-            mechanism,
-            [*carriers, *zip(self.rotor_kg_m2, self.coulomb_nm, self.viscous_nm_s_rad, strict=True)],
-        )
+        drives = zip(self.rotor_kg_m2, self.coulomb_nm, self.viscous_nm_s_rad, strict=True)
+        first = len(self.carriers)
+        return self.carriers + _physics(mechanism, [(0.0, 0.0, 0.0)] * first + list(drives))[first:]
+
+
+def _carriers(rig: Rig) -> list[JointPhysics]:
+    """As the simulator has them."""
+    assert rig.mechanism
+    return as_stated(typical_physics(rig), rig.mechanism)[rig.mechanism.carrier_axes]
 
 
 def _physics(mechanism: Mechanism, drives: list[tuple[float, float, float]]) -> list[JointPhysics]:
     return [
-        JointPhysics(_POINT_KG_M2, *drive, stops_rad=(low - _BEYOND_LIMITS_RAD, high + _BEYOND_LIMITS_RAD))
+        JointPhysics(
+            _POINT_KG_M2,
+            *drive,
+            stops_rad=(low - _BEYOND_LIMITS_RAD, high + _BEYOND_LIMITS_RAD),
+            encoder_turns=_TRUE_ENCODER_TURNS,
+        )
         for drive, low, high in zip(
             drives, mechanism.position_min_rad, mechanism.position_max_rad, strict=True
         )
@@ -134,12 +146,19 @@ def identify_head(rig: Rig, recorded: Rig, ticks: Ticks) -> tuple[HeadModel, lis
         signals.delays_s(found.lag_s - DRIVE_LAG_S),
         signals.sampling_s,
         ticks["resolution_rad"][-1, rig.joint_axes],
+        _carriers(rig),
     )
     readings = []
     for k, j in enumerate(head):
         rows = (
             ("inertia", "kg m2", mechanism.inertia_kg_m2[j], inertia[k], rotor_sd[k]),
-            ("dry friction", "N m", None, coulomb[k], coulomb_sd[k]),
+            (
+                "dry friction",
+                "N m",
+                mechanism.friction_nm[j] if mechanism.friction_nm else None,
+                coulomb[k],
+                coulomb_sd[k],
+            ),
             ("viscous friction", "N m s", None, viscous[k], viscous_sd[k]),
             ("delay", "ms", 1e3 * rig.link_delays_s()[j], 1e3 * model.delay_s[k], 1e3 * found.lag_sd_s),
         )

@@ -23,10 +23,9 @@ UNSTABLE_FACTOR = 10.0
 class Score(NamedTuple):
     error: float
     is_stable: bool
-    fell_back: bool = False
-    """A learner handed over to plain feedback."""
     load: float = 0.0
     """The busiest joint's RMS torque, over what it can sustain."""
+    buzz: float = 0.0
 
     @property
     def cost(self) -> float:
@@ -53,10 +52,6 @@ class Trial:
     def load(self) -> float:
         return float(np.mean([score.load for score in self.scores[: len(AS_FOUND)]]))
 
-    @property
-    def falls_back(self) -> bool:
-        return any(score.fell_back for score in self.scores)
-
     def matches(self, other: "Trial") -> bool:
         is_stable = all(score.is_stable for score in self.scores)
         return is_stable and bool(self.costs.sum() <= NO_WORSE * other.costs.sum())
@@ -76,41 +71,29 @@ class Contest:
     facts: Changes
 
     def judge(self, rig: Rig, readings: list[Reading], gains: Mapping[str, Sequence[Changes]]) -> Result:
-        """`gains` has each law's candidates, boldest first. No law may suffer, and one must gain."""
+        """`gains` has each law's candidates, boldest first. No law may suffer. Gains alone must gain."""
         changes, readings, has_gained, shortfall = dict(self.facts), list(readings), False, ""
         for law, candidates in gains.items():
             before = self._trial(rig, law, {})
             chosen, after = self._choose(rig, law, changes, candidates, before)
-            if chosen is not None:
-                changes |= chosen
-            elif has_gained and before.falls_back and after.falls_back:
-                shortfall = self._short_of_torque(law, after)
-            else:
+            if chosen is None:
                 refusal = f"No gains for {law} were both stable and as good as the rig file's. Those stay."
                 return Result(self.part, readings, shortfall=refusal)
+            changes |= chosen
             if not shortfall and after.load > 1:
                 shortfall = (
                     f"On the test's motion {law} needs {after.load:.2f} times mechanism.sustained_torque_nm, "
-                    "and the daemon would stop that. Lower the friction or the load, or fit stronger motors."
+                    "and the loop would stop that. Lower the friction or the load, or fit stronger motors."
                 )
             has_gained |= after.beats(before)
             for plant, old, new in zip(("", ", perturbed"), before.errors, after.errors, strict=True):
                 stated, found, sd = (1e3 * float(x) for x in (old.mean(), new.mean(), new.std()))
                 readings.append(Reading(f"{law} error{plant}", self.unit, stated, found, sd))
-        if not has_gained:
+        if not (has_gained or self.facts):
             return Result(
                 self.part, readings, shortfall="No gains were a tenth better than the rig file's. Those stay."
             )
         return Result(self.part, readings, changes, shortfall)
-
-    def _short_of_torque(self, law: str, trial: Trial) -> str:
-        as_found = any(score.fell_back for score in trial.scores[: len(AS_FOUND)])
-        return (
-            f"With old gains or new, {law} hands over to plain feedback"
-            + ("" if as_found else " on a slightly different head")
-            + ", as when a motor runs out of torque. Only plain feedback is tuned. "
-            + f'If `gazed status` shows the fallback, raise the torque limits or set {self.law_key} = "pid".'
-        )
 
     def _choose(
         self, rig: Rig, law: str, settled: Changes, candidates: Sequence[Changes], before: Trial

@@ -5,14 +5,18 @@ import random
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ....config.devices.dynamixel import DynamixelSection
 from ....config.devices.odrive import OdriveSection
+from ....config.devices.plugin import IdealOptions, ImuPluginSection, PluginSection
 from ....config.devices.vn100 import Vn100Section
 from ....config.rig import Rig
 from ....drivers.motors import watchdog_s
 from ..world import Emulator
 from . import servo as table
 from .dynamixel import DynamixelEmulator
+from .ideal import IdealAxis, IdealImuEmulator, IdealJointsEmulator
 from .imu import InertialSensor
 from .odrive import INDEX_SEARCH, OFFSET_CALIBRATION, AxisConfig, OdriveAxis, OdriveEmulator
 from .servo import EmulatedServo
@@ -29,6 +33,9 @@ def emulate_motors(
 ) -> Emulator[Any]:
     """The devices of `devices.joints`, with one shaft and one true link delay for each joint."""
     section, draw = rig.devices.joints, random.Random(f"motors {seed}")
+    if isinstance(section, PluginSection):
+        counts_rad = np.resize(IdealOptions(**section.options).resolution_rad, len(shafts)).tolist()
+        return IdealJointsEmulator(list(map(IdealAxis, shafts, counts_rad, delays_s)), watchdog_s(rig))
     if isinstance(section, OdriveSection):
         axes = map(OdriveAxis, section.ids, shafts, _odrive_configs(rig, section, draw), delays_s)
         return OdriveEmulator(list(axes), section.link.bitrate_bit_s, step_s)
@@ -44,7 +51,11 @@ def emulate_motors(
     return DynamixelEmulator(servos, section.link.baud)
 
 
-def emulate_imu(section: Vn100Section, sensor: InertialSensor, step_s: float, seed: int) -> Vn100Emulator:
+def emulate_imu(
+    section: Vn100Section | ImuPluginSection, sensor: InertialSensor, step_s: float, seed: int
+) -> Emulator[bytes]:
+    if isinstance(section, ImuPluginSection):
+        return IdealImuEmulator(sensor, section.link_delay_ms[0] / 1e3)
     draw = random.Random(f"imu {seed}")
     clock_error = draw.uniform(-1, 1) * IMU_CLOCK_ERROR
     saved = Saved(draw.choice([FACTORY_BAUD, section.link.baud]), replies_with_crc=draw.choice([False, True]))

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from ....config.devices.dynamixel import DynamixelSection
-from ....config.devices.odrive import OdriveSection
-from ....config.devices.vn100 import Vn100Section
+from ....config.devices.motors import MotorsSection
+from ....config.devices.plugin import PluginSection
 from ....config.errors import InputError
 from ....config.rig import Rig
 from ....rt_loop.compiler import Floats
-from ..mechanism_physics import Scenario, as_scenario
+from ..mechanism_physics import JointPhysics, Scenario, as_scenario
 from ..plants import new_plant
 from ..world import Emulator
 from .devices import emulate_imu, emulate_motors
@@ -35,28 +35,29 @@ class Head:
         link_delay_ms: Sequence[float] | None = None,
         imu_noise_scale: float = 1.0,
         start: tuple[Floats, Floats] = LEVEL,
+        physics: Sequence[JointPhysics] | None = None,
     ) -> None:
         motors, imu, mechanism = rig.devices.joints, rig.devices.imu, rig.mechanism
-        if not isinstance(motors, OdriveSection | DynamixelSection) or not mechanism:
-            raise InputError("a simulated head has the driver odrive or dynamixel.")
-        if len(motors.ids) != mechanism.joints:
+        if not isinstance(motors, MotorsSection | PluginSection) or not mechanism:
+            raise InputError("a simulated head has the driver odrive or dynamixel, or a plugin's.")
+        ratios = motors.motor_per_joint if isinstance(motors, MotorsSection) else [1.0] * mechanism.joints
+        if len(ratios) != mechanism.joints:
             raise InputError("devices.joints.ids needs one entry for each joint of [mechanism].")
-        if imu is not None and not isinstance(imu, Vn100Section):
-            raise InputError("only a vn100 can be simulated as devices.imu.")
-        physics = head_physics(mechanism, isinstance(motors, DynamixelSection), motors.gear_ratio)
+        physics = physics or head_physics(mechanism, isinstance(motors, DynamixelSection), ratios)
         self.plant = plant = new_plant(
             mechanism, physics, scenario, seed, rig.loop.period_s, moving_base=True
         )
         plant.move_body(*start)
         delays_s = np.resize(np.divide(link_delay_ms or motors.link_delay_ms, 1e3), mechanism.joints).tolist()
-        self.shafts = [Shaft(plant, joint, ratio) for joint, ratio in enumerate(motors.motor_per_joint)]
+        self.shafts = [Shaft(plant, joint, ratio) for joint, ratio in enumerate(ratios)]
         self.emulators: dict[str, Emulator[Any]] = {
             "joints": emulate_motors(rig, self.shafts, delays_s, plant.step_s, seed)
         }
         self.sensor = None
         if imu is not None:
             is_real = as_scenario(scenario).forms is not None
-            self.sensor = InertialSensor(imu, plant.step_s, seed, imu_noise_scale, is_real)
+            noise_scale = 0.0 if isinstance(imu, PluginSection) else imu_noise_scale
+            self.sensor = InertialSensor(imu, plant.step_s, seed, noise_scale, is_real)
             self.sensor.move(0.0, *start)
             self.emulators["imu"] = emulate_imu(imu, self.sensor, plant.step_s, seed)
 

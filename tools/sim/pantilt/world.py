@@ -8,7 +8,7 @@ import numpy as np
 
 from ....config.rig import Rig
 from ....rt_loop.compiler import Floats
-from ..mechanism_physics import Scenario
+from ..mechanism_physics import JointPhysics, Scenario
 from ..mechanism_world import MechanismWorld
 from .head import LEVEL, Head
 from .motion import BodyMotion, GeneratedMotion, RecordedMotion
@@ -32,12 +32,15 @@ class PantiltWorld(MechanismWorld):
         *,
         link_delay_ms: Sequence[float] | None = None,
         imu_noise_scale: float = 1.0,
+        physics: Sequence[JointPhysics] | None = None,
     ) -> None:
         if isinstance(motion, str | Path):
             motion = RecordedMotion(read_motion(motion))
         elif motion is None and rig.devices.imu:
             motion = GeneratedMotion(seed)
-        self.head = Head(rig, scenario, seed, link_delay_ms=link_delay_ms, imu_noise_scale=imu_noise_scale)
+        self.head = Head(
+            rig, scenario, seed, link_delay_ms=link_delay_ms, imu_noise_scale=imu_noise_scale, physics=physics
+        )
         super().__init__(rig, self.head.plant, self.head.emulators, scenario, seed)
         if link_delay_ms is not None:
             self.delay_error = None

@@ -105,15 +105,11 @@ def test_other_gains_are_refused(score):
     assert "Those stay" in result.shortfall
 
 
-def test_a_learner_that_always_falls_back_does_not_cost_its_fallback_the_gains():
-    def score(rig, *_):
-        learns = rig.gaze.law == "predictive"
-        return Score(1 / rig.gaze.kp_scale, is_stable=not learns, fell_back=learns)
-
-    gains = {"pid": [{"gaze.kp_scale": 2.0}], "predictive": [{"gaze.control_scale": 2.0}]}
-    result = Contest("head", "gaze.law", "mrad", score, {}).judge(load_rig("pantilt"), [], gains)
-    assert result.changes == {"gaze.kp_scale": 2.0}
-    assert "out of torque" in result.shortfall
+def test_what_was_measured_is_offered_even_where_no_gains_are_better():
+    facts = {"mechanism.inertia_kg_m2": [0.02, 0.02]}
+    contest = Contest("head", "gaze.law", "mrad", lambda *_: Score(1.0, True), facts)
+    result = contest.judge(load_rig("pantilt"), [], {"pid": [{"gaze.kp_scale": 2.0}]})
+    assert (result.changes, result.shortfall) == (facts, "")
 
 
 def test_gains_that_are_only_as_good_serve_where_the_old_ones_cannot_bear_the_facts():

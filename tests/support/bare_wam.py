@@ -1,4 +1,4 @@
-"""A gaze controller and a MuJoCo plant with no wire between them: quick enough for searches and soaks."""
+"""A gaze controller and a MuJoCo plant with no wire between them: quick enough for tests and soaks."""
 
 import math
 from collections.abc import Mapping
@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ...config.load import change, load_rig
-from ...config.rig import Rig
-from ...rt_loop.compiler import Floats, new_record
-from ...rt_loop.gaze.controller import GazeController
-from ...rt_loop.tick import TICK, Mode, Part, Phase
-from ..evaluation.rms import rms as rms
-from ..sim.mechanism import MechanismPlant
-from ..sim.mechanism_physics import Scenario
-from ..sim.wam.physics import MOTOR_FROM_JOINT, WAM_PHYSICS
+from gazed.config.load import change, load_rig
+from gazed.config.rig import Rig
+from gazed.rt_loop.compiler import Floats, new_record
+from gazed.rt_loop.gaze.controller import GazeController
+from gazed.rt_loop.tick import TICK, Mode, Part, Phase
+from gazed.tools.sim.mechanism import MechanismPlant
+from gazed.tools.sim.mechanism_physics import Scenario
+from gazed.tools.sim.wam.physics import MOTOR_FROM_JOINT, WAM_PHYSICS
 
 COUNT_RAD = math.tau / 4096
 SCORE_EVERY_TICKS = 10
