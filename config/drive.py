@@ -1,14 +1,12 @@
 """The `[drive]` section."""
 
-import difflib
 from typing import Annotated
 
 from pydantic import Field, ValidationInfo, field_validator
 
 from .base import AnyCase, Section, live
 from .loop import LoopSection
-from .mechanism import RECORDED
-from .wheel_laws import BUILT_IN, wheel_law_names
+from .wheel_laws import WHEEL_LAWS
 
 
 class Pi(Section):
@@ -92,11 +90,7 @@ class Drive(Section):
     @field_validator("law")
     @classmethod
     def _is_installed(cls, law: str, info: ValidationInfo) -> str:
-        # A recording can be read where its law's package is missing.
-        if law in BUILT_IN or info.context == RECORDED or law in (names := wheel_law_names()):
-            return law
-        hint = "".join(f". Did you mean {name}?" for name in difflib.get_close_matches(law, names, n=1))
-        raise ValueError(f"must be one of {', '.join(names)}, not {law!r}{hint}")
+        return WHEEL_LAWS.checked(law, info.context)
 
     def ticks_per_step(self, loop: LoopSection) -> int:
         return max(1, round(loop.rate_hz / self.rate_hz))

@@ -1,13 +1,13 @@
 """The `[gaze]` section."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from .base import AnyCase, Section, Vector3, live
+from .gaze_laws import GAZE_LAWS
 
 FARTHEST_TARGET_M = 1e6
-Law = Literal["predictive", "pid", "pd", "fel", "fel-momentum"]
 Scale = Annotated[float, Field(ge=0.05, le=20)]
 Optional = Annotated[float, Field(ge=0, le=20)]
 
@@ -15,8 +15,8 @@ Optional = Annotated[float, Field(ge=0, le=20)]
 class Gaze(Section):
     """Gains follow from the delay, the inertia and what is measured; each `_scale` multiplies one of them."""
 
-    law: Annotated[Law, AnyCase] = live("predictive")
-    """`predictive` learns the head's dynamics and looks across the delay; `fel` learns from `pd`."""
+    law: Annotated[str, AnyCase] = live("predictive", max_length=64)
+    """`predictive` learns, and looks across the delay. Or `pid`, `pd`, `fel`, `fel-momentum`, a plugin."""
     target_m: Vector3 = live([1.9, 0.0, 0.75])
     """The point to look at, in the world (x forward, y left, z up)."""
     target_is_direction: bool = live(False)
@@ -42,6 +42,11 @@ class Gaze(Section):
     """Speed below which `predictive` moves a sticky joint in hops. 0 makes it creep instead."""
     learning: bool = live(True)
     """False freezes the weights."""
+
+    @field_validator("law")
+    @classmethod
+    def _is_installed(cls, law: str, info: ValidationInfo) -> str:
+        return GAZE_LAWS.checked(law, info.context)
 
     @model_validator(mode="after")
     def _has_direction(self) -> Self:

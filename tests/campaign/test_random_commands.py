@@ -4,12 +4,11 @@ import contextlib
 import math
 import os
 from concurrent.futures import ProcessPoolExecutor
-from typing import get_args
 
 import numpy as np
 import pytest
 
-from gazed.config import gaze, wheel_laws
+from gazed.config import gaze_laws, wheel_laws
 from gazed.config.errors import Refusal
 from gazed.config.load import change, load_rig
 from gazed.rt_loop.faults import Cause
@@ -72,7 +71,7 @@ class Operator:
         pilot = self.run.loop.pilot
         rig, choices = pilot.rig, {}
         if rig.mechanism and rig.mechanism.head_axes:
-            choices["gaze.law"] = get_args(gaze.Law)
+            choices["gaze.law"] = tuple(gaze_laws.BUILT_IN)
         if rig.mechanism and len(rig.mechanism.sway.rms_rad) == rig.mechanism.carrier_axes.stop:
             choices["mechanism.carrier"] = ("hold", "sway", "float")
         if rig.chassis:

@@ -1,4 +1,4 @@
-"""Runs whichever law the rig names, and falls back to plain feedback when a learner misbehaves."""
+"""Runs whichever law the rig names, and falls back to plain feedback when it misbehaves."""
 
 import math
 from collections.abc import Mapping
@@ -6,6 +6,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from ....config.errors import InputError, Refusal
+from ....config.gaze_laws import BUILT_IN, GAZE_LAWS
 from ....config.rig import Rig
 from ...body.mount import Mount
 from ...compiler import Boxed, bind
@@ -13,14 +15,28 @@ from ...controller import Arrays, prefixed, under
 from ...state import Box
 from ...tick import Part
 from .feedback import Integral, new_feedback, plain_feedback, set_gains
-from .fel import Fel
-from .handover import Handover, deliver, misbehaves, report_health
+from .handover import Handover, deliver, misbehaves
 from .head import Head, Slot
+from .law import GazeLaw, Situation
 from .learner import Learner
-from .predictive import Predictive
 
 # A law that cannot predict lags a slew by about its speed times the delay.
 BLIND_SLEW_RAD = 0.1
+
+
+def _build(name: str, situation: Situation) -> GazeLaw:
+    make = GAZE_LAWS.load(name)
+    try:
+        law = make(situation)
+    except Exception as error:
+        raise InputError(
+            f"gaze.law: {name} could not be built: {error!r}. Mend it, or name another."
+        ) from error
+    if not isinstance(law, GazeLaw):
+        raise InputError(
+            f"gaze.law: {name} is not a GazeLaw. Derive it from that class, as docs/laws.md shows."
+        )
+    return law
 
 
 class HeadControl:
@@ -34,18 +50,14 @@ class HeadControl:
         self._has_fallen_back, self._must_start = (
             self._handover[n].data for n in ("has_fallen_back", "must_start")
         )
-        self.learners: dict[str, Learner] = {
-            "predictive": Predictive(rig.mechanism, head, slots, ticks),
-            "fel": Fel(head, slots, self._feedback, by_momentum=False),
-            "fel-momentum": Fel(head, slots, self._feedback, by_momentum=True),
-        }
+        situation = Situation(rig.mechanism, head, slots, self._feedback, ticks)
+        # Of other packages' laws only the chosen one is loaded, so that no other can break the head.
+        self.laws = {name: _build(name, situation) for name in dict.fromkeys([*BUILT_IN, rig.gaze.law])}
+        self.learners = {name: law for name in BUILT_IN if isinstance(law := self.laws[name], Learner)}
+        """Those whose weights are saved. A file of them must not depend on which packages are installed."""
         self._plain_feedback = bind(plain_feedback, self._feedback, head, slots, mount)
         self._misbehaves = bind(misbehaves, self._handover, head)
         self._deliver = bind(deliver, self._handover, head, ticks)
-        self._report_health = {
-            law: bind(report_health, ticks, law.score[: self._count], law.covariance, law.ceiling)
-            for law in self.learners.values()
-        }
         self._gaze = rig.gaze
         self.configure(rig)
 
@@ -58,43 +70,43 @@ class HeadControl:
         self._restart_law()
 
     def control(self) -> None:
-        fallen_back = self._has_fallen_back[0]
+        law, fallen_back = self._law, self._has_fallen_back[0]
         self._plain_feedback(Integral.INTEGRATES if fallen_back else self._integral)
-        if self._learner and not fallen_back:
+        if not fallen_back:
             if self._must_start[0]:
                 self._must_start[0] = False
-                self._learner.start()
-            self._learner.control()
-            if self._misbehaves():
-                self._fall_back(self._learner)
+                law.start()
+            law.control()
+            if law.is_watched and self._misbehaves():
+                self._fall_back()
         self._deliver()
 
     def learn(self) -> None:
-        learner = self._learner
-        if learner and not self._has_fallen_back[0] and learner.learn():
-            self._report_health[learner]()
+        if not self._has_fallen_back[0] and self._law.learn():
+            self._law.report()
 
     def configure(self, rig: Rig) -> None:
         old, new = self._gaze, rig.gaze
-        self._gaze = new
-        self._learner = self.learners.get(new.law)
-        self._integral = int({"pid": Integral.INTEGRATES, "predictive": Integral.SHADOWS}.get(new.law, 0))
-        for learner in self.learners.values():
-            learner.configure(new)
+        if new.law not in self.laws:
+            raise Refusal("Another package's law is loaded at the start. Set gaze.law, and start again.")
+        self._gaze, self._law = new, self.laws[new.law]
+        self._integral = int(self._law.integral)
+        for law in self.laws.values():
+            law.configure(new)
         if new.law != old.law:
             self._restart_law()
         self._set_gains()
 
     def warm(self) -> None:
-        for learner in self.learners.values():
-            learner.start()
-            learner.control()
-            learner.warm()
+        for law in self.laws.values():
+            law.start()
+            law.control()
+            law.warm()
 
     def arrays(self) -> Arrays:
         arrays = {"feedback": self._feedback, "handover": self._handover}
-        for name, learner in self.learners.items():
-            arrays |= prefixed(name, learner.arrays())
+        for name, law in self.laws.items():
+            arrays |= prefixed(name, law.arrays())
         return arrays
 
     def learned(self) -> Arrays:
@@ -115,14 +127,15 @@ class HeadControl:
 
     def _set_gains(self) -> None:
         gaze, head, handover = self._gaze, self._head[0], self._handover[0]
-        set_gains(self._feedback[0], head, gaze, handover.has_fallen_back)
-        predicts = gaze.law == "predictive" and not handover.has_fallen_back
+        is_pid = handover.has_fallen_back or self._law.integral == Integral.INTEGRATES
+        set_gains(self._feedback[0], head, gaze, handover.has_fallen_back, is_pid)
+        predicts = self._law.predicts and not handover.has_fallen_back
         head.slew_speed = math.inf if predicts or not head.delay_s else BLIND_SLEW_RAD / head.delay_s
         handover.must_blend, self._ticks["head_delay_s"] = True, 0.0
 
-    def _fall_back(self, learner: Learner) -> None:
-        """Until the next start or change of law. What the learner knew is dropped, so it is never saved."""
-        learner.forget()
+    def _fall_back(self) -> None:
+        """Until the next start or change of law. What it had learned is dropped, so it is never saved."""
+        self._law.forget()
         self._handover[0].has_fallen_back = True
         self._set_gains()
         self._plain_feedback(Integral.INTEGRATES)

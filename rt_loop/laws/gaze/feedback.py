@@ -83,8 +83,7 @@ def loop_lag_s(head: Head) -> float:
     return float(head.delay_s + unstated_s + head.period_s + DRIVE_AND_FLEX_S)
 
 
-def set_gains(law: Feedback, head: Head, gaze: Gaze, is_fallback: bool) -> None:
-    is_pid = is_fallback or gaze.law == "pid"
+def set_gains(law: Feedback, head: Head, gaze: Gaze, is_fallback: bool, is_pid: bool) -> None:
     law.lag_s = loop_lag_s(head) * (FALLBACK_LAGS if is_fallback else 1.0)
     law.kp_scale, law.kd_scale = gaze.kp_scale, gaze.kd_scale
     law.ki_scale, law.feedforward_scale = is_pid * gaze.ki_scale, is_pid * gaze.feedforward_scale

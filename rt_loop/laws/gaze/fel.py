@@ -21,8 +21,9 @@ from ...learning.ekf import SKIP, ekf_update
 from ...learning.network import Shape, forward, linearise, momentum_update
 from ...learning.score import add_to_score
 from ...state import Box, State
-from .feedback import Feedback, joint_inertia
+from .feedback import Feedback, Integral, joint_inertia
 from .head import Head, PerAxis, Slot, slot_at
+from .law import Situation
 from .learner import Learner
 
 SHAPE = Shape(features=0, inputs=18, hidden=10, outputs=3)
@@ -132,14 +133,17 @@ def _project(w: Floats, prior: Floats) -> None:
 
 
 class Fel(Learner):
-    """Trained by the extended Kalman filter, or else by backpropagation with momentum."""
+    """Trained by the extended Kalman filter."""
 
-    def __init__(self, head: Box[Head], slots: Box[Slot], feedback: Box[Feedback], by_momentum: bool) -> None:
-        self._head, self._by_momentum = head, by_momentum
+    integral = Integral.FIXED
+
+    def __init__(self, situation: Situation) -> None:
+        head, slots, feedback = situation.head, situation.slots, situation.feedback
+        self._head = head
         self._law = Network.new()
         law, axes = self._law[0], head[0].axes
         deviations = np.full(WEIGHTS, PRIOR_DEVIATION)
-        super().__init__(SHAPE.initial_weights(seed=0), deviations, law.score, law.ceiling)
+        super().__init__(situation, SHAPE.initial_weights(seed=0), deviations, law.score, law.ceiling)
         no_features = np.zeros((3, 0))
         self._add_feedforward = bind(
             _add_feedforward, self._law, head, slots, feedback, self.weights, no_features
@@ -171,13 +175,20 @@ class Fel(Learner):
         self._update()
 
     def _update(self) -> None:
-        w, P, B = self.weights, self.covariance, self._jacobian
-        if self._by_momentum:
-            momentum_update(w, self._step, B, self._errors, RATE_OF_LEARNING, MOMENTUM)
-        else:
-            ekf_update(w, P, B, self._errors, self._variances, GATE_SIGMAS, self._surprise, self._work)
-            add_drift(P, self._drift, self.ceiling)
-        _project(w, self._prior)
+        self._train(self.weights, self._jacobian)
+        _project(self.weights, self._prior)
+
+    def _train(self, w: Floats, B: Floats) -> None:
+        P = self.covariance
+        ekf_update(w, P, B, self._errors, self._variances, GATE_SIGMAS, self._surprise, self._work)
+        add_drift(P, self._drift, self.ceiling)
 
     def arrays(self) -> Arrays:
         return super().arrays() | {"state": self._law}
+
+
+class MomentumFel(Fel):
+    """Trained by backpropagation with momentum."""
+
+    def _train(self, w: Floats, B: Floats) -> None:
+        momentum_update(w, self._step, B, self._errors, RATE_OF_LEARNING, MOMENTUM)

@@ -1,47 +1,39 @@
 """What the gaze laws that learn have in common."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ....config.gaze import Gaze
-from ...compiler import Floats
+from ...compiler import Floats, bind
 from ...controller import Arrays
 from ...learning.covariance import full_covariance, new_covariance, reset_covariance
 from ...learning.ekf import new_workspace
+from .handover import report_health
+from .law import GazeLaw, Situation
 
 PLAUSIBLE_SIGMAS = 100.0
 ROUNDING = 1e-6
 
 
-class Learner(ABC):
-    """Its `control` writes the head's `torque_nm`, after plain feedback has written its own there."""
+class Learner(GazeLaw):
+    """A law whose weights an extended Kalman filter can train."""
 
-    def __init__(self, weights: Floats, deviations: Floats, score: Floats, ceiling: Floats) -> None:
+    def __init__(
+        self, situation: Situation, weights: Floats, deviations: Floats, score: Floats, ceiling: Floats
+    ) -> None:
         """`score` and `ceiling`, the bound on each weight's variance, are views of the law's own record."""
+        super().__init__(situation)
         self._prior, self._prior_variances = weights, deviations**2
         self.weights, self.covariance = weights.copy(), new_covariance(deviations**2)
         self.score, self.ceiling = score, ceiling
         self._work = new_workspace(len(weights), outputs=3)
+        scored = score[: situation.head[0].axes]
+        self._report = bind(report_health, situation.ticks, scored, self.covariance, ceiling)
 
-    @abstractmethod
-    def configure(self, gaze: Gaze) -> None: ...
-
-    @abstractmethod
-    def start(self) -> None: ...
-
-    @abstractmethod
-    def control(self) -> None: ...
-
-    @abstractmethod
-    def learn(self) -> bool:
-        """Runs after every write. Says whether the weights changed."""
-
-    def warm(self) -> None:  # noqa: B027
-        """Compiles what `bind` has not."""
+    def report(self) -> None:
+        self._report()
 
     def forget(self) -> None:
         self.weights[:], self.ceiling[:], self.score[:] = self._prior, self._prior_variances, 0.0

@@ -6,7 +6,6 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ....config.gaze import Gaze
-from ....config.mechanism import Mechanism
 from ...compiler import Boxed, Floats, bind, kernel
 from ...controller import Arrays
 from ...kinematics.vectors import clip
@@ -14,6 +13,7 @@ from ...state import Box, State
 from .constants import DETAIL_SHARE, LEARNING_S, LOAD_SHARE, OCTAVE_S, RECENT_S, TRAINING_HZ, WIGGLE_RAD_S
 from .gains import derive
 from .head import Head, Slot, slot_at
+from .law import Situation
 from .learner import Learner
 from .model import DELAY, prior
 from .observer import Observer, observe, predict, start_observing
@@ -98,10 +98,15 @@ def learn(
 
 
 class Predictive(Learner):
-    def __init__(self, mechanism: Mechanism, heads: Box[Head], slots: Box[Slot], ticks: Boxed) -> None:
+    predicts = True
+
+    def __init__(self, situation: Situation) -> None:
+        heads, slots, ticks = situation.head, situation.slots, situation.ticks
         self._heads, self._laws = heads, Law.new()
         self.observer, self.training = self._laws[0].observer, self._laws[0].training
-        super().__init__(*prior(mechanism, heads[0]), self.training.score, self.training.ceiling)
+        super().__init__(
+            situation, *prior(situation.mechanism, heads[0]), self.training.score, self.training.ceiling
+        )
         self._start = bind(start, self._laws, heads, slots, self.weights)
         self._control = bind(control, self._laws, heads, slots, self.weights)
         self._learn = bind(learn, self._laws, heads, slots, ticks, self.weights, self.covariance, self._work)

@@ -1,10 +1,9 @@
 import math
-from typing import get_args
 
 import numpy as np
 import pytest
 
-from gazed.config import gaze, wheel_laws
+from gazed.config import gaze_laws, wheel_laws
 from gazed.config.load import load_rig
 from gazed.daemon.picture import Picture
 from gazed.rt_loop.faults import Cause
@@ -125,7 +124,7 @@ def test_the_defaults_leave_the_weakest_laws_alone_at_the_longest_delay(preset, 
 @pytest.mark.parametrize("delay_ms", [0, 100, 250])
 @pytest.mark.parametrize(
     ("preset", "law"),
-    [(preset, law) for preset in ("wam", "pantilt", "pantilt-serial") for law in get_args(gaze.Law)]
+    [(preset, law) for preset in ("wam", "pantilt", "pantilt-serial") for law in gaze_laws.BUILT_IN]
     + [("rover", law) for law in wheel_laws.BUILT_IN],
 )
 def test_the_defaults_leave_every_law_alone(preset, law, delay_ms):

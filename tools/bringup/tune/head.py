@@ -3,18 +3,19 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from ....config.gaze_laws import GAZE_LAWS
 from ....config.load import change
 from ....config.rig import Rig
 from ....daemon.recording.layout import Ticks
 from ....rt_loop.compiler import Floats
 from ....rt_loop.laws.gaze.constants import BUZZ_PRICE
+from ....rt_loop.laws.gaze.feedback import Integral
 from ..calibrate.estimate import Result
 from .head_bench import score_head
 from .head_model import HeadModel, identify_head
 from .search import SCALES, WIDEST_SCALE, best_scales
 from .verdict import SEARCH_SEED, Changes, Contest, Score, delay_facts, significant
 
-BUILT_ON_PD = ("pd", "fel", "fel-momentum")
 SETTLING_S, SCORED_S, CHECKED_S = 2.0, 6.0, 10.0
 BACKED_OFF = (1.0, 0.8, 0.6)
 DELAY_TOLERANCE_S = 0.003
@@ -30,7 +31,7 @@ def tune_head(rig: Rig, recorded: Rig, ticks: Ticks, say: Callable[[str], None])
         *map(significant, model.inertia_kg_m2),
     ]
     # All plain laws share their keys, and every other law falls back on `pid`.
-    law = "pd" if rig.gaze.law in BUILT_ON_PD else "pid"
+    law = "pd" if getattr(GAZE_LAWS.load(rig.gaze.law), "integral", None) == Integral.FIXED else "pid"
     say(f"Searching gains for {law}.")
     best = search_scales(change(rig, facts | {"gaze.law": law}), model)
     gains = {law: [_as_changes(law, share * best) for share in BACKED_OFF]}

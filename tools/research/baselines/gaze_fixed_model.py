@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from ....config.gaze_laws import register_gaze_law
 from ....config.load import change
 from ....config.rig import Rig
 from ....rt_loop.compiler import Floats
 from ....rt_loop.kinematics.chain import rpy_rotation
+from ....rt_loop.laws.gaze.law import Situation
 from ....rt_loop.laws.gaze.model import COULOMB, ROTOR, VISCOUS, own
+from ....rt_loop.laws.gaze.predictive import Predictive
 from ....rt_loop.laws.gaze.rigid import MOMENTS, PER_LINK
-from ...evaluation.gaze import DURATION_S, score_gaze, stage
-from ...evaluation.runner import Run
+from ...evaluation.gaze import DURATION_S, evaluate_gaze
 from ...sim.mechanism_physics import CAMERA_INERTIA_M2
-from ...sim.rigs import Setting, build_world, scenario_of
+from ...sim.rigs import Setting, scenario_of
 from ...sim.wam.physics import WAM_PHYSICS
 
 
@@ -43,10 +45,15 @@ def set_nominal(weights: Floats, rig: Rig, stiff: bool) -> None:
 
 def evaluate_fixed_model(rig: Rig, setting: Setting, duration_s: float = DURATION_S) -> dict[str, Any]:
     """As `evaluate_gaze`."""
-    rig = change(stage(rig, setting.seed), {"gaze.law": "predictive", "gaze.learning": False})
-    with Run(rig, build_world(rig, setting)) as run:
-        learned = run.loop.pilot.learned()
-        set_nominal(learned["gaze/predictive/weights"], rig, stiff=scenario_of(rig, setting) == "stiff")
+
+    def fixed_model(situation: Situation) -> Predictive:
+        law = Predictive(situation)
+        set_nominal(law.weights, rig, stiff=scenario_of(rig, setting) == "stiff")
         # So that it gets the gains of a tested model.
-        learned["gaze/predictive/trained_s"][:] = learned["gaze/predictive/resonance_rad_s"][:] = duration_s
-        return score_gaze(run, duration_s)
+        law.training.trained_s[:] = law.observer.responses["resonance_rad_s"] = duration_s
+        return law
+
+    register_gaze_law("fixed-model", fixed_model)
+    return evaluate_gaze(
+        change(rig, {"gaze.law": "fixed-model", "gaze.learning": False}), setting, duration_s
+    )

@@ -1,9 +1,5 @@
 """The law that docs/rover.md shows, installed as another package."""
 
-import re
-import tomllib
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -14,12 +10,10 @@ from gazed.rt_loop.goals import Drive
 from gazed.tools.evaluation.rover import evaluate_rover
 from gazed.tools.replay import replay
 from gazed.tools.sim.rigs import Setting
+from support.packages import install_from_docs
 from support.recordings import Tape
 from support.rover import causes, cruising, rover_run
 
-BLOCKS = dict(
-    re.findall(r"```(\w+)\n(.*?)```", (Path(__file__).parents[4] / "docs/rover.md").read_text(), re.S)
-)
 WILD = """
 class WildLaw(AcmeLaw):
     def step(self):
@@ -28,14 +22,8 @@ class WildLaw(AcmeLaw):
 
 
 def install(folder, monkeypatch):
-    laws = tomllib.loads(BLOCKS["toml"])["project"]["entry-points"]["gazed.wheel_laws"]
-    laws |= {"wild": "acme_law:WildLaw", "broken": "acme_law:Missing", "pi": "acme_law:WildLaw"}
-    (folder / "acme_law.py").write_text(BLOCKS["python"] + WILD)
-    (info := folder / "acme_law-1.0.dist-info").mkdir()
-    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: acme-law\nVersion: 1.0\n")
-    lines = ["[gazed.wheel_laws]", *(f"{name} = {target}" for name, target in laws.items())]
-    (info / "entry_points.txt").write_text("\n".join(lines))
-    monkeypatch.syspath_prepend(folder)
+    laws = {"wild": "acme_law:WildLaw", "broken": "acme_law:Missing", "pi": "acme_law:WildLaw"}
+    install_from_docs("docs/rover.md", folder, monkeypatch, WILD, laws)
 
 
 @pytest.fixture
