@@ -34,6 +34,11 @@ def test_a_layer_imports_only_those_below_it(layer):
     ] == []
 
 
+def test_bring_up_needs_no_research():
+    imported = {name for path in (ROOT / "tools/bringup").rglob("*.py") for name in imports_of(path)}
+    assert [name for name in imported if name.startswith("tools.research")] == []
+
+
 def test_no_emulator_shares_a_codec_with_its_driver():
     imported = {name for path in (ROOT / "tools/sim").rglob("*.py") for name in imports_of(path)}
     assert "tools.sim.world.Emulator" in imported

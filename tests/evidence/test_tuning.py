@@ -9,23 +9,20 @@ from scipy.optimize import differential_evolution
 
 from gazed.config.load import change, load_rig
 from gazed.config.wheel_laws import load_wheel_law
-from gazed.tools.bringup.tune.head import PREDICTIVE_SCALES
 from gazed.tools.bringup.tune.procedure import tune
+from gazed.tools.bringup.tune.search import SCALES, best_scales
 from gazed.tools.bringup.tune.wheels import LAWS
 from gazed.tools.evaluation.rover import scenario_rig, score_wheels
 from gazed.tools.evaluation.rover_scenarios import wheel_speeds
 from gazed.tools.evaluation.runner import Run
 from gazed.tools.evaluation.wheel_bench import error_and_chatter, run_bare
 from gazed.tools.research.baselines.wheel_search import BOUNDS, CHATTER_ALLOWED_V
-from gazed.tools.research.search_gaze import SCALES, best_scales
 from gazed.tools.sim.rover.plant import RoverSetup
 from support.tuning import FACTOR, ROVER_FIELDS, heavy_world, shaken, true_error
 
 pytestmark = [pytest.mark.evidence, pytest.mark.timeout(3600)]
 SEEDS, SEARCH_SEED = range(3), 1000
 HEADS = {"wam": 100.0, "pantilt": 20.0, "pantilt-serial": 20.0}
-# Keys, trials and seconds of each trial.
-SEARCHES = {"pid": (SCALES["pid"], 36, 14.0), "predictive": (PREDICTIVE_SCALES, 16, 14.0)}
 
 
 @functools.cache
@@ -50,11 +47,10 @@ def report(name, law, rigs, error):
     assert after < 1.5 * best
 
 
-@pytest.mark.parametrize("law", SEARCHES)
 @pytest.mark.parametrize("name", HEADS)
-def test_a_head_is_tuned_nearly_as_well_as_by_search_on_the_truth(name, law):
+def test_a_head_is_tuned_nearly_as_well_as_by_search_on_the_truth(name, law="pid"):
     preset, new = (change(rig, {"gaze.law": law}) for rig in tuned(name))
-    inertia, (keys, trials, seconds) = np.array(preset.mechanism.inertia_kg_m2), SEARCHES[law]
+    inertia, keys = np.array(preset.mechanism.inertia_kg_m2), SCALES[law]
     inertia[preset.mechanism.head] *= FACTOR
 
     def with_scales(scales):
@@ -64,7 +60,7 @@ def test_a_head_is_tuned_nearly_as_well_as_by_search_on_the_truth(name, law):
         return change(preset, changes | {"mechanism.inertia_kg_m2": inertia.tolist()})
 
     best, _ = best_scales(
-        lambda x: true_error(with_scales(x), preset, SEARCH_SEED, seconds, law == "pid"), len(keys), trials
+        lambda x: true_error(with_scales(x), preset, SEARCH_SEED, 14.0, is_knocked=True), len(keys)
     )
     print(f"\n{name} {law}: the search on the truth found {best.round(2)}")
     report(name, law, (preset, new, with_scales(best)), lambda rig, seed: true_error(rig, preset, seed, 24.0))

@@ -166,5 +166,6 @@ def test_the_command_tunes_a_rover_from_a_file(rover, tmp_path, capsys):
 def test_tuned_pid_does_better_through_the_real_driver():
     rig = change(load_rig("pantilt"), {"gaze.law": "pid", "loop.inject_delay_ms": 20.0})
     (result,) = tune(rig, rig, shaken(rig, heavy_world(rig, 0, swaying=False)), print)
+    assert result.changes["mechanism.friction_nm"] == pytest.approx([0.15, 0.15], rel=0.4)
     before, after = (true_error(r, rig, 1, 12.0) for r in (rig, change(rig, result.changes)))
     assert after < 0.7 * before < 0.7, (before, after)
