@@ -30,7 +30,7 @@ def rig_file(tmp_path):
 
 
 def test_a_head_is_scored_and_the_score_says_what_stood_in(rig_file, capsys):
-    assert main(["eval", rig_file("pantilt"), "--duration", "3", "--json"]) == 0
+    assert main(["eval", rig_file("pantilt"), "--law", "pid", "--duration", "3", "--json"]) == 0
     score = json.loads(capsys.readouterr().out)
     assert score["ideal_drivers"] == "joints (in place of acme-joints), imu (in place of acme-imu)"
     assert 0 < score["jitter"] < 0.015

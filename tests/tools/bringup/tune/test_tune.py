@@ -58,22 +58,29 @@ def test_a_pause_of_a_day_changes_nothing(rover):
     assert pieces.straight_v_s2_rad == pytest.approx(whole.straight_v_s2_rad, rel=0.02)
 
 
+def as_commanded(rig, world):
+    """Inertia and dry friction in the torque that is asked for, which a real drive misses by up to 15%."""
+    drives = world.plant.drives
+    inertia_kg_m2 = drives["rotor_kg_m2"] + world.plant.mass_matrix(rig.mechanism.rest_rad).diagonal()
+    return np.array([inertia_kg_m2, drives["coulomb_nm"]]) / drives["torque_gain"]
+
+
 def test_a_head_is_identified_on_a_swaying_body_with_a_wrong_delay():
     rig = load_rig("pantilt")
     world = heavy_world(change(rig, {"devices.joints.link_delay_ms": 8.0}), 0)
     model, _ = identify_head(rig, rig, shaken(rig, world)[Part.GAZE])
-    joints = world.plant.machine.joints
-    assert model.inertia_kg_m2 == pytest.approx(3 * np.array(rig.mechanism.inertia_kg_m2), rel=0.1)
-    assert model.coulomb_nm == pytest.approx([joint.coulomb_nm for joint in joints], rel=0.15)
+    inertia_kg_m2, coulomb_nm = as_commanded(rig, world)
+    assert model.inertia_kg_m2 == pytest.approx(inertia_kg_m2, rel=0.1)
+    assert model.coulomb_nm == pytest.approx(coulomb_nm, rel=0.15)
     assert model.delay_s == pytest.approx(0.008, abs=0.002)
 
 
 @pytest.mark.slow
 def test_a_stiff_head_is_moved_and_identified_within_the_torque_that_it_can_sustain():
     rig = load_rig("pantilt-serial")
-    ticks = shaken(rig, heavy_world(rig, 0, swaying=False))[Part.GAZE]
+    ticks = shaken(rig, world := heavy_world(rig, 0, swaying=False))[Part.GAZE]
     model, _ = identify_head(rig, rig, ticks)
-    assert model.inertia_kg_m2 == pytest.approx(3 * np.array(rig.mechanism.inertia_kg_m2), rel=0.07)
+    assert model.inertia_kg_m2 == pytest.approx(as_commanded(rig, world)[0], rel=0.07)
     assert (np.sqrt(np.mean(ticks["effort"][:, :2] ** 2, axis=0)) < rig.mechanism.sustained_torque_nm).all()
 
 
