@@ -128,7 +128,10 @@ def identify_head(rig: Rig, recorded: Rig, ticks: Ticks) -> tuple[HeadModel, lis
             [a[:, j], v[:, j], np.sign(v[:, j]), q[:, j] - q[:, j].mean(), np.ones(len(q))]
         )
         known_nm = np.array([links.torque_nm(q[k], speeds[k], accelerations[k])[j] for k in rows])
-        systems.append(Equations(rig.axis_name(j), rows, features[rows], signals.efforts(j, rows), known_nm))
+        # A shaken joint leaves a reference that stands still. A tracking one follows its reference.
+        is_pushed = bool(ticks["reference"][:, j].std() < q[:, j].std() / 2)
+        efforts_nm = signals.efforts(j, rows)
+        systems.append(Equations(rig.axis_name(j), rows, features[rows], efforts_nm, known_nm, is_pushed))
     found, least_kg_m2 = solve(systems, signals.lags_s), links.least_inertia_kg_m2()
     (rotor, viscous, coulomb), (rotor_sd, viscous_sd, coulomb_sd) = found.parameters.T[:3], found.sd.T[:3]
     inertia = rotor + least_kg_m2

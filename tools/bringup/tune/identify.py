@@ -101,6 +101,9 @@ class Equations:
     features: Floats
     efforts: Floats
     known: Floats
+    is_pushed: bool = False
+    """The effort caused the motion, and did not answer it. It then stands in for the first feature as an
+    instrumental variable, so that a link that rattles in its play does not seem light."""
 
 
 @dataclass(frozen=True)
@@ -138,4 +141,10 @@ def _best(systems: Sequence[Equations], kept: Sequence[NDArray[np.bool]]) -> tup
         parameters.append(np.linalg.pinv(X) @ Y)
         left.append(np.mean((Y - X @ parameters[-1]) ** 2, axis=0))
     lag = int(np.prod(left, axis=0).argmin())
-    return lag, np.array(parameters)[..., lag], np.array(left)[:, lag]
+    found = np.array(parameters)[..., lag]
+    for k, (system, rows) in enumerate(zip(systems, kept, strict=True)):
+        if system.is_pushed:
+            X, effort = system.features[rows], system.efforts[rows, lag]
+            Z = np.column_stack([effort, X[:, 1:]])
+            found[k] = np.linalg.pinv(Z.T @ X) @ Z.T @ (effort - system.known[rows])
+    return lag, found, np.array(left)[:, lag]

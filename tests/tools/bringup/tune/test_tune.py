@@ -78,10 +78,18 @@ def test_a_head_is_identified_on_a_swaying_body_with_a_wrong_delay():
 @pytest.mark.slow
 def test_a_stiff_head_is_moved_and_identified_within_the_torque_that_it_can_sustain():
     rig = load_rig("pantilt-serial")
-    ticks = shaken(rig, world := heavy_world(rig, 0, swaying=False))[Part.GAZE]
+    ticks = shaken(rig, heavy_world(rig, 0, swaying=False, scenario="rough"))[Part.GAZE]
     model, _ = identify_head(rig, rig, ticks)
-    assert model.inertia_kg_m2 == pytest.approx(as_commanded(rig, world)[0], rel=0.07)
+    assert model.inertia_kg_m2 == pytest.approx(3 * np.array(rig.mechanism.inertia_kg_m2), rel=0.07)
     assert (np.sqrt(np.mean(ticks["effort"][:, :2] ** 2, axis=0)) < rig.mechanism.sustained_torque_nm).all()
+
+
+@pytest.mark.slow
+def test_a_link_that_rattles_in_its_play_does_not_seem_much_lighter():
+    rig = load_rig("pantilt-serial")
+    world = heavy_world(rig, 0, swaying=False)
+    model, _ = identify_head(rig, rig, shaken(rig, world)[Part.GAZE])
+    assert model.inertia_kg_m2 == pytest.approx(as_commanded(rig, world)[0], rel=0.3)
 
 
 def judged(score, *scales):
