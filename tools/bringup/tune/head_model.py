@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from ....config.devices.dynamixel import DynamixelSection
 from ....config.mechanism import Mechanism
 from ....config.rig import Rig
 from ....daemon.recording.layout import Ticks
@@ -120,7 +121,8 @@ def identify_head(rig: Rig, recorded: Rig, ticks: Ticks) -> tuple[HeadModel, lis
     signals, links = Signals(recorded, ticks, mechanism.head), Links(mechanism)
     q, v, a = np.stack([signals.motion(joint) for joint in range(mechanism.joints)], axis=-1)
     speeds, accelerations = map(np.hstack, zip(_body_motion(rig, signals), (v, a), strict=True))
-    systems = []
+    # A Dynamixel's encoder lies beyond the play of its gears.
+    systems, rattles = [], isinstance(rig.devices.joints, DynamixelSection)
     for j in head:
         rows = signals.sliding(v[:, j], SLIDING_RAD_S)
         # The last two take up an error in gravity, and the pull of a cable.
@@ -131,7 +133,9 @@ def identify_head(rig: Rig, recorded: Rig, ticks: Ticks) -> tuple[HeadModel, lis
         # A shaken joint leaves a reference that stands still. A tracking one follows its reference.
         is_pushed = bool(ticks["reference"][:, j].std() < q[:, j].std() / 2)
         efforts_nm = signals.efforts(j, rows)
-        systems.append(Equations(rig.axis_name(j), rows, features[rows], efforts_nm, known_nm, is_pushed))
+        systems.append(
+            Equations(rig.axis_name(j), rows, features[rows], efforts_nm, known_nm, rattles and is_pushed)
+        )
     found, least_kg_m2 = solve(systems, signals.lags_s), links.least_inertia_kg_m2()
     (rotor, viscous, coulomb), (rotor_sd, viscous_sd, coulomb_sd) = found.parameters.T[:3], found.sd.T[:3]
     inertia = rotor + least_kg_m2

@@ -101,9 +101,8 @@ class Equations:
     features: Floats
     efforts: Floats
     known: Floats
-    is_pushed: bool = False
-    """The effort caused the motion, and did not answer it. It then stands in for the first feature as an
-    instrumental variable, so that a link that rattles in its play does not seem light."""
+    is_instrumented: bool = False
+    """The effort is the instrumental variable of a noisy first feature. It must not come from feedback."""
 
 
 @dataclass(frozen=True)
@@ -143,7 +142,7 @@ def _best(systems: Sequence[Equations], kept: Sequence[NDArray[np.bool]]) -> tup
     lag = int(np.prod(left, axis=0).argmin())
     found = np.array(parameters)[..., lag]
     for k, (system, rows) in enumerate(zip(systems, kept, strict=True)):
-        if system.is_pushed:
+        if system.is_instrumented:
             X, effort = system.features[rows], system.efforts[rows, lag]
             Z = np.column_stack([effort, X[:, 1:]])
             found[k] = np.linalg.pinv(Z.T @ X) @ Z.T @ (effort - system.known[rows])
