@@ -28,7 +28,7 @@ HEADS = {"wam": 100.0, "pantilt": 20.0, "pantilt-serial": 20.0}
 @functools.cache
 def tuned(name):
     rig = change(load_rig(name), {"loop.inject_delay_ms": HEADS.get(name, 0.0)})
-    ticks, started_s = shaken(rig, heavy_world(rig, 0, swaying=False)), time.process_time()
+    ticks, started_s = shaken(rig, heavy_world(rig, 0, swaying=False, scenario="real")), time.process_time()
     (result,) = tune(rig, rig, ticks, lambda text: None)
     print(
         f"\n{name}: {time.process_time() - started_s:.0f} CPU-s, {result.changes} {result.shortfall}",

@@ -35,7 +35,7 @@ def heavy_joints(mechanism, joints):
     ]
 
 
-def heavy_world(rig, seed, *, swaying=True, scenario="real"):
+def heavy_world(rig, seed, *, swaying=True, scenario="rough"):
     """`rig` is a preset, with the true delay. One machine is drawn, whatever the seed of its motion."""
     if rig.chassis:
         world = RoverWorld(rig, "nominal", 0)
@@ -60,7 +60,7 @@ def shaken(rig, world):
 
 def true_error(rig, preset, seed, seconds, is_knocked=False):
     """Of the line of sight over the second half of a run through the real drivers, or 1 rad after a fault."""
-    with Run(stage(rig, seed), heavy_world(preset, seed)) as run:
+    with Run(stage(rig, seed), heavy_world(preset, seed, scenario="real")) as run:
         run.start_tracking()
         if is_knocked:
             knock(run)

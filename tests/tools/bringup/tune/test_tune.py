@@ -67,7 +67,7 @@ def as_commanded(rig, world):
 
 def test_a_head_is_identified_on_a_swaying_body_with_a_wrong_delay():
     rig = load_rig("pantilt")
-    world = heavy_world(change(rig, {"devices.joints.link_delay_ms": 8.0}), 0)
+    world = heavy_world(change(rig, {"devices.joints.link_delay_ms": 8.0}), 0, scenario="real")
     model, _ = identify_head(rig, rig, shaken(rig, world)[Part.GAZE])
     inertia_kg_m2, coulomb_nm = as_commanded(rig, world)
     assert model.inertia_kg_m2 == pytest.approx(inertia_kg_m2, rel=0.1)
@@ -78,7 +78,7 @@ def test_a_head_is_identified_on_a_swaying_body_with_a_wrong_delay():
 @pytest.mark.slow
 def test_a_stiff_head_is_moved_and_identified_within_the_torque_that_it_can_sustain():
     rig = load_rig("pantilt-serial")
-    ticks = shaken(rig, heavy_world(rig, 0, swaying=False, scenario="rough"))[Part.GAZE]
+    ticks = shaken(rig, heavy_world(rig, 0, swaying=False))[Part.GAZE]
     model, _ = identify_head(rig, rig, ticks)
     assert model.inertia_kg_m2 == pytest.approx(3 * np.array(rig.mechanism.inertia_kg_m2), rel=0.07)
     assert (np.sqrt(np.mean(ticks["effort"][:, :2] ** 2, axis=0)) < rig.mechanism.sustained_torque_nm).all()
@@ -87,7 +87,7 @@ def test_a_stiff_head_is_moved_and_identified_within_the_torque_that_it_can_sust
 @pytest.mark.slow
 def test_a_link_that_rattles_in_its_play_does_not_seem_much_lighter():
     rig = load_rig("pantilt-serial")
-    world = heavy_world(rig, 0, swaying=False)
+    world = heavy_world(rig, 0, swaying=False, scenario="real")
     model, _ = identify_head(rig, rig, shaken(rig, world)[Part.GAZE])
     assert model.inertia_kg_m2 == pytest.approx(as_commanded(rig, world)[0], rel=0.3)
 
@@ -180,7 +180,7 @@ def test_the_command_tunes_a_rover_from_a_file(rover, tmp_path, capsys):
 @pytest.mark.slow
 def test_tuned_pid_does_better_through_the_real_driver():
     rig = change(load_rig("pantilt"), {"gaze.law": "pid", "loop.inject_delay_ms": 20.0})
-    (result,) = tune(rig, rig, shaken(rig, heavy_world(rig, 0, swaying=False)), print)
+    (result,) = tune(rig, rig, shaken(rig, heavy_world(rig, 0, swaying=False, scenario="real")), print)
     assert result.changes["mechanism.friction_nm"] == pytest.approx([0.15, 0.15], rel=0.4)
     before, after = (true_error(r, rig, 1, 12.0) for r in (rig, change(rig, result.changes)))
     assert after < 0.7 * before < 0.7, (before, after)
