@@ -11,14 +11,16 @@ import math
 import select
 import socket
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
 from ..config.errors import InputError, NoDaemon, Refusal
 from . import protocol
+from .frames import CAMERA, Description, Pose
 from .places import control_socket, last_words, short_address, stop_socket
 from .protocol import Document
+from .states import State, StateReader
 from .status import GoalReport, Sample, Status
 
 _RESULT_POLL_S = 0.005
@@ -162,12 +164,41 @@ class Client:
 
         `after` is the `sequence` of the last sample seen before an outage; the backlog then comes first.
         """
+        return cast(Iterator[Sample], self._listen({"command": "subscribe", "after": after}))
+
+    def stream(self, every: int = 1, backlog_s: float = protocol.DEFAULT_BACKLOG_S) -> Iterator[State]:
+        """Yields every tick, or every nth, until the daemon exits, on a connection of its own.
+
+        A reader that falls more than `backlog_s` behind loses samples, and the next one counts them.
+        """
+        batches = self._listen({"command": "stream", "every": every, "backlog_s": backlog_s})
+        with contextlib.closing(batches):
+            if heading := next(batches, None):
+                reader = StateReader(heading, every)
+                for batch in batches:
+                    yield from reader.read(batch)
+
+    def describe(self) -> Description:
+        return self._request("describe")["robot"]
+
+    def frames(self, unix_s: float | None = None) -> dict[str, Pose]:
+        """Each frame's pose in the world at an instant of the last minute, or the newest that is known."""
+        reply = self._request("frames", unix_s=None if unix_s is None else float(unix_s))
+        return {name: Pose(*pose) for name, pose in reply["frames"].items()}
+
+    def camera_pose(self, unix_s: float | None = None) -> Pose:
+        """In the world, at a time by the robot's `time.time()`."""
+        if not (pose := self.frames(unix_s).get(CAMERA)):
+            raise Refusal("This rig has no camera. `frames` gives the pose of its body.")
+        return pose
+
+    def _listen(self, request: Document) -> Generator[Document, None, None]:
         with contextlib.closing(_Connection(self.path, self._timeout_s)) as connection:
-            connection.ask({"command": "subscribe", "after": after}, self._lifetime_s)
+            connection.ask(request, self._lifetime_s)
             connection.wait_for_ever()
             with contextlib.suppress(NoDaemon):
                 while True:
-                    yield cast(Sample, connection.receive())
+                    yield connection.receive()
 
     def _connected(self) -> "_Connection":
         if self._connection and self._connection.was_dropped():
@@ -176,13 +207,15 @@ class Client:
         return self._connection
 
     def _ask(self, command: str, **arguments: Any) -> Status:
+        return self._request(command, **arguments)["status"]
+
+    def _request(self, command: str, **arguments: Any) -> Document:
         try:
-            reply = self._connected().ask({"command": command, **arguments}, self._lifetime_s)
+            return self._connected().ask({"command": command, **arguments}, self._lifetime_s)
         except (NoDaemon, KeyboardInterrupt):
             # An answer may still be on its way, and must not pass for the next one.
             self.close()
             raise
-        return reply["status"]
 
 
 def goal_in(status: Status, goal: GoalReport) -> GoalReport:

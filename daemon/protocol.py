@@ -15,6 +15,7 @@ MAX_REQUEST_BYTES = 64 * 1024
 MAX_CLIENTS = 64
 MAX_REQUESTS_PER_S = 1000
 MAX_SETTINGS = 32
+HISTORY_S, DEFAULT_BACKLOG_S, MAX_EVERY = 60.0, 2.0, 100_000
 # A client that has begun a request, or is sent an answer, has this long to finish with it.
 CLIENT_TIMEOUT_S = 5.0
 DEFAULT_LIFETIME_S = 2.0

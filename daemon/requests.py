@@ -46,6 +46,21 @@ class Subscribe(_Timeless):
     after: int | None = Field(None, ge=-1, le=2**62)
 
 
+class Stream(_Timeless):
+    command: Literal["stream"]
+    every: int = Field(1, ge=1, le=protocol.MAX_EVERY)
+    backlog_s: float = Field(protocol.DEFAULT_BACKLOG_S, ge=0.1, le=protocol.HISTORY_S)
+
+
+class Describe(_Timeless):
+    command: Literal["describe"]
+
+
+class Frames(_Timeless):
+    command: Literal["frames"]
+    unix_s: float | None = None
+
+
 class Enable(Expiring):
     command: Literal["arm", "reset", "home"]
 
@@ -73,7 +88,8 @@ class Set(Expiring):
     settings: list[str] = Field(min_length=1, max_length=protocol.MAX_SETTINGS)
 
 
-_KINDS: Any = (Plain, Estop, Subscribe, Enable, Set, *(_request_for(*each) for each in GOALS.items()))
+_KINDS: Any = (Plain, Estop, Subscribe, Stream, Describe, Frames, Enable, Set)
+_KINDS += tuple(_request_for(*each) for each in GOALS.items())
 _ANY_KIND: Any = cast(Any, Annotated)[functools.reduce(operator.or_, _KINDS), Field(discriminator="command")]
 _REQUEST: TypeAdapter[Request] = TypeAdapter(_ANY_KIND)
 _MAX_MESSAGE_CHARACTERS = 300

@@ -60,6 +60,8 @@ class Options:
     """Logs only warnings and errors."""
     on_status: Callable[[Document], None] | None = None
     """Gets a `Status` at the telemetry rate, on the side thread, so it must not wait."""
+    urdf: str | None = None
+    """For clients that ask for the robot's description."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ def run_daemon(rig: Rig, options: Options) -> Outcome:
             "starting", rig=rig.name, simulated=rig.simulated, note="a first start compiles for a while"
         )
         commands = _assemble(rig, options, directory, claims)
-        side_thread = SideThread(commands, notifier)
+        side_thread = SideThread(commands, notifier, options.urdf)
         _stop_on_signals(side_thread, handlers)
         claims.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(_SWITCH_INTERVAL_S)

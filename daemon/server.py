@@ -4,16 +4,16 @@ import asyncio
 import contextlib
 import socket
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 
 from ..config.errors import GazedError, InputError
 from . import protocol
-from .downlink import Downlink
 from .protocol import Document
-from .requests import Request, Subscribe, parse_request
+from .requests import Request, Stream, Subscribe, parse_request
 
 Answer = Callable[[Request], Awaitable[Document]]
+Follow = Callable[[Stream | Subscribe], AsyncIterator[bytes]]
 # After each request a client rests this many times as long as the daemon worked on checking it.
 _REST_PER_WORK = 10
 _ACCEPT_PAUSE_S = 0.001
@@ -32,8 +32,8 @@ class _Standing:
 
 
 class ControlServer:
-    def __init__(self, listener: socket.socket, answer: Answer, downlink: Downlink) -> None:
-        self._listener, self._answer, self._downlink = listener, answer, downlink
+    def __init__(self, listener: socket.socket, answer: Answer, follow: Follow) -> None:
+        self._listener, self._answer, self._follow = listener, answer, follow
         self._clients: dict[asyncio.Task[None], _Standing] = {}
 
     async def serve(self) -> None:
@@ -87,7 +87,7 @@ class ControlServer:
                 finally:
                     work_s = time.thread_time() - cpu_before_s
                 standing.proven, standing.heard_s = True, began_s
-                if isinstance(request, Subscribe):
+                if isinstance(request, Stream | Subscribe):
                     return await self._stream(request, writer, standing)
                 # A command that has begun runs to its end, even if its client is dropped.
                 reply = await asyncio.shield(self._answer(request))
@@ -97,8 +97,10 @@ class ControlServer:
             rest_s = max(1 / protocol.MAX_REQUESTS_PER_S, _REST_PER_WORK * work_s)
             await asyncio.sleep(began_s + rest_s - time.monotonic())
 
-    async def _stream(self, request: Subscribe, writer: asyncio.StreamWriter, standing: _Standing) -> None:
-        lines = self._downlink.follow(request.after)
+    async def _stream(
+        self, request: Stream | Subscribe, writer: asyncio.StreamWriter, standing: _Standing
+    ) -> None:
+        lines = self._follow(request)
         await _send(writer, {})
         async for line in lines:
             writer.write(line)

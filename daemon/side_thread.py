@@ -9,7 +9,7 @@ import math
 import socket
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 import numpy as np
@@ -22,11 +22,12 @@ from ..rt_loop.tick import TICK
 from . import protocol
 from .commands import Commands
 from .downlink import Downlink
+from .history import History
 from .messages import TICKS_TAG, unpack
 from .narrator import Narrator
 from .notify import Notifier
 from .protocol import Document
-from .requests import Request
+from .requests import Describe, Frames, Request, Stream, Subscribe
 from .server import ControlServer
 from .snapshot import SnapshotReader
 
@@ -45,12 +46,13 @@ _log = structlog.get_logger()
 
 
 class SideThread:
-    def __init__(self, commands: Commands, notifier: Notifier) -> None:
+    def __init__(self, commands: Commands, notifier: Notifier, urdf: str | None = None) -> None:
         self._commands, self._notifier = commands, notifier
         self._loop, self._picture, self._keeper = commands.loop, commands.picture, commands.keeper
         rig = self._picture.rig
         self._narrator = Narrator(notifier)
         self._downlink = Downlink(rig.daemon.telemetry_backlog)
+        self._history = History(rig, urdf)
         self._ready, self._started, self._ended = asyncio.Event(), asyncio.Event(), asyncio.Event()
         # A loop that is only late must get to report its own overrun.
         late_s = max(rig.loop.overrun_after_ms / 1e3, rig.loop.period_s)
@@ -73,7 +75,7 @@ class SideThread:
         events = asyncio.get_running_loop()
         events.set_exception_handler(_log_bug)
         async with asyncio.TaskGroup() as group:
-            server = group.create_task(ControlServer(listener, self._answer, self._downlink).serve())
+            server = group.create_task(ControlServer(listener, self._answer, self._follow).serve())
             duties = [
                 group.create_task(d)
                 for d in (self._listen(), self._keep_watch(on_status), self._start(routine))
@@ -96,12 +98,21 @@ class SideThread:
             self._advance_downlink()
             await asyncio.sleep(PASS_S)
 
+    def _follow(self, request: Stream | Subscribe) -> AsyncIterator[bytes]:
+        if isinstance(request, Stream):
+            return self._history.follow(request.every, request.backlog_s)
+        return self._downlink.follow(request.after)
+
     async def _answer(self, request: Request) -> Document:
         is_stop = request.command == "stop"
         if is_stop and not self._ready.is_set():
             self.stop()
         elif not (self._started.is_set() or is_stop or (request.command == "estop" and self._ready.is_set())):
             raise NoDaemon("The daemon is still starting. Try again in a moment.")
+        elif isinstance(request, Describe):
+            return {"robot": self._history.robot}
+        elif isinstance(request, Frames):
+            return await self._history.frames(request.unix_s)
         elif request.command != "status":
             return {"status": await self._commands.carry_out(request)}
         return {"status": self._picture.status()}
@@ -181,6 +192,7 @@ class SideThread:
         self._commands.confirm()
         self._notifier.feed_watchdog()
         self._keeper.add_ticks(packet)
+        self._history.add(records)
 
     def _take_message(self, message: Document) -> None:
         match message["kind"]:

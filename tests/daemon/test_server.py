@@ -29,7 +29,7 @@ class Served:
         self.claims.take_socket(path, lambda: None)
         self.downlink, self._events, self._now_s = Downlink(1000), asyncio.new_event_loop(), 0.0
         serving = self._events.create_task(
-            ControlServer(self.claims.listener, self._answer, self.downlink).serve()
+            ControlServer(self.claims.listener, self._answer, self._follow).serve()
         )
         thread = threading.Thread(target=self._run, args=(serving,))
         thread.start()
@@ -39,6 +39,9 @@ class Served:
     def _run(self, serving):
         with asyncio.Runner(loop_factory=lambda: self._events) as runner:
             runner.run(asyncio.wait([serving]))
+
+    def _follow(self, request):
+        return self.downlink.follow(request.after)
 
     async def _answer(self, request):
         self.requests.append(request)

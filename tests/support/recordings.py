@@ -3,6 +3,7 @@
 import time
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from gazed.config.load import change
 from gazed.daemon.recording.layout import Checkpoint
@@ -11,6 +12,7 @@ from gazed.daemon.recording.recorder import Recorder
 from gazed.daemon.recording.writer import RecordingWriter
 from gazed.rt_loop.tick import TICK, Mode, State
 
+LATE_S = 0.05
 PERIOD_S = 0.002
 DEADLINE_S = 30
 
@@ -91,3 +93,19 @@ class Tape:
             self.recorder.add_fault(self.run.loop.new_faults.popleft().describe())
         if not self.losing:
             self.recorder.add_ticks(self.run.ticks.tobytes())
+
+
+def sampled(first, count):
+    """A body that turns at 1 rad/s on a circle of 1 m, and axes that turn steadily; all samples come late."""
+    ticks = made_up_ticks(first, count)
+    age_s = ticks["time_s"] - 100 - LATE_S
+    ticks["captured_s"] = 100 + age_s[:, None]
+    ticks["position_rad"], ticks["speed_rad_s"] = np.outer(age_s, 0.1 * np.arange(1, 9)), np.arange(1, 9)
+    ticks["odometry"] = np.column_stack(
+        [np.sin(age_s), 1 - np.cos(age_s), (age_s + np.pi) % (2 * np.pi) - np.pi]
+    )
+    imu_s = np.floor(age_s / 0.01 + 1e-6) * 0.01
+    ticks["imu_captured_s"], ticks["imu_rate_rad_s"] = 100 + imu_s, (0, 0, 1)
+    ticks["imu_attitude"] = Rotation.from_rotvec(np.outer(imu_s + 0.7, (0, 0, 1))).as_quat()
+    ticks["imu_acceleration_m_s2"] = (0, 0, 9.8)
+    return ticks

@@ -10,8 +10,8 @@ from prometheus_client.registry import Collector
 
 from ...config.errors import GazedError
 from ...daemon.client import Client
+from ...daemon.frames import WHEEL_NAMES, axis_names
 from ...daemon.status import StateName
-from ..names import WHEEL_NAMES, axis_names
 
 ALERT_RULES = resources.files(str(__package__)) / "alerts.yml"
 TIMEOUT_S = 1.0

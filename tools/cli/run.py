@@ -10,6 +10,7 @@ from ...daemon.protocol import Document
 from ...daemon.run import Options, run_daemon
 from ..sim.launch import simulated
 from ..sim.rigs import Setting
+from ..urdf.write import to_urdf
 from .common import add_rig_argument, bounded, show
 from .simulation import add_law_arguments, add_setting_arguments, rig_from, setting_from
 
@@ -42,7 +43,9 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.sim:
             simulator = stack.enter_context(simulated(rig, **dataclasses.asdict(setting)))
             rig, simulator_fd = simulator.rig, simulator.keepalive_fd
-        outcome = run_daemon(rig, Options(arguments.arm, arguments.duration, arguments.record, simulator_fd))
+        urdf = to_urdf(rig) if rig.mechanism else None
+        options = Options(arguments.arm, arguments.duration, arguments.record, simulator_fd, urdf=urdf)
+        outcome = run_daemon(rig, options)
     show(arguments, outcome.summary, _describe(outcome.summary))
     return outcome.exit_code
 

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
 from ...config.rig import Rig
+from ...daemon.description import describe
+from ...daemon.frames import BODY, CAMERA, WORLD
+from ...daemon.signals import quaternions
 from ...rt_loop.compiler import Floats
-from ..names import BODY, CAMERA, IMU, WORLD, axis_names
 from .signals import Window
-
-_OPTICAL_RPY_DEG = (-90.0, 0.0, -90.0)
 
 
 @dataclass(frozen=True)
@@ -36,30 +36,17 @@ Transforms = dict[tuple[str, str], Pose]
 
 class Frames:
     def __init__(self, rig: Rig) -> None:
-        self._rig, mechanism, camera = rig, rig.mechanism, rig.devices.camera
-        self.axis_names = axis_names(rig.axes, rig.chassis is not None)
-        self._links = [BODY, *(f"link_{j + 1}" for j in range(rig.joint_axes.stop))]
-        self._origins: list[Pose] = []
+        self._rig, robot = rig, describe(rig)
+        self.axis_names = robot["axes"]
         self.fixed: Transforms = {}
-        if imu := rig.devices.imu:
-            self.fixed[BODY, IMU] = _pose(imu.position_m, imu.rpy_deg)
-        if mechanism:
-            origin = _pose(mechanism.base_position_m, mechanism.base_rpy_deg)
-            links = zip(
-                mechanism.zeros_rad, mechanism.dh_a_m, mechanism.dh_d_m, mechanism.dh_alpha_deg, strict=True
-            )
-            for zero_rad, a_m, d_m, alpha_deg in links:
-                self._origins.append(origin * _turned(np.array([zero_rad])))
-                origin = _pose((a_m, 0, d_m), (alpha_deg, 0, 0))
-            lens = _pose(mechanism.camera_position_m, mechanism.camera_mount_rpy_deg)
-            self.fixed[self._links[-1], CAMERA] = origin * lens
-        elif camera:
-            housing = _pose(camera.position_m, (0, camera.pitch_deg, camera.yaw_deg))
-            self.fixed[BODY, CAMERA] = housing * _pose((0, 0, 0), _OPTICAL_RPY_DEG)
+        self._origins: Transforms = {}
+        for link in robot["links"]:
+            origin = Pose(np.array(link["position_m"], float), Rotation.from_quat(link["quaternion_xyzw"]))
+            (self._origins if link["joint"] else self.fixed)[link["parent"], link["child"]] = origin
 
     @property
     def has_camera(self) -> bool:
-        return (self._links[-1], CAMERA) in self.fixed
+        return any(child == CAMERA for _, child in self.fixed)
 
     def moving(self, window: Window, times_s: Floats) -> tuple[NDArray[np.bool_], Transforms]:
         """At which of the times all was measured, and the frames at those, from the world outwards."""
@@ -70,10 +57,14 @@ class Frames:
         known = np.isfinite(np.column_stack([*angles_rad, x_m, y_m, heading_rad, attitude]).sum(axis=1))
         if not known.any():
             return known, {}
-        rotation = _rotations(attitude[known]) if rig.devices.imu else _turned(heading_rad[known]).rotation
+        rotation = (
+            Rotation.from_quat(quaternions(attitude[known]))
+            if rig.devices.imu
+            else _turned(heading_rad[known]).rotation
+        )
         transforms = {(WORLD, BODY): Pose(np.column_stack([x_m, y_m, np.zeros(count)])[known], rotation)}
-        for j, origin in enumerate(self._origins):
-            transforms[self._links[j], self._links[j + 1]] = origin * _turned(angles_rad[j][known])
+        for j, (frames, origin) in enumerate(self._origins.items()):
+            transforms[frames] = origin * _turned(angles_rad[j][known])
         return known, transforms
 
     def camera(self, window: Window, times_s: Floats) -> Floats:
@@ -81,9 +72,10 @@ class Frames:
         known, transforms = self.moving(window, times_s)
         columns = np.full((len(times_s), 7), np.nan)
         if transforms:
-            pose = self.fixed[self._links[-1], CAMERA]
-            for parent in reversed(transforms.values()):
-                pose = parent * pose
+            parents = {child: (parent, pose) for (parent, child), pose in (transforms | self.fixed).items()}
+            frame, pose = parents[CAMERA]
+            while frame != WORLD:
+                frame, pose = parents[frame][0], parents[frame][1] * pose
             columns[known] = pose.columns()
         return columns
 
@@ -92,24 +84,5 @@ def planar(odometry: Floats) -> Pose:
     return Pose(odometry * [1, 1, 0], _turned(odometry[:, 2]).rotation)
 
 
-def _pose(position_m: ArrayLike, rpy_deg: ArrayLike) -> Pose:
-    return Pose(np.array(position_m, float), Rotation.from_euler("xyz", rpy_deg, degrees=True))
-
-
 def _turned(angles_rad: Floats) -> Pose:
     return Pose(np.zeros(3), Rotation.from_rotvec(np.outer(angles_rad, [0, 0, 1])))
-
-
-def _rotations(rows: Floats) -> Rotation:
-    """From matrices that are nearly orthogonal, which SciPy would take apart one by one."""
-    xx, xy, xz, yx, yy, yz, zx, zy, zz = rows.T
-    # This is 4·q·qᵀ, so each row is a multiple of q.
-    outer = np.array(
-        [
-            [1 + xx - yy - zz, xy + yx, xz + zx, zy - yz],
-            [xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx],
-            [xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy],
-            [zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz],
-        ]
-    )
-    return Rotation.from_quat(outer[outer.diagonal().argmax(axis=1), :, np.arange(len(rows))])

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ...daemon.frames import BODY, IMU, WORLD
 from ...daemon.recording.layout import CDR_LITTLE_ENDIAN
 from ...rt_loop.compiler import Floats
-from ..names import BODY, IMU, WORLD
 from .frames import Pose, Transforms
 
 Stamps = NDArray[np.int64]

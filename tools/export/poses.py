@@ -7,10 +7,11 @@ from typing import BinaryIO
 import numpy as np
 
 from ...config.errors import InputError
+from ...daemon.signals import LONGEST_GAP_S
 from ...rt_loop.compiler import Floats
 from .frame_times import FrameTimes, on_loop_clock_s
 from .frames import Frames
-from .signals import LONGEST_GAP_S, Timeline, Window
+from .signals import Timeline, Window
 
 BEGINNING = "frame,unix_s,time_s,x_m,y_m,z_m,qx,qy,qz,qw\n"
 _ROW = "%d,%.6f,%.6f" + ",%.6f" * 3 + ",%.8f" * 4 + "\n"

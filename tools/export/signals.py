@@ -5,49 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.transform import Rotation
 
 from ...config.errors import InputError
-from ...config.rig import Rig
-from ...daemon.recording.layout import Faulted, Ticks, ticks_run
+from ...daemon.recording.layout import Faulted
 from ...daemon.recording.reader import Recording
-from ...rt_loop.body.attitude import ATTITUDE, update_attitude
-from ...rt_loop.body.mount import IMU_SMOOTHING_S
-from ...rt_loop.compiler import Boxed, Floats, kernel, new_record
-from ...rt_loop.kinematics.chain import rpy_rotation
+from ...daemon.signals import LONGEST_GAP_S, OLDEST_SAMPLE_S, Attitudes, Signal
+from ...rt_loop.compiler import Floats
 from ...rt_loop.tick import TICK
 
 WINDOW_TICKS = 8192
-LONGEST_GAP_S = 0.25
-"""Nothing is interpolated across a longer silence."""
-OLDEST_SAMPLE_S = 1.0
-"""A sample reaches a tick within this time of its capture."""
 MAX_DURATION_S = 1e8
-
-
-@dataclass(frozen=True)
-class Signal:
-    """One row for each sample."""
-
-    times_s: Floats
-    values: Floats
-
-    @staticmethod
-    def of(captured_s: Floats, values: Floats) -> "Signal":
-        """Ticks repeat a sample until the next arrives, and hold 0 before the first."""
-        newest_s = np.fmax.accumulate(np.concatenate([[0.0], captured_s]))
-        fresh = captured_s > newest_s[:-1]
-        return Signal(captured_s[fresh], values[fresh].reshape(-1, values[0].size))
-
-    def at(self, times_s: Floats) -> Floats:
-        """NaN where the samples do not tell."""
-        if len(self.times_s) < 2:
-            return np.full((len(times_s), self.values.shape[1]), np.nan)
-        after = self.times_s.searchsorted(times_s).clip(1, len(self.times_s) - 1)
-        step_s = self.times_s[after] - self.times_s[after - 1]
-        share = (times_s - self.times_s[after - 1]) / step_s
-        share[(share < 0) | (share > 1) | ((step_s > LONGEST_GAP_S) & (share % 1 != 0))] = np.nan
-        return (1 - share[:, None]) * self.values[after - 1] + share[:, None] * self.values[after]
 
 
 @dataclass(frozen=True)
@@ -79,7 +46,7 @@ class Timeline:
         self.first_s = self.last_s = 0.0
         self.epoch_ns = 0
         """Unix time at the clock's zero. Like `first_s`, it is known with the first window."""
-        self._attitude = _new_attitude(self.rig)
+        self._attitudes = Attitudes(self.rig)
         self._ticks, self._rotations = np.zeros(0, TICK), np.zeros((0, 10))
         self._faults: list[tuple[float, Faulted]] = []
         self._start_s = -np.inf
@@ -105,26 +72,9 @@ class Timeline:
     def unix_ns(self, times_s: Floats) -> NDArray[np.int64]:
         return (np.rint(1e9 * times_s).astype(np.int64) + self.epoch_ns).clip(0)
 
-    def _attitudes(self, ticks: Ticks) -> Floats:
-        rotations, attitude = np.zeros((len(ticks), 10)), self._attitude[0]
-        if not (self.rig.devices.imu and len(ticks)):
-            return rotations
-        before = ticks_run(self._ticks[-1:]) if len(self._ticks) else ticks_run(ticks[:1]) - 1
-        gaps = np.flatnonzero(np.diff(ticks_run(ticks), prepend=before) != 1)
-        for piece, (part, rows) in enumerate(
-            zip(np.split(ticks, gaps), np.split(rotations, gaps), strict=True)
-        ):
-            # The IMU did not restart where only the recording has a gap, so the turn meanwhile counts.
-            if piece and attitude["time_s"] > 0 and 0 < np.linalg.norm(part["imu_attitude"][0]) < np.inf:
-                anchor = Rotation.from_rotvec([0, 0, attitude["heading_offset_rad"]])
-                reported = anchor * Rotation.from_quat(part["imu_attitude"][0])
-                attitude["world"] = reported.as_matrix() @ attitude["mounting"].T
-            _estimate_attitudes(self._attitude, part, self.rig.chassis is not None, rows)
-        return rotations
-
     def _window(self, batch: bytearray, end_s: float) -> Window:
         rig, new = self.rig, np.frombuffer(batch, TICK)
-        rotations = self._attitudes(new)
+        rotations = self._attitudes.after(new)
         # As bytes, since NumPy copies records field by field.
         ticks = np.concatenate([self._ticks.view(np.uint8), new.view(np.uint8)]).view(TICK)
         rotations, time_s = np.concatenate([self._rotations, rotations]), ticks["time_s"]
@@ -153,22 +103,3 @@ class Timeline:
             Signal.of(rotations[:, 0], rotations[:, 1:]),
             [each for each in faults if each[0] < end_s],
         )
-
-
-def _new_attitude(rig: Rig) -> Boxed:
-    attitude = new_record(ATTITUDE)
-    attitude["time_s"], attitude["world"] = -np.inf, np.eye(3)
-    if rig.devices.imu:
-        attitude["mounting"] = rpy_rotation(rig.devices.imu.rpy_deg)
-    return attitude
-
-
-@kernel
-def _estimate_attitudes(attitudes: Boxed, ticks: Ticks, has_wheels: bool, rotations: Floats) -> None:
-    """Each row of `rotations` gets the time of the newest sample, and the matrix."""
-    attitude = attitudes[0]
-    for i in range(len(ticks)):
-        update_attitude(attitude, ticks[i], has_wheels, IMU_SMOOTHING_S)
-        rotations[i, 0] = attitude.time_s
-        for j in range(9):
-            rotations[i, 1 + j] = attitude.world[j // 3, j % 3]

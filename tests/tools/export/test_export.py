@@ -23,26 +23,9 @@ from gazed.tools.evaluation.runner import Run
 from gazed.tools.export import signals
 from gazed.tools.sim.pantilt.motion_file import read_motion
 from gazed.tools.sim.rigs import Setting, build_world
-from support.recordings import PERIOD_S, Tape, made_up_ticks, write_recording
+from support.recordings import LATE_S, PERIOD_S, Tape, sampled, write_recording
 
 STORE = get_typestore(Stores.ROS2_HUMBLE)
-LATE_S = 0.05
-
-
-def sampled(first, count):
-    """A body that turns at 1 rad/s on a circle of 1 m, and axes that turn steadily; all samples come late."""
-    ticks = made_up_ticks(first, count)
-    age_s = ticks["time_s"] - 100 - LATE_S
-    ticks["captured_s"] = 100 + age_s[:, None]
-    ticks["position_rad"], ticks["speed_rad_s"] = np.outer(age_s, 0.1 * np.arange(1, 9)), np.arange(1, 9)
-    ticks["odometry"] = np.column_stack(
-        [np.sin(age_s), 1 - np.cos(age_s), (age_s + np.pi) % (2 * np.pi) - np.pi]
-    )
-    imu_s = np.floor(age_s / 0.01 + 1e-6) * 0.01
-    ticks["imu_captured_s"], ticks["imu_rate_rad_s"] = 100 + imu_s, (0, 0, 1)
-    ticks["imu_attitude"] = Rotation.from_rotvec(np.outer(imu_s + 0.7, (0, 0, 1))).as_quat()
-    ticks["imu_acceleration_m_s2"] = (0, 0, 9.8)
-    return ticks
 
 
 @pytest.fixture
