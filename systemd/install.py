@@ -37,6 +37,10 @@ def rig_path(rig: Rig) -> Path:
     return RIG_DIRECTORY / f"{rig.name}.toml"
 
 
+def ros_unit(start: Path) -> str:
+    return _filled("gazed-ros2.service", start=_quoted(str(start)))
+
+
 def plan(rig: Rig, rig_text: str, python: str, installed: list[str], has_rt_groups: bool = False) -> Plan:
     """`installed` are the units that are there already, and `has_rt_groups` is of the kernel."""
     unit = unit_name(rig.name)

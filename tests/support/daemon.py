@@ -143,10 +143,10 @@ class Station:
         path.write_text(to_toml(validate(document, preset)))
         return path
 
-    def simulate(self, preset, *options, is_patient=True):
+    def simulate(self, preset, *options, is_patient=True, camera=False):
         words = [
             "sim",
-            self.rig(preset, is_patient=is_patient),
+            self.rig(preset, camera, is_patient),
             "--write-config",
             self.rig_file,
             "--trace",

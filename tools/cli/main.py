@@ -35,7 +35,7 @@ COMMANDS = {
     "drive": ("operate", "drive at a speed and turn rate, briefly"),
     "dock": ("operate", "drive to the coloured circle"),
     "set": ("operate", "change a live setting"),
-    "bridge": ("bridge", "serve the daemon's status to Prometheus"),
+    "bridge": ("bridge", "connect the daemon to ROS 2 or to Prometheus"),
     "init": ("init", "write a commented rig file to start from"),
     "urdf": ("urdf", "print a rig's mechanism as URDF"),
     "check": ("check", "check the computer, the devices and their wiring"),
@@ -85,7 +85,10 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--json", action="store_true", help="print one JSON document on stdout")
     module.add_arguments(parser, command)
     known = argparse.Namespace(command=command, run_command=module.run, has_shown=False)
-    return parser.parse_intermixed_args(argv[1:], known)
+    # ROS parses the rest of the line itself.
+    end = argv.index("--ros-args") if command == "bridge" and "--ros-args" in argv else len(argv)
+    known.ros_arguments = argv[end:]
+    return parser.parse_intermixed_args(argv[1:end], known)
 
 
 def _run(arguments: argparse.Namespace) -> int:

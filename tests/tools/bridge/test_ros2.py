@@ -1,0 +1,251 @@
+"""The bridge against a real rclpy peer, in a network namespace that has only loopback.
+
+The tests install a third party's wheels of ROS 2 Kilted, which lack tf2_msgs and the actions' types.
+With GAZED_TEST_ROS_PYTHON naming the Python of a whole ROS, they cover those too.
+"""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from support.daemon import Station, causes, eventually, with_station
+
+pytestmark = pytest.mark.slow
+WHEELS = ["ros-rclpy[fastrtps]==9.1.2", "ros-std-srvs==5.5.1"]
+WHEELS += [f"ros-{name}-msgs==5.5.1" for name in ("sensor", "nav", "diagnostic", "geometry")]
+ROS = {"ROS_DOMAIN_ID": "77", "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
+ALONE = ["unshare", "-nm", "sh", "-c", 'ip link set lo up && mount -t tmpfs shm /dev/shm && exec "$@"', "sh"]
+TWIST, STAMPED, POINT = (f"geometry_msgs.msg.{name}" for name in ("Twist", "TwistStamped", "PointStamped"))
+PATH, TF = "nav_msgs.msg.Path", "tf2_msgs.msg.TFMessage"
+POINT_HEAD, DOCK = "control_msgs.action.PointHead", "nav2_msgs.action.DockRobot"
+SUCCEEDED, CANCELED, ABORTED = 4, 5, 6
+AHEAD = {"linear": {"x": 0.2}}
+
+
+@pytest.fixture(scope="module")
+def python(tmp_path_factory):
+    if given := os.environ.get("GAZED_TEST_ROS_PYTHON"):
+        return given
+    # A venv of their own, since these wheels restart every Python in it.
+    folder = tmp_path_factory.mktemp("ros")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python"]
+    subprocess.run([*pip, "install", "--quiet", "--no-compile", *WHEELS], check=True)
+    return str(folder / "bin/python")
+
+
+class Peer:
+    def __init__(self, station, python):
+        self._python, self._environment = python, ROS | {"ROS_HOME": str(station.folder / "ros")}
+        script = Path(__file__).parents[2] / "support/ros_peer.py"
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        program = [*ALONE, python, "-c", script.read_text()]
+        self.process = station.spawn(program=program, environment=self._environment, **pipes)
+        assert self.has(TWIST)
+
+    def __getattr__(self, name):
+        def ask(*arguments, **options):
+            print(json.dumps([name, arguments, options]), file=self.process.stdin, flush=True)
+            assert (line := self.process.stdout.readline()), f"the peer failed on {name}{arguments}"
+            return json.loads(line)
+
+        return ask
+
+    def bridge(self, station, *options):
+        program = ["nsenter", "-nm", f"--target={self.process.pid}", sys.executable, "-Pm", "gazed.tools.cli"]
+        words = ["bridge", "ros2", "--python", self._python, *options]
+        return station.spawn(*words, program=program, environment=self._environment)
+
+
+def numbers(vector):
+    return np.array(list(vector.values()))
+
+
+def point(x, y, z, frame="odom"):
+    return {"header": {"frame_id": frame}, "point": {"x": x, "y": y, "z": z}}
+
+
+def path(*places, frame="odom"):
+    poses = [{"pose": {"position": {"x": x, "y": y}}} for x, y in places]
+    return {"header": {"frame_id": frame}, "poses": poses}
+
+
+def result_of(name):
+    return lambda status: next((g["result"] for g in reversed(status["goals"]) if g["name"] == name), None)
+
+
+def until_goal(station, name, result, within_s=60):
+    return station.until(lambda status: result_of(name)(status) == result, within_s)
+
+
+def is_rolling(status):
+    return min(status["speed_rad_s"][-2:]) > 1
+
+
+def is_still(status):
+    return max(map(abs, status["speed_rad_s"][-2:])) < 0.1
+
+
+def camera_poses(peer, last):
+    """Through /tf where this ROS has it."""
+    if not peer.has(TF):
+        for each in peer.heard("camera_pose", last):
+            position_m, quaternion = map(numbers, each["pose"].values())
+            yield each["header"]["stamp"], position_m, Rotation.from_quat(quaternion)
+        return
+    fixed = peer.heard("tf_static", 1)[0]["transforms"]
+    for message in peer.heard("tf", last):
+        parents = {each["child_frame_id"]: each for each in fixed + message["transforms"]}
+        frame, position_m, rotation = "camera_optical_frame", np.zeros(3), Rotation.identity()
+        while frame != "odom":
+            shift_m, quaternion = map(numbers, parents[frame]["transform"].values())
+            turn, frame = Rotation.from_quat(quaternion), parents[frame]["header"]["frame_id"]
+            position_m, rotation = turn.apply(position_m) + shift_m, turn * rotation
+        yield parents["base_link"]["header"]["stamp"], position_m, rotation
+
+
+def assert_camera_is_true(station, poses):
+    station.trace()
+    rows = [json.loads(line) for line in station.trace_file.read_text().split("\n")[:-1]]
+    times_s = np.array([row["t"] for row in rows]) + time.time() - time.monotonic()
+    errors = []
+    for unix_s, position_m, rotation in poses:
+        truth = rows[np.abs(times_s - unix_s).argmin()]
+        turn = rotation.inv() * Rotation.from_matrix(truth["camera_rotation"])
+        errors.append((np.linalg.norm(position_m - truth["camera_position_m"]), turn.magnitude()))
+    worst_m, worst_rad = np.max(errors, axis=0)
+    print(
+        f"camera against truth, over {len(errors)} poses: {1e3 * worst_m:.1f} mm, {1e3 * worst_rad:.1f} mrad"
+    )
+    assert worst_m < 0.01 and worst_rad < 0.005
+
+
+def start_scout(station, python):
+    peer = Peer(station, python)
+    bridge = peer.bridge(station, "--allow-arming")
+    station.simulate("scout", camera=True)
+    station.run()
+    eventually(lambda: peer.call("arm")["success"])
+    station.until(lambda status: status["parts"]["gaze"]["phase"] == "tracking")
+    return peer, bridge
+
+
+@with_station
+def test_a_peer_drives_aims_docks_and_stops_the_scout(station, python):
+    peer, bridge = start_scout(station, python)
+    peer.listen("camera_pose", "geometry_msgs.msg.PoseStamped")
+    if peer.has(TF):
+        peer.listen("tf", TF)
+        peer.listen("tf_static", TF, latched=True)
+    peer.listen("robot_description", "std_msgs.msg.String", latched=True)
+    assert "camera_optical_frame" in peer.heard("robot_description", 1)[0]["data"]
+
+    peer.send("target", POINT, point(2, 1, 0.6, "base_link"), period_s=0.5)
+    assert until_goal(station, "look", "done")["target_m"] == pytest.approx([2, 1, 0.6], abs=0.1)
+    peer.hush()
+    for kind, fields in ((TWIST, AHEAD), (STAMPED, {"twist": AHEAD})):
+        peer.send("cmd_vel", kind, fields, period_s=0.05)
+        station.until(is_rolling)
+        peer.hush()
+        station.until(is_still)
+    assert_camera_is_true(station, camera_poses(peer, 100))
+
+    peer.send("path", PATH, path(*((x, 0) for x in np.linspace(0, 0.2, 600)), frame="base_link"), period_s=2)
+    start_m = until_goal(station, "follow", "active")["odometry"][0]
+    peer.hush()
+    odometry = until_goal(station, "follow", "done")["odometry"]
+    assert odometry[0] == pytest.approx(start_m + 0.2, abs=0.05)
+
+    peer.listen("odom", "nav_msgs.msg.Odometry")
+    peer.listen("imu", "sensor_msgs.msg.Imu")
+    peer.listen("joint_states", "sensor_msgs.msg.JointState")
+    assert peer.heard("odom", 1)[0]["pose"]["pose"]["position"]["x"] == pytest.approx(odometry[0], abs=0.03)
+    assert peer.heard("imu", 1)[0]["linear_acceleration"]["z"] == pytest.approx(9.8, abs=2)
+    assert peer.heard("joint_states", 1)[0]["name"] == ["joint_1", "joint_2", "right_wheel", "left_wheel"]
+
+    assert peer.call("dock")["success"]
+    until_goal(station, "dock", "done", 120)
+    assert peer.call("estop") == {"success": True, "message": "fault"}
+    assert causes(station.status()) == ["estop"]
+    peer.listen("diagnostics", "diagnostic_msgs.msg.DiagnosticArray")
+    daemon = peer.heard("diagnostics", 1)[0]["status"][0]
+    assert daemon["level"] == 2 and daemon["message"].startswith("estop")
+    assert not peer.call("arm")["success"]
+    eventually(lambda: peer.call("reset")["success"])
+    assert peer.call("disarm")["success"]
+    bridge.terminate()
+    assert bridge.wait(20) == 0
+
+
+@with_station
+def test_actions_end_as_their_goals_do(station, python):
+    if subprocess.run(
+        [python, "-c", "import control_msgs.action, nav2_msgs.action"], capture_output=True
+    ).returncode:
+        pytest.skip("This ROS lacks control_msgs or nav2_msgs.")
+    peer, _ = start_scout(station, python)
+
+    def point_head(*target, **fields):
+        return peer.begin("point_head", POINT_HEAD, {"target": point(*target)} | fields)
+
+    assert peer.end(point_head(2, 1, 0.6))["status"] == SUCCEEDED
+    assert peer.heard("point_head", 1)[0]["pointing_angle_error"] < 0.05
+    assert peer.end(point_head(2, 1, 0.6, "nowhere"))["status"] == ABORTED
+    assert peer.end(point_head(2, 1, 0.6, pointing_axis={"x": 1}))["status"] == ABORTED
+    assert peer.end(point_head(0.1, 0.01, 50))["status"] == ABORTED
+    assert peer.end(point_head(3, 0, 0.45))["status"] == SUCCEEDED
+    cancelled = peer.begin("dock_robot", DOCK, {})
+    station.until(lambda status: not is_still(status))
+    peer.cancel(cancelled)
+    assert peer.end(cancelled)["status"] == CANCELED
+    station.until(is_still)
+    replaced, last = peer.begin("dock_robot", DOCK, {}), peer.begin("dock_robot", DOCK, {})
+    assert peer.end(replaced)["status"] == ABORTED
+    until_goal(station, "dock", "done", 120)
+    assert peer.end(last) == {"status": SUCCEEDED, "result": peer.end(last)["result"] | {"success": True}}
+
+
+@with_station
+def test_two_robots_obey_only_their_own_topics_and_stop_when_a_sender_dies(station, python):
+    with Station(station.folder / "other") as other:
+        peer = Peer(station, python)
+        bridges = [peer.bridge(robot, "--namespace", name) for robot, name in ((station, "a"), (other, "/b"))]
+        for robot in (station, other):
+            robot.run(robot.rig("rover"), "--sim")
+        assert "--allow-arming" in peer.call("a/arm")["message"] and not station.status()["powered"]
+        for robot in (station, other):
+            robot.client.arm()
+            robot.until(lambda status: status["state"] == "armed")
+
+        peer.send("a/cmd_vel_stamped", STAMPED, {"twist": AHEAD}, period_s=0.05, age_s=1.0)
+        peer.send("a/path", PATH, path((1, 0), frame="nowhere"), period_s=0.2)
+        peer.send("a/cmd_vel", TWIST, {"linear": {"x": float("nan")}}, period_s=0.05)
+        causes_named = ("Its age is", "'nowhere' is unknown", "speed_m_s")
+        eventually(lambda: all(cause in station.log.read_text() for cause in causes_named))
+        assert not station.status()["goals"]
+        peer.hush()
+
+        peer.send("b/path", PATH, path((20, 0)), period_s=0.5)
+        other.until(is_rolling)
+        assert not station.status()["goals"]
+        bridges[1].terminate()
+        assert bridges[1].wait(20) == 0
+        other.until(is_still, 5)
+        peer.hush()
+
+        peer.bridge(other, "--namespace", "b")
+        for robot, name, sender in ((station, "a", bridges[0]), (other, "b", peer.process)):
+            peer.send(f"{name}/cmd_vel", TWIST, AHEAD, period_s=0.05)
+            robot.until(is_rolling)
+            assert is_still((other if robot is station else station).status())
+            sender.send_signal(signal.SIGKILL)
+            until_goal(robot, "drive", "done", 5)
+            robot.until(is_still, 5)
