@@ -60,7 +60,7 @@ class Peer:
         return ask
 
     def bridge(self, station, *options):
-        program = ["nsenter", "-nm", f"--target={self.process.pid}", sys.executable, "-Pm", "gazed.tools.cli"]
+        program = ["nsenter", "-n", "-m", f"--target={self.process.pid}", sys.executable, "-Pm", "gazed.tools.cli"]
         words = ["bridge", "ros2", "--python", self._python, *options]
         return station.spawn(*words, program=program, environment=self._environment)
 
