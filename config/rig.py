@@ -9,6 +9,7 @@ from .base import MAX_AXES, MAX_DELAY_MS, CanLink, DeviceSection, Section, Seria
 from .chassis import Chassis
 from .daemon import DaemonSection
 from .devices.camera import CameraSection
+from .devices.client_imu import ClientImuSection
 from .devices.dynamixel import DynamixelSection
 from .devices.odrive import OdriveSection
 from .devices.plugin import ImuPluginSection, PluginSection
@@ -32,7 +33,7 @@ class Devices(Section):
 
     joints: Annotated[WamSection | OdriveSection | DynamixelSection | PluginSection, ByDriver] | None = None
     wheels: Annotated[RoboclawSection | PluginSection, ByDriver] | None = None
-    imu: Annotated[Vn100Section | ImuPluginSection, ByDriver] | None = None
+    imu: Annotated[Vn100Section | ClientImuSection | ImuPluginSection, ByDriver] | None = None
     camera: CameraSection | None = None
 
     @field_validator("*", mode="before")

@@ -123,6 +123,33 @@ class Client:
         """Follows one of these with the head's camera. A box is left, top, width and height in pixels."""
         return self.pursue("track", box=None if box is None else _floats(box), marker=marker, color=color)
 
+    def locate(
+        self, position_m: Sequence[float], quaternion_xyzw: Sequence[float], captured_unix_s: float
+    ) -> Status:
+        """The body's pose in your map, from SLAM or GNSS. Then `look` takes `frame="map"`."""
+        return self._ask(
+            "locate",
+            position_m=_floats(position_m),
+            quaternion_xyzw=_floats(quaternion_xyzw),
+            captured_s=self._connected().robot_time_s(float(captured_unix_s)),
+        )
+
+    def feed_imu(
+        self,
+        attitude_xyzw: Sequence[float],
+        rate_rad_s: Sequence[float],
+        acceleration_m_s2: Sequence[float],
+        captured_unix_s: float,
+    ) -> Status:
+        """A sample as ROS has it, for an IMU with the driver `client`. Its time is by the robot's clock."""
+        return self._ask(
+            "imu",
+            attitude_xyzw=_floats(attitude_xyzw),
+            rate_rad_s=_floats(rate_rad_s),
+            acceleration_m_s2=_floats(acceleration_m_s2),
+            captured_unix_s=float(captured_unix_s),
+        )
+
     def turn(self, pan_rad_s: float, tilt_rad_s: float, lasts_s: float | None = None) -> Status:
         """The line of sight turns left and down, for 0.5 s or `lasts_s` unless another goal arrives."""
         return self.pursue("turn", pan_rad_s=float(pan_rad_s), tilt_rad_s=float(tilt_rad_s), lasts_s=lasts_s)

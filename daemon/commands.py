@@ -14,7 +14,7 @@ import structlog
 from ..config.errors import InputError, Refusal
 from ..config.load import change, is_live, parse_setting, to_document
 from ..config.rig import Rig
-from ..rt_loop.goals import Dock, Track
+from ..rt_loop.goals import Dock, Locate, Track
 from ..rt_loop.tick import Part
 from . import protocol
 from .camera_link import ask_camera
@@ -25,7 +25,7 @@ from .marker import MarkerKeeper
 from .messages import with_values
 from .picture import Picture
 from .protocol import Document
-from .requests import Estop, Expiring, Pursue, Request, Set
+from .requests import Estop, Expiring, Imu, Pursue, Request, Set
 from .results import Pursuit
 
 MARKER_TIMEOUT_S = 5.0
@@ -60,6 +60,10 @@ class Commands:
         if isinstance(request, Expiring) and time.monotonic() > request.expires_s:
             raise Refusal(protocol.EXPIRED)
         match request:
+            case Imu():
+                await self._ask(command)
+            case Pursue() if isinstance(pose := request.to_goal(), Locate):
+                await self._ask(command, lambda: self.keeper.recorder.add_goal(pose))
             case Pursue():
                 pursuit = await self._pursue(request, command)
                 return self.picture.status() | {"goal": pursuit.describe()}

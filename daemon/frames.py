@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypedDict
 
 WORLD, BODY, IMU, TOOL, CAMERA = "odom", "base_link", "imu_link", "tool_frame", "camera_optical_frame"
+MAP = "map"
 WHEEL_NAMES = ("right_wheel", "left_wheel")
 
 

@@ -8,6 +8,7 @@ import socket
 import time
 
 from ..config.errors import GazedError, Refusal
+from ..drivers.client_imu import ClientImu
 from ..rt_loop.controller import prefixed
 from ..rt_loop.faults import Cause
 from ..rt_loop.goals import GOALS
@@ -170,6 +171,10 @@ class Attendant:
             self._wants_snapshot = True
         elif name in GOALS:
             self._loop.pursue(to_goal(name, arguments))
+        elif name == "imu":
+            if not isinstance(imu := self._loop.devices.get("imu"), ClientImu):
+                raise Refusal('This rig takes no IMU samples. Give [devices.imu] the driver "client".')
+            imu.take(**arguments)
         elif name == "set":
             self._configure(arguments["values"])
         else:

@@ -3,13 +3,14 @@
 import dataclasses
 import functools
 import operator
+import time
 from typing import Annotated, Any, Literal, cast, get_type_hints
 
 from pydantic import Field, TypeAdapter, ValidationError, create_model
 
 from ..config.base import Section
 from ..config.errors import InputError
-from ..rt_loop.goals import GOALS, Goal, Look
+from ..rt_loop.goals import GOALS, Goal, Look, Quaternion
 from . import protocol
 from .protocol import Document
 
@@ -61,6 +62,24 @@ class Frames(_Timeless):
     unix_s: float | None = None
 
 
+_Spin = Annotated[float, Field(ge=-70, le=70)]
+_Force = Annotated[float, Field(ge=-320, le=320)]
+
+
+class Imu(_Timeless):
+    """The ranges are those of the widest common sensors: 4000 °/s and 32 g."""
+
+    command: Literal["imu"]
+    captured_unix_s: float
+    attitude_xyzw: Quaternion
+    rate_rad_s: tuple[_Spin, _Spin, _Spin]
+    acceleration_m_s2: tuple[_Force, _Force, _Force]
+
+    def to_command(self) -> Document:
+        command = super().to_command()
+        return command | {"captured_s": command.pop("captured_unix_s") - time.time() + time.monotonic()}
+
+
 class Enable(Expiring):
     command: Literal["arm", "reset", "home"]
 
@@ -88,7 +107,7 @@ class Set(Expiring):
     settings: list[str] = Field(min_length=1, max_length=protocol.MAX_SETTINGS)
 
 
-_KINDS: Any = (Plain, Estop, Subscribe, Stream, Describe, Frames, Enable, Set)
+_KINDS: Any = (Plain, Estop, Subscribe, Stream, Describe, Frames, Imu, Enable, Set)
 _KINDS += tuple(_request_for(*each) for each in GOALS.items())
 _ANY_KIND: Any = cast(Any, Annotated)[functools.reduce(operator.or_, _KINDS), Field(discriminator="command")]
 _REQUEST: TypeAdapter[Request] = TypeAdapter(_ANY_KIND)

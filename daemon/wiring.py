@@ -19,6 +19,7 @@ DRIVERS = {
     "odrive": "odrive.driver:OdriveDriver",
     "dynamixel": "dynamixel.driver:DynamixelDriver",
     "vn100": "vn100.driver:Vn100Driver",
+    "client": "client_imu:ClientImu",
     "roboclaw": "roboclaw.driver:RoboclawDriver",
     "kinect2": "camera.device:CameraDevice",
     "kinect1": "camera.device:CameraDevice",

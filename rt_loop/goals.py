@@ -4,10 +4,11 @@ A subclass of `Goal` is all that the control socket, the loop, the status and re
 lower case is its command, and its fields' annotations bound what a client may send.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Annotated, ClassVar, Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from ..config.base import MAX_AXES
 from ..config.devices.camera import ColorName
@@ -24,6 +25,15 @@ Lifetime = Annotated[float, Field(gt=0, le=MAX_LASTS_S)]
 Waypoint = tuple[Number, Number] | tuple[Number, Number, Number, Number]
 
 
+def _of_unit_length(quaternion: tuple[float, ...]) -> tuple[float, ...]:
+    if abs(math.hypot(*quaternion) - 1) > 0.1:
+        raise ValueError("a quaternion has length 1")
+    return quaternion
+
+
+Quaternion = Annotated[tuple[Number, Number, Number, Number], AfterValidator(_of_unit_length)]
+
+
 class Result(NamedTuple):
     result: Literal["active", "done", "failed", "cancelled"]
     message: str = ""
@@ -38,7 +48,7 @@ UNCALIBRATED = (
 _AIMS: dict[int, Result] = {
     Aim.SETTLED: DONE,
     Aim.OUT_OF_REACH: Result("failed", "The target is out of reach: the head's joints are at their limits."),
-    Aim.LOST: Result("failed", "The moving target was not renewed in time."),
+    Aim.LOST: Result("failed", "The moving target, or the pose in the map, was not renewed in time."),
 }
 
 
@@ -58,7 +68,7 @@ class Look(Goal):
 
     target_m: tuple[Number, Number, Number]
     is_direction: bool = False
-    frame: Literal["world", "body"] = "world"
+    frame: Literal["world", "body", "map"] = "world"
     velocity_m_s: tuple[Rate, Rate, Rate] = (0.0, 0.0, 0.0)
     captured_s: float | None = None
     """When `target_m` was true, on the loop's clock. None is now."""
@@ -93,6 +103,15 @@ class Track(Goal):
         if tick["aim"] == Aim.LOST:
             return Result("failed", "The camera does not see the target. The head holds still until it does.")
         return ACTIVE if tick["camera_calibration"] == Progress.RUNNING else super().judge(tick, age_s)
+
+
+@dataclass(frozen=True)
+class Locate(Goal):
+    """Where the body was in the user's map. It has no result, and ends no other goal."""
+
+    position_m: tuple[Number, Number, Number]
+    quaternion_xyzw: Quaternion
+    captured_s: float
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ from ...config.rig import Rig
 from ..body.mount import new_mount
 from ..compiler import Boxed, bind
 from ..controller import Arrays
-from ..goals import Goal, Look, Point, Sight, Track, Turn
+from ..goals import Goal, Locate, Look, Point, Sight, Track, Turn
 from ..laws.gaze.control import HeadControl
 from ..laws.gaze.head import grid_time, new_head, remember
 from ..tick import Aim, Part, Phase
 from .aiming import aim, new_aiming, report_idle, start_aiming, start_pose, start_turning
+from .map_target import MapTarget
 from .pursuit import Pursuit
 from .target import COAST_S, FAR_M, Kind, Target, locate_target
 
@@ -33,6 +34,7 @@ class Tracker:
         self._target, self._aiming = target, aiming = Target.new(), new_aiming(rig)
         self.laws = HeadControl(rig, ticks, head, slots, mount)
         self._pursuit = Pursuit(rig, target, mount, ticks)
+        self._map = MapTarget(rig, target, mount)
         self._grid_time = bind(grid_time, head, ticks)
         self._locate_target = bind(locate_target, target, mount, ticks)
         self._remember = bind(remember, head, slots, mount, ticks)
@@ -47,6 +49,7 @@ class Tracker:
     def observe(self) -> None:
         self._locate_target(time_s := self._grid_time())
         self._pursuit.step(time_s)
+        self._map.step(time_s)
         self._remember()
         self._report_idle()
 
@@ -70,6 +73,8 @@ class Tracker:
                 self._follow(goal)
             case Look():
                 self.look(goal)
+            case Locate():
+                self._map.locate(goal)
             case Turn():
                 self._turn(goal.pan_rad_s, goal.tilt_rad_s, goal.lasts_s)
             case Point():
@@ -93,8 +98,15 @@ class Tracker:
                 f"That target's age is {now_s - captured_s:.3g} s, and must be 0 to {OLDEST_CAPTURE_S:g} s. "
                 "Give its capture time by this computer's clock."
             )
+        if goal.frame == "map":
+            if is_moving:
+                raise Refusal("A point of the map has no velocity. Send it again as it moves.")
+            self._map.require_pose()
         self._set_target(goal.target_m, goal.is_direction, goal.frame == "body")
-        if is_moving:
+        if goal.frame == "map":
+            self._target[0].kind = Kind.MOVING
+            self._map.start()
+        elif is_moving:
             target = self._target[0]
             target.velocity_m_s[:], target.since_s = goal.velocity_m_s, captured_s
             target.until_s = now_s + COAST_S
@@ -151,7 +163,7 @@ class Tracker:
 
     def arrays(self) -> Arrays:
         arrays = {"mount": self._mount, "head": self._head, "slots": self._slots}
-        arrays |= self._pursuit.arrays()
+        arrays |= self._pursuit.arrays() | self._map.arrays()
         return arrays | {"target": self._target, "aiming": self._aiming} | self.laws.arrays()
 
     def _now_s(self) -> float:
@@ -160,6 +172,7 @@ class Tracker:
     def _begin(self, kind: Kind, is_point: bool = False) -> None:
         """No verdict on the last target may be taken for one on the new."""
         self._pursuit.stop()
+        self._map.stop()
         target = self._target[0]
         target.kind, target.is_lost, self._mount[0].target_is_point = kind, False, is_point
         self._aiming[0].settling.is_settled = False

@@ -34,7 +34,11 @@ def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
             parser.add_argument(name, type=_COORDINATE, metavar=name.upper(), help=f"metres {way}")
         parser.add_argument("--direction", action="store_true", help="X Y Z is a direction, not a point")
         parser.add_argument(
-            "--frame", type=str.lower, choices=("world", "body"), default="world", help="default %(default)s"
+            "--frame",
+            type=str.lower,
+            choices=("world", "body", "map"),
+            default="world",
+            help="default %(default)s",
         )
     elif command == "turn":
         parser.add_argument("pan", type=_RATE, metavar="PAN", help="rad/s, to the left")

@@ -16,7 +16,9 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from support.daemon import Station, causes, eventually, with_station
+from gazed.config.errors import Refusal
+from gazed.config.load import load_rig, to_document, to_toml, validate
+from support.daemon import START_WITHIN_S, Station, causes, eventually, with_station
 
 pytestmark = pytest.mark.slow
 WHEELS = ["ros-rclpy[fastrtps]==9.1.2", "ros-std-srvs==5.5.1"]
@@ -54,13 +56,22 @@ class Peer:
     def __getattr__(self, name):
         def ask(*arguments, **options):
             print(json.dumps([name, arguments, options]), file=self.process.stdin, flush=True)
-            assert (line := self.process.stdout.readline()), f"the peer failed on {name}{arguments}"
+            line = self.process.stdout.readline()
+            assert line, f"the peer failed on {name}{arguments}"
             return json.loads(line)
 
         return ask
 
     def bridge(self, station, *options):
-        program = ["nsenter", "-n", "-m", f"--target={self.process.pid}", sys.executable, "-Pm", "gazed.tools.cli"]
+        program = [
+            "nsenter",
+            "-n",
+            "-m",
+            f"--target={self.process.pid}",
+            sys.executable,
+            "-Pm",
+            "gazed.tools.cli",
+        ]
         words = ["bridge", "ros2", "--python", self._python, *options]
         return station.spawn(*words, program=program, environment=self._environment)
 
@@ -249,3 +260,38 @@ def test_two_robots_obey_only_their_own_topics_and_stop_when_a_sender_dies(stati
             sender.send_signal(signal.SIGKILL)
             until_goal(robot, "drive", "done", 5)
             robot.until(is_still, 5)
+
+
+@with_station
+def test_an_imu_and_a_pose_come_from_topics_and_the_recording_replays(station, python):
+    peer = Peer(station, python)
+    peer.bridge(station)
+    document = to_document(load_rig(str(station.rig("pantilt"))))
+    del document["devices"]["imu"]
+    (station.folder / "bare.toml").write_text(to_toml(validate(document, "bare")))
+    station.spawn("sim", station.folder / "bare.toml", "--write-config", station.rig_file)
+    eventually(station.rig_file.exists, START_WITHIN_S)
+    document = to_document(load_rig(str(station.rig_file)))
+    document["devices"]["imu"] = {"driver": "client", "stale_after_ms": 1000}
+    station.rig_file.write_text(to_toml(validate(document, "fed")))
+    station.run(station.rig_file, "--record", station.folder / "run.mcap")
+    with pytest.raises(Refusal, match="no samples"):
+        station.client.arm()
+    level = {"orientation": {"w": 1}, "linear_acceleration": {"z": 9.81}}
+    peer.send("imu/data", "sensor_msgs.msg.Imu", level, period_s=0.02, age_s=0.02)
+    facing_y = {"position": {"x": 100, "y": 50}, "orientation": {"z": 0.5**0.5, "w": 0.5**0.5}}
+    pose = {"header": {"frame_id": "map"}, "pose": facing_y}
+    peer.send("map_pose", "geometry_msgs.msg.PoseStamped", pose, period_s=0.1, age_s=0.1)
+    station.until(lambda status: status["devices"]["imu"]["link"] == "ready")
+    station.client.arm()
+    peer.send("target", POINT, point(99, 53, 1, "map"), period_s=2)
+    assert until_goal(station, "look", "done")["target_m"] == pytest.approx([3, 1, 1], abs=0.01)
+    peer.send("detection", POINT, point(300, 200, 0), period_s=0.1)
+    station.until(result_of("sight"))
+    peer.hush()
+    assert causes(station.until(causes)) == ["sensor_lost"]
+    station.client.estop(cut=True)
+    station.client.stop()
+    station.daemon.wait(30)
+    replayed = json.loads(station.gazed("replay", station.folder / "run.mcap", "--json").stdout)
+    assert replayed["ticks"] > 500 and replayed["max_abs_difference"] == 0

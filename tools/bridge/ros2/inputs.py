@@ -6,10 +6,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from geometry_msgs.msg import PointStamped, Twist, TwistStamped
-from nav_msgs.msg import Path
+from geometry_msgs.msg import PointStamped, PoseStamped, PoseWithCovarianceStamped, Twist, TwistStamped
+from nav_msgs.msg import Odometry, Path
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import Imu
 from std_srvs.srv import Trigger
 
 from ....config.errors import GazedError
@@ -33,6 +34,10 @@ class Inputs:
         self._subscribe("path", Path, orders.path, RELIABLE)
         self._subscribe("target", PointStamped, orders.target, RELIABLE)
         self._subscribe("detection", PointStamped, orders.detection, NEWEST)
+        self._subscribe("map_pose", PoseStamped, orders.pose, NEWEST)
+        self._subscribe("map_pose_with_covariance", PoseWithCovarianceStamped, orders.pose, NEWEST)
+        self._subscribe("map_odometry", Odometry, orders.pose, NEWEST)
+        self._subscribe("imu/data", Imu, orders.imu, NEWEST)
         if detections:
             self._subscribe("detections", detections, orders.detections, NEWEST)
         node.create_timer(WATCH_S, self._watch)

@@ -7,7 +7,7 @@ from typing import Any
 
 from ....config.errors import InputError, Refusal
 from ....daemon.client import Client, goal_in
-from ....daemon.frames import CAMERA, WORLD, Pose
+from ....daemon.frames import BODY, CAMERA, MAP, WORLD, Pose
 from ....daemon.protocol import DEFAULT_LIFETIME_S
 from ....daemon.status import Status
 
@@ -68,6 +68,8 @@ class Orders:
     def target(self, message: Any) -> Status:
         """The point stays where it was in the world at its stamp."""
         age_s(message.header, DEFAULT_LIFETIME_S)
+        if message.header.frame_id == MAP:
+            return self.robot.look(*xyz(message.point), frame="map")
         return self.robot.look(*self._frame(message.header).apply(xyz(message.point)))
 
     def detection(self, message: Any) -> Status:
@@ -81,6 +83,19 @@ class Orders:
         best = max(message.detections, key=lambda d: max((r.hypothesis.score for r in d.results), default=0))
         centre = best.bbox.center.position
         return self.robot.sight(centre.x, centre.y, _captured_unix_s(message.header))
+
+    def pose(self, message: Any) -> Status:
+        """With a covariance or without, or as odometry."""
+        child, pose = getattr(message, "child_frame_id", ""), getattr(message.pose, "pose", message.pose)
+        if message.header.frame_id != MAP or child not in ("", self._prefix + BODY):
+            raise InputError(f"Give the pose of {self._prefix + BODY} in the frame {MAP}.")
+        return self.robot.locate(xyz(pose.position), xyzw(pose.orientation), _captured_unix_s(message.header))
+
+    def imu(self, message: Any) -> Status:
+        if message.orientation_covariance[0] == -1:
+            raise InputError("It has no orientation. Pass it through a filter such as imu_filter_madgwick.")
+        motion = xyz(message.angular_velocity), xyz(message.linear_acceleration)
+        return self.robot.feed_imu(xyzw(message.orientation), *motion, _captured_unix_s(message.header))
 
     def point_head(self, goal: Any) -> Status:
         camera, axis = self._prefix + CAMERA, xyz(goal.pointing_axis)
