@@ -41,8 +41,6 @@ class History:
         capacity = self._ticks_in(HISTORY_S + OLDEST_SAMPLE_S)
         self._ring = np.full((capacity, self._row.itemsize // 8), np.nan)
         self._count, self._news = 0, asyncio.Event()
-        # Compiles now, and not between two heartbeats.
-        Attitudes(rig).after(np.frombuffer(bytes(TICK.itemsize), TICK))
         self._attitudes = Attitudes(rig)
 
     def add(self, ticks: Ticks) -> None:

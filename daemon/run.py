@@ -33,6 +33,7 @@ from .picture import Picture
 from .protocol import DEFAULT_LIFETIME_S, Document
 from .requests import Enable, Estop, Plain
 from .side_thread import SideThread
+from .signals import warm_attitudes
 
 SUMMARY_KEYS = ("rate_hz", "ticks", "missed_ticks", "dropped_ticks", "grants")
 SUMMARY_KEYS += ("wake_latency_us", "tick_cpu_us", "read_to_write_us")
@@ -91,6 +92,8 @@ def run_daemon(rig: Rig, options: Options) -> Outcome:
         commands = _assemble(rig, options, directory, claims)
         side_thread = SideThread(commands, notifier, options.urdf)
         _stop_on_signals(side_thread, handlers)
+        # While the loop starts, and not between two heartbeats.
+        warm_attitudes(rig)
         claims.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(_SWITCH_INTERVAL_S)
         gc.freeze()

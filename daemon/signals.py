@@ -9,6 +9,7 @@ from ..rt_loop.body.attitude import ATTITUDE, update_attitude
 from ..rt_loop.body.mount import IMU_SMOOTHING_S
 from ..rt_loop.compiler import Boxed, Floats, kernel, new_record
 from ..rt_loop.kinematics.chain import rpy_rotation
+from ..rt_loop.tick import TICK
 from .frames import Pose, turned
 from .recording.layout import Ticks, ticks_run
 
@@ -41,6 +42,11 @@ class Signal:
         share = (times_s - self.times_s[after - 1]) / step_s
         share[(share < 0) | (share > 1) | ((step_s > LONGEST_GAP_S) & (share % 1 != 0))] = np.nan
         return (1 - share[:, None]) * self.values[after - 1] + share[:, None] * self.values[after]
+
+
+def warm_attitudes(rig: Rig) -> None:
+    """Compiles the kernel, or loads it from the cache."""
+    Attitudes(rig).after(np.frombuffer(bytes(TICK.itemsize), TICK))
 
 
 class Attitudes:

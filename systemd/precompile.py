@@ -1,16 +1,19 @@
-"""Fills Numba's cache with what a rig's loop compiles when it starts. Opens no device."""
+"""Fills Numba's cache with what a rig's daemon compiles when it starts. Opens no device."""
 
 import sys
 
 from ..config.errors import GazedError
 from ..config.load import load_rig
+from ..daemon.signals import warm_attitudes
 from ..daemon.wiring import build_loop
 from ..drivers.ports import SystemPorts
 from ..rt_loop.clock import MonotonicClock
 
 
 def precompile(rig_file: str) -> None:
-    build_loop(load_rig(rig_file), SystemPorts(), MonotonicClock(0.0)).warm()
+    rig = load_rig(rig_file)
+    build_loop(rig, SystemPorts(), MonotonicClock(0.0)).warm()
+    warm_attitudes(rig)
 
 
 if __name__ == "__main__":

@@ -92,8 +92,8 @@ def two_ticks_s(bench):
 
 
 def test_every_driver_has_a_case():
-    cameras = {name for name, target in DRIVERS.items() if target.startswith("camera")}
-    assert set(DRIVERS) - cameras <= set(CASES | SENSOR_CASES)
+    wireless = {name for name, target in DRIVERS.items() if target.startswith(("camera", "client"))}
+    assert set(DRIVERS) - wireless <= set(CASES | SENSOR_CASES)
 
 
 @devices

@@ -19,6 +19,7 @@ from gazed.tools.sim.rigs import Setting, build_world
 from support.recordings import Tape
 
 MAP_TURN, MAP_SHIFT_M = Rotation.from_rotvec([0, 0, 2.8]), np.array([1200.0, -300.0, 40.0])
+SWEPT_S = 8.0
 POINT_M = np.array([4.0, 5.0, 1.0])
 
 
@@ -27,11 +28,11 @@ def in_map(point_m):
 
 
 class Passing(GeneratedMotion):
-    """It sways, and from 2 s on it gathers speed along x, up to 1 m/s."""
+    """It sways, and once the law has swept the head it gathers speed along x, up to 1 m/s."""
 
     def poses(self, times_s):
         positions_m, attitudes = super().poses(times_s)
-        positions_m[:, 0] = np.logaddexp(0, 2 * (times_s - 3)) / 2 - np.logaddexp(0, -6) / 2
+        positions_m[:, 0] = np.logaddexp(0, 2 * (times_s - SWEPT_S)) / 2
         return positions_m, attitudes
 
 
@@ -97,7 +98,7 @@ def test_the_head_holds_a_map_point_while_driving_past_and_the_recording_replays
         tape = Tape(run, tmp_path / "run.mcap")
         run.pursue = tape.pursue
         run.look()
-        run.run_for(5 - run.now_s)
+        run.run_for(SWEPT_S + 2 - run.now_s)
         error_rad, effort_nm = run.watch(5)[:, :2].T
         tape.recorder.close()
         assert not (run.faults() or run.refusals) and run.truth[-1][1][0] > POINT_M[0] + 2
@@ -122,7 +123,7 @@ def test_wild_stale_and_moved_poses_never_make_the_target_jump():
                 run.pursue(dataclasses.replace(last, captured_s=run.now_s - age_s))
         run.shift_m = np.array([0, -2.0, 0])
         rows.append(run.watch(0.5))
-        assert run.refusals == 5 and rows[-1][-1, 0] < 0.05
+        assert run.refusals == 5 and np.linalg.norm(rows[-1][-1, 2:] - rows[0][-1, 2:]) < 0.3
         rows.append(run.watch(1.5))
         assert np.linalg.norm(rows[-1][-1, 2:] - rows[0][-1, 2:]) > 1.5
         run.pose_hz = 0
@@ -144,6 +145,7 @@ def test_on_wheels_a_pose_a_second_is_enough():
     rig = load_rig("scout")
     with Run(rig, build_world(rig, Setting(None, 0), with_camera=False)) as run:
         assert run.start_tracking()
+        run.run_for(SWEPT_S)
         errors_rad = []
         for second in range(6):
             captured_s, (x, y, heading) = run.now_s, run.world.plant.pose

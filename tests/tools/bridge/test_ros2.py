@@ -14,7 +14,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy.spatial.transform import Rotation
+from scipy.interpolate import make_interp_spline
+from scipy.spatial.transform import Rotation, Slerp
 
 from gazed.config.errors import Refusal
 from gazed.config.load import load_rig, to_document, to_toml, validate
@@ -123,20 +124,24 @@ def camera_poses(peer, last):
         yield parents["base_link"]["header"]["stamp"], position_m, rotation
 
 
-def assert_camera_is_true(station, poses):
+def camera_errors(station, peer, count):
+    """The worst distance and angle from the simulator's truth, over the newest poses."""
+    stamps_s, positions_m, rotations = zip(*camera_poses(peer, count), strict=True)
     station.trace()
     rows = [json.loads(line) for line in station.trace_file.read_text().split("\n")[:-1]]
-    times_s = np.array([row["t"] for row in rows]) + time.time() - time.monotonic()
-    errors = []
-    for unix_s, position_m, rotation in poses:
-        truth = rows[np.abs(times_s - unix_s).argmin()]
-        turn = rotation.inv() * Rotation.from_matrix(truth["camera_rotation"])
-        errors.append((np.linalg.norm(position_m - truth["camera_position_m"]), turn.magnitude()))
-    worst_m, worst_rad = np.max(errors, axis=0)
-    print(
-        f"camera against truth, over {len(errors)} poses: {1e3 * worst_m:.1f} mm, {1e3 * worst_rad:.1f} mrad"
+    times_s, true_m, axes = (
+        [row[key] for row in rows] for key in ("t", "camera_position_m", "camera_rotation")
     )
-    assert worst_m < 0.01 and worst_rad < 0.005
+    at_s = np.subtract(stamps_s, time.time() - time.monotonic())
+    turns = Rotation.concatenate(rotations).inv() * Slerp(times_s, Rotation.from_matrix(axes))(at_s)
+    shifts_m = make_interp_spline(times_s, true_m, k=1)(at_s) - positions_m
+    return np.linalg.norm(shifts_m, axis=1).max(), turns.magnitude().max()
+
+
+def home(station):
+    station.until(lambda status: status["devices"]["joints"]["link"] == "ready")
+    station.client.home()
+    station.until(lambda status: status["devices"]["joints"]["zeroed"])
 
 
 def start_scout(station, python):
@@ -144,7 +149,8 @@ def start_scout(station, python):
     bridge = peer.bridge(station, "--allow-arming")
     station.simulate("scout", camera=True)
     station.run()
-    eventually(lambda: peer.call("arm")["success"])
+    home(station)
+    assert peer.call("arm")["message"] in ("arming", "armed")
     station.until(lambda status: status["parts"]["gaze"]["phase"] == "tracking")
     return peer, bridge
 
@@ -167,7 +173,8 @@ def test_a_peer_drives_aims_docks_and_stops_the_scout(station, python):
         station.until(is_rolling)
         peer.hush()
         station.until(is_still)
-    assert_camera_is_true(station, camera_poses(peer, 100))
+    # In motion, the host's pauses shift the simulator's clock; the export's lockstep test judges that case.
+    print("camera against truth while driving, in m and rad:", *camera_errors(station, peer, 100))
 
     peer.send("path", PATH, path(*((x, 0) for x in np.linspace(0, 0.2, 600)), frame="base_link"), period_s=2)
     start_m = until_goal(station, "follow", "active")["odometry"][0]
@@ -181,6 +188,10 @@ def test_a_peer_drives_aims_docks_and_stops_the_scout(station, python):
     assert peer.heard("odom", 1)[0]["pose"]["pose"]["position"]["x"] == pytest.approx(odometry[0], abs=0.03)
     assert peer.heard("imu", 1)[0]["linear_acceleration"]["z"] == pytest.approx(9.8, abs=2)
     assert peer.heard("joint_states", 1)[0]["name"] == ["joint_1", "joint_2", "right_wheel", "left_wheel"]
+
+    worst_m, worst_rad = camera_errors(station, peer, 10)
+    print("and at the end of the path:", worst_m, worst_rad)
+    assert worst_m < 0.01 and worst_rad < 0.005
 
     assert peer.call("dock")["success"]
     until_goal(station, "dock", "done", 120)
@@ -275,6 +286,7 @@ def test_an_imu_and_a_pose_come_from_topics_and_the_recording_replays(station, p
     document["devices"]["imu"] = {"driver": "client", "stale_after_ms": 1000}
     station.rig_file.write_text(to_toml(validate(document, "fed")))
     station.run(station.rig_file, "--record", station.folder / "run.mcap")
+    home(station)
     with pytest.raises(Refusal, match="no samples"):
         station.client.arm()
     level = {"orientation": {"w": 1}, "linear_acceleration": {"z": 9.81}}

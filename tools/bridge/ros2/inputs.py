@@ -15,7 +15,7 @@ from std_srvs.srv import Trigger
 
 from ....config.errors import GazedError
 from ....daemon.status import Status
-from .orders import Orders
+from .orders import Orders, unix_s
 
 WATCH_S, REPEAT_WARNING_S = 0.1, 5.0
 # Best effort hears every kind of publisher. Neither takes what was latched before the bridge started.
@@ -44,7 +44,8 @@ class Inputs:
 
     def _subscribe(self, topic: str, kind: Any, obey: Callable[[Any], object], qos: QoSProfile) -> Any:
         def take(message: Any) -> None:
-            if self._was_held_up():
+            is_stamped = hasattr(message, "header") and unix_s(message.header)
+            if not is_stamped and self._was_held_up():
                 return self._warn(topic, "It may have waited too long, since the bridge was held up.")
             try:
                 obey(message)
