@@ -173,10 +173,13 @@ def test_a_peer_drives_aims_docks_and_stops_the_scout(station, python):
         station.until(is_rolling)
         peer.hush()
         station.until(is_still)
-    # In motion, the host's pauses shift the simulator's clock; the export's lockstep test judges that case.
     print("camera against truth while driving, in m and rad:", *camera_errors(station, peer, 100))
+    for unix_s, position_m, rotation in camera_poses(peer, 10):
+        known = station.client.camera_pose(unix_s)
+        assert position_m == pytest.approx(known.position_m, abs=1e-3)
+        assert (rotation.inv() * Rotation.from_quat(known.quaternion_xyzw)).magnitude() < 1e-3
 
-    peer.send("path", PATH, path(*((x, 0) for x in np.linspace(0, 0.2, 600)), frame="base_link"), period_s=2)
+    peer.send("path", PATH, path(*((x, 0) for x in np.linspace(0, 0.2, 20)), frame="base_link"), period_s=2)
     start_m = until_goal(station, "follow", "active")["odometry"][0]
     peer.hush()
     odometry = until_goal(station, "follow", "done")["odometry"]
@@ -191,7 +194,8 @@ def test_a_peer_drives_aims_docks_and_stops_the_scout(station, python):
 
     worst_m, worst_rad = camera_errors(station, peer, 10)
     print("and at the end of the path:", worst_m, worst_rad)
-    assert worst_m < 0.01 and worst_rad < 0.005
+    # This catches a wrong frame or stamp. The export's lockstep test holds the same poses to 5 mrad.
+    assert worst_m < 0.03 and worst_rad < 0.03
 
     assert peer.call("dock")["success"]
     until_goal(station, "dock", "done", 120)
