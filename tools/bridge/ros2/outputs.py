@@ -128,7 +128,8 @@ def _diagnoses(status: Status) -> list[tuple[str, Any, str, dict[str, Any]]]:
     ok, warn, error = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
     faults = [f"{fault['cause']}: {fault['detail']}. {fault['remedy']}" for fault in status["faults"]]
     level = error if faults else warn if status["warnings"] else ok
-    values = {key: status[key] for key in ("state", "powered", "ticks", "missed_ticks", "dropped_ticks")}
+    keys = ("state", "powered", "ticks", "missed_ticks", "dropped_ticks")
+    values: dict[str, Any] = {key: status[key] for key in keys}
     entries = [("daemon", level, " ".join(faults or status["warnings"]) or status["state"], values)]
     for name, part in status["parts"].items():
         entries.append((name, warn if part["fallback"] else ok, part["phase"], dict(part)))
