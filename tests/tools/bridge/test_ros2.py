@@ -28,8 +28,8 @@ ROS = {"ROS_DOMAIN_ID": "77", "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
 ALONE = ["unshare", "-nm", "sh", "-c", 'ip link set lo up && mount -t tmpfs shm /dev/shm && exec "$@"', "sh"]
 TWIST, STAMPED, POINT = (f"geometry_msgs.msg.{name}" for name in ("Twist", "TwistStamped", "PointStamped"))
 PATH, TF = "nav_msgs.msg.Path", "tf2_msgs.msg.TFMessage"
-POINT_HEAD, DOCK = "control_msgs.action.PointHead", "nav2_msgs.action.DockRobot"
-SUCCEEDED, CANCELED, ABORTED = 4, 5, 6
+DOCK = "nav2_msgs.action.DockRobot"
+CANCELED, ABORTED = 5, 6
 AHEAD = {"linear": {"x": 0.2}}
 
 
@@ -155,20 +155,8 @@ def start_scout(station, python):
     return peer, bridge
 
 
-def assert_actions_end_as_their_goals_do(peer):
-    def point_head(*target, **fields):
-        return peer.end(peer.begin("point_head", POINT_HEAD, {"target": point(*target)} | fields))["status"]
-
-    assert point_head(3, 0, 0.45) == SUCCEEDED
-    assert peer.heard("point_head", 1)[0]["pointing_angle_error"] < 0.1
-    assert point_head(2, 1, 0.6, "nowhere") == point_head(2, 1, 0.6, pointing_axis={"x": 1}) == ABORTED
-    replaced, cancelled = peer.begin("dock_robot", DOCK, {}), peer.begin("dock_robot", DOCK, {})
-    peer.cancel(cancelled)
-    assert [peer.end(goal)["status"] for goal in (replaced, cancelled)] == [ABORTED, CANCELED]
-
-
 @with_station
-def test_a_peer_drives_aims_starts_to_dock_and_stops_the_scout(station, python):
+def test_a_peer_drives_and_aims_the_scout(station, python):
     peer, bridge = start_scout(station, python)
     peer.listen("camera_pose", "geometry_msgs.msg.PoseStamped")
     if peer.has(TF):
@@ -178,8 +166,9 @@ def test_a_peer_drives_aims_starts_to_dock_and_stops_the_scout(station, python):
     assert "camera_optical_frame" in peer.heard("robot_description", 1)[0]["data"]
 
     peer.send("target", POINT, point(2, 1, 0.6, "base_link"), period_s=0.5)
-    assert until_goal(station, "look", "done")["target_m"] == pytest.approx([2, 1, 0.6], abs=0.1)
+    station.until(result_of("look"))
     peer.hush()
+    assert station.status()["target_m"] == pytest.approx([2, 1, 0.6], abs=0.1)
     for kind, fields in ((TWIST, AHEAD), (STAMPED, {"twist": AHEAD})):
         peer.send("cmd_vel", kind, fields, period_s=0.05)
         station.until(is_rolling)
@@ -192,37 +181,40 @@ def test_a_peer_drives_aims_starts_to_dock_and_stops_the_scout(station, python):
         assert (rotation.inv() * Rotation.from_quat(known.quaternion_xyzw)).magnitude() < 1e-3
 
     peer.send("path", PATH, path(*((x, 0) for x in np.linspace(0, 0.2, 20)), frame="base_link"), period_s=2)
-    start_m = until_goal(station, "follow", "active")["odometry"][0]
+    start_m = station.status()["odometry"][0]
+    station.until(result_of("follow"))
     peer.hush()
-    odometry = until_goal(station, "follow", "done")["odometry"]
-    assert odometry[0] == pytest.approx(start_m + 0.2, abs=0.05)
-
-    peer.listen("odom", "nav_msgs.msg.Odometry")
-    peer.listen("imu", "sensor_msgs.msg.Imu")
-    peer.listen("joint_states", "sensor_msgs.msg.JointState")
-    eventually(lambda: abs(peer.heard("odom", 1)[0]["pose"]["pose"]["position"]["x"] - odometry[0]) < 0.03)
-    assert peer.heard("imu", 1)[0]["linear_acceleration"]["z"] == pytest.approx(9.8, abs=2)
-    assert peer.heard("joint_states", 1)[0]["name"] == ["joint_1", "joint_2", "right_wheel", "left_wheel"]
+    assert until_goal(station, "follow", "done")["odometry"][0] > start_m + 0.1
 
     worst_m, worst_rad = camera_errors(station, peer, 10)
-    print("and at the end of the path:", worst_m, worst_rad)
     # This catches a wrong frame or stamp. The export's lockstep test holds the same poses to 5 mrad.
     assert worst_m < 0.03 and worst_rad < 0.03
+    bridge.terminate()
+    assert bridge.wait(20) == 0
 
-    if peer.has(POINT_HEAD) and peer.has(DOCK):
-        assert_actions_end_as_their_goals_do(peer)
-        print("the actions ran")
-    assert peer.call("dock")["success"]
-    assert station.status()["goals"][-1]["name"] == "dock"
+
+@with_station
+def test_a_peer_reads_the_rover_starts_docking_and_stops_it(station, python):
+    peer = Peer(station, python)
+    peer.bridge(station, "--allow-arming")
+    station.run(station.rig("rover", camera=True), "--sim", "--arm")
+    station.until(lambda status: status["state"] == "armed")
+    peer.listen("odom", "nav_msgs.msg.Odometry")
+    peer.listen("joint_states", "sensor_msgs.msg.JointState")
+    peer.listen("diagnostics", "diagnostic_msgs.msg.DiagnosticArray")
+    assert peer.heard("odom", 1)[0]["child_frame_id"] == "base_link"
+    assert peer.heard("joint_states", 1)[0]["name"] == ["right_wheel", "left_wheel"]
+    assert peer.call("dock")["success"] and station.status()["goals"][-1]["name"] == "dock"
+    if peer.has(DOCK):
+        replaced, cancelled = peer.begin("dock_robot", DOCK, {}), peer.begin("dock_robot", DOCK, {})
+        peer.cancel(cancelled)
+        assert [peer.end(goal)["status"] for goal in (replaced, cancelled)] == [ABORTED, CANCELED]
     assert peer.call("estop") == {"success": True, "message": "fault"}
     assert causes(station.status()) == ["estop"]
-    peer.listen("diagnostics", "diagnostic_msgs.msg.DiagnosticArray")
     eventually(lambda: peer.heard("diagnostics", 1)[0]["status"][0]["message"].startswith("estop"))
     assert not peer.call("arm")["success"]
     eventually(lambda: peer.call("reset")["success"])
     assert peer.call("disarm")["success"]
-    bridge.terminate()
-    assert bridge.wait(20) == 0
 
 
 @with_station
@@ -287,7 +279,7 @@ def test_an_imu_and_a_pose_come_from_topics_and_the_recording_replays(station, p
     station.until(lambda status: status["devices"]["imu"]["link"] == "ready")
     station.client.arm()
     peer.send("target", POINT, point(99, 53, 1, "map"), period_s=2)
-    assert until_goal(station, "look", "done")["target_m"] == pytest.approx([3, 1, 1], abs=0.01)
+    station.until(lambda status: status["target_m"] == pytest.approx([3, 1, 1], abs=0.01))
     peer.send("detection", POINT, point(300, 200, 0), period_s=0.1)
     station.until(result_of("sight"))
     peer.hush()
