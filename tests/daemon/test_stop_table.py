@@ -25,6 +25,8 @@ def set_to_work(station, rig, *settings):
     short = [f"--set=loop.park_after_s={PARK_AFTER_S}", *(GENTLE_WAM if rig == "wam" else [])]
     station.simulate(rig, *short, is_patient=False)
     station.run(*settings)
+    if rig == "pantilt":
+        station.gazed("home")
     station.gazed("arm")
     if rig != "rover":
         status = station.until(lambda s: s["parts"]["gaze"]["phase"] == "tracking")

@@ -15,7 +15,7 @@ from gazed.daemon.weights import WeightSaver, load_weights
 from gazed.rt_loop.goals import Look
 from gazed.rt_loop.tick import TICK, Part, Phase
 from gazed.tools.evaluation import gaze, rover
-from gazed.tools.evaluation.rms import rms
+from gazed.tools.evaluation.measures import rms
 from gazed.tools.evaluation.runner import Run
 from gazed.tools.sim.rigs import Setting, build_world
 from support.daemon import GAZED

@@ -15,7 +15,7 @@ import pytest
 from gazed.config.errors import Refusal
 from gazed.rt_loop.safety.checks import POSITION_SLACK_RAD
 from gazed.rt_loop.tick import Mode, Part, Phase, State
-from gazed.tools.evaluation.rms import rms
+from gazed.tools.evaluation.measures import rms
 from support.daemon import PAUSE_S, causes
 
 WORK_S = 15.0

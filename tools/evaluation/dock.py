@@ -38,7 +38,7 @@ class DockRun(Run):
         else:
             world = RoverWorld(rig, setup or "dock", seed)
             world.camera = camera_on_rover(rig, seed, world.plant.pose, start)
-        assert world.camera
+        assert isinstance(world.camera, SimulatedCamera)
         self.pose, self.camera = world.plant.pose, world.camera
         super().__init__(rig, world)
         self.left_view = self.turned_away = self._has_seen = False

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...config.load import to_toml
 from ...config.rig import Rig
-from ...daemon.client import Client
+from ...daemon.client import Client, signal_stop
 from .launch import GAZED
 
 EXIT_WITHIN_S = 30.0
@@ -27,7 +27,10 @@ class PrivateDaemon:
 
 @contextlib.contextmanager
 def private_daemon(rig: Rig, folder: Path, duration_s: float, *options: str) -> Iterator[PrivateDaemon]:
-    """Yields before the daemon has started. `duration_s` ends it even if this process is killed."""
+    """Yields before the daemon has started. `duration_s` stops it even if this process is killed.
+
+    For simulated rigs only: a robot that has not parked at the end is cut.
+    """
     rig_file, socket, log_file = folder / "rig.toml", folder / "control.sock", folder / "daemon.log"
     rig_file.write_text(to_toml(rig), encoding="utf-8")
     command = [*GAZED, "run", rig_file, "--arm", f"--duration={duration_s}", *options]
@@ -42,5 +45,7 @@ def private_daemon(rig: Rig, folder: Path, duration_s: float, *options: str) -> 
         process.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(EXIT_WITHIN_S)
+        # After an emergency stop the loop would outlive its daemon, and hold for an operator who never comes.
+        signal_stop(socket, cut=True)
         process.kill()
         process.wait()

@@ -39,6 +39,7 @@ def test_a_named_recording_of_the_rover_replays_exactly(station):
     file = station.folder / "a.mcap"
     station.run(station.rig("rover"), "--sim", "--arm", "--record", file)
     work(station, "rover")
+    station.client.reset()
     station.gazed("stop")
     result = json.loads(station.gazed("replay", file, "--json").stdout)
     assert result["max_abs_difference"] == 0 and result["ticks"] > 300 and not result["cut"]

@@ -12,7 +12,7 @@ from gazed.config.load import change, load_rig
 from gazed.rt_loop.goals import Look
 from gazed.rt_loop.learning.covariance import full_covariance
 from gazed.tools.evaluation.gaze import stage
-from gazed.tools.evaluation.rms import rms
+from gazed.tools.evaluation.measures import rms
 from gazed.tools.evaluation.runner import Run
 from support.head import HEAD, bare
 from support.tuning import heavy_world

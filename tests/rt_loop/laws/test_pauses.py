@@ -5,7 +5,7 @@ import pytest
 from gazed.config.load import change, load_rig
 from gazed.rt_loop.goals import Drive
 from gazed.tools.evaluation.gaze import stage, track
-from gazed.tools.evaluation.rms import rms
+from gazed.tools.evaluation.measures import rms
 from gazed.tools.evaluation.runner import Run
 from gazed.tools.sim.launch import patient
 from gazed.tools.sim.rigs import Setting, build_world

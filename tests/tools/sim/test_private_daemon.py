@@ -2,9 +2,12 @@ import json
 import signal
 import sys
 
+import pytest
+
 from gazed.config.load import load_rig
 from gazed.tools.sim import private_daemon as module
-from support.daemon import eventually
+from gazed.tools.sim.launch import patient
+from support.daemon import START_WITHIN_S, Station, eventually
 
 STAND_IN = """
 import json, os, signal, sys
@@ -26,3 +29,18 @@ def test_it_shares_nothing_with_the_users_daemon_and_ends_with_its_block(tmp_pat
     assert places == [str(daemon.client.path), str(tmp_path), None]
     assert daemon.client.path.parent == tmp_path
     assert daemon.process.returncode == -signal.SIGTERM
+
+
+@pytest.mark.slow
+def test_no_loop_is_left_holding_after_an_emergency_stop(tmp_path, monkeypatch):
+    monkeypatch.setattr(module, "EXIT_WITHIN_S", 0.5)
+    rig = patient(load_rig("pantilt"))
+    with Station(tmp_path) as station:
+        station.state.mkdir()
+        with module.private_daemon(rig, station.state, START_WITHIN_S, "--sim") as daemon:
+            station.client = daemon.client
+            eventually(lambda: (station.status() or {}).get("state") == "armed", START_WITHIN_S)
+            assert daemon.client.estop()["powered"]
+            # Now only the loop is left to hold the head.
+            daemon.process.kill()
+        station.assert_nothing_left()

@@ -40,7 +40,7 @@ class Tuning:
 TUNINGS = {
     "real": Tuning("real", SETUPS["real"], 4.0, 14.0, seeds=16, refines=True),
     "nominal": Tuning("nominal", RoverSetup(faults=Faults(load_nm=0.5), faults_at_s=12.0)),
-    "paper": Tuning("paper", RoverSetup("paper", Faults(load_nm=2.0), 12.0)),
+    "paper": Tuning("paper", RoverSetup("paper", faults=Faults(load_nm=2.0), faults_at_s=12.0)),
     "faults": Tuning("faults", SETUPS["faults"], SCORED_FROM_S, WHEEL_RUN_S),
 }
 _PI = {"kp_v_s_rad": (0.02, 20), "ki_v_rad": (2, 500), "smoothing": (0.01, 5), "alignment": (0.01, 2)}

@@ -6,7 +6,7 @@ from ....config.errors import Refusal
 from ....config.load import load_rig
 from ....rt_loop.compiler import Floats
 from ...evaluation.gaze import DURATION_S, SCORED_SHARE, stage
-from ...evaluation.rms import rms
+from ...evaluation.measures import rms
 from ...evaluation.runner import Run
 from ...fit.scores import pooled_r2
 from ...sim.rigs import Setting, build_world

@@ -4,7 +4,7 @@ import numpy as np
 
 from ....config.load import load_rig
 from ....rt_loop.compiler import Floats
-from ...evaluation.rms import rms
+from ...evaluation.measures import rms
 from ...fit.scores import pooled_r2
 from ...fit.training import BatchTrainer, EkfTrainer, Samples, predict, train_with_momentum
 from ...sim.mechanism import MechanismPlant, mj
