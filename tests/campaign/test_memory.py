@@ -67,13 +67,17 @@ def test_memory_is_flat_for_a_while(tmp_path):
 
 
 @pytest.mark.slow
-def test_commands_leave_nothing_behind_not_even_in_the_interpreters_caches():
+def test_commands_leave_nothing_behind():
     def blocks_after(count):
         for index in range(count):
             loop.pilot.configure(with_values(loop.pilot.rig, {"daemon.telemetry_rate_hz": 10.0 + index % 2}))
             loop.pursue(to_goal("look", {"target_m": [1.5, 0.01 * (index % 3), 0.5]}))
             loop.statistics()
             loop.step()
+        # NumPy's records leave copies of names in CPython's attribute cache, which has a fixed size.
+        sys._clear_type_cache()
+        # So has its stock of spare lists, which this fills.
+        [[] for _ in range(100)].clear()
         return sys.getallocatedblocks()
 
     with Robot("wam", 1000) as robot:

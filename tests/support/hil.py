@@ -24,6 +24,8 @@ LONGEST_SESSION_S = 280
 # Long enough for a person at a pendant, and for the slowest unfolding.
 OPERATOR_WITHIN_S = 120
 TURN_RAD_S, SWING_RAD = 0.8, 0.15
+# A direction has no velocity, so a point this far away stands for it.
+FAR_M = 100.0
 RENEW_S, GOAL_LASTS_S = 0.1, 1.0
 
 
@@ -133,10 +135,8 @@ class Robot:
         """The target swings, or stands `aside_rad` to the left. The wheels turn to and fro on the spot."""
         start_s = time.monotonic()
         while (elapsed_s := time.monotonic() - start_s) < duration_s:
-            if self.rig.mechanism and self.rig.mechanism.head_axes:
-                x, y, z = self.rig.gaze.target_m
-                turned = complex(x, y) * cmath.rect(1, aside_rad or SWING_RAD * math.sin(2 * elapsed_s))
-                self.client.look(turned.real, turned.imag, z, self.rig.gaze.target_is_direction)
+            angle_rad = aside_rad or SWING_RAD * math.sin(2 * elapsed_s)
+            self._look(angle_rad, 0.0 if aside_rad else 2 * SWING_RAD * math.cos(2 * elapsed_s))
             if self.rig.chassis:
                 self.client.drive(
                     0, math.copysign(self.turn_rad_s, math.cos(elapsed_s * math.pi / 2)), GOAL_LASTS_S
@@ -144,7 +144,20 @@ class Robot:
             time.sleep(RENEW_S)
             status = self.client.status()
             assert not status["faults"], status["faults"]
+        # A moving target would coast on.
+        self._look(angle_rad, 0.0)
         return status
+
+    def _look(self, angle_rad, speed_rad_s):
+        """The error is to the target itself, so the target must move smoothly between two renewals."""
+        if self.rig.mechanism and self.rig.mechanism.head_axes:
+            x, y, z = self.rig.gaze.target_m
+            scale = FAR_M / math.hypot(x, y, z) if self.rig.gaze.target_is_direction else 1.0
+            turned = complex(x, y) * cmath.rect(scale, angle_rad)
+            velocity = 1j * speed_rad_s * turned
+            self.client.look(
+                turned.real, turned.imag, scale * z, velocity_m_s=(velocity.real, velocity.imag, 0)
+            )
 
     def finish(self):
         """Stops the daemon, and returns every field of every tick."""
