@@ -8,6 +8,7 @@ import math
 from typing import Annotated
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...config.errors import Refusal
 from ...config.rig import Rig
@@ -83,7 +84,7 @@ def _measured(points: Floats) -> Floats:
     return np.column_stack([points, np.cumsum(steps_m)])[np.append(True, steps_m[1:] > 0)]
 
 
-def _at(path: Floats, along_m: Floats) -> Floats:
+def _at(path: Floats, along_m: Floats) -> NDArray[np.complex128]:
     """Places on the path, as x + iy."""
     return np.interp(along_m, path[:, _ALONG], path[:, _X] + 1j * path[:, _Y])
 

@@ -10,7 +10,7 @@ from ..state import Box, State
 from ..tick import Mode, Phase
 
 SPEED_FILTER_RAD_S, EFFORT_FILTER_S = 180.0, 0.015
-USUAL_EFFORT_S, MOVE_USUAL_EFFORT_S = 1.0, 0.2  # On a move the weight changes with the pose.
+USUAL_S, MOVE_USUAL_S = 1.0, 0.2  # Filters of the usual effort. On a move the weight changes with the pose.
 SAMPLES_TO_CONFIRM, JUMP_RAD, POSITION_SLACK_RAD = 3, 0.02, 0.04  # Fewer samples in a row are a glitch.
 BRAKING_S = 0.3  # A hold has this long to bring an axis under its speed limit.
 # A joint is stuck while it is this far off and comes no nearer by as much as PROGRESS_RAD.
@@ -151,6 +151,8 @@ def check_motion(axis: Axis, bounds: Bounds, position_rad: float, speed_rad_s: f
         find(axis, FAST, abs(speed_rad_s), bounds.speed_rad_s, 0.0)
         lasting_s = 0.0 if abs(speed_rad_s) > 2 * bounds.speed_rad_s else BRAKING_S + 2 * bounds.delay_s
         find(axis, RUNAWAY, abs(speed_rad_s), bounds.speed_rad_s, lasting_s)
+    elif mode == Mode.HOLD and bounds.is_head and abs(speed_rad_s) > bounds.speed_rad_s / 2:
+        find(axis, RUNAWAY, abs(speed_rad_s), bounds.speed_rad_s / 2, BRAKING_S + 2 * bounds.delay_s)
 
 
 @kernel
@@ -169,9 +171,7 @@ def check_joint(axis: Axis, bounds: Bounds, tick: Record, i: int, step_s: float)
     if tick.time_s - axis.off_at_s < LIFT_OFF_S:
         axis.usual_effort, push_nm = axis.mean_effort, 0.0
     elif axis.stuck_s <= blocked_s / 2:
-        axis.usual_effort += (
-            push_nm * step_s / ((MOVE_USUAL_EFFORT_S if is_moving else USUAL_EFFORT_S) + step_s)
-        )
+        axis.usual_effort += push_nm * step_s / ((MOVE_USUAL_S if is_moving else USUAL_S) + step_s)
     elif way * push_nm > blocked_nm:
         find(axis, BLOCKED, abs(push_nm), blocked_nm, blocked_s)
     if is_tracking and bounds.is_head:

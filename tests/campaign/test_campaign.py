@@ -32,6 +32,7 @@ def test_every_fault_on_a_rover():
         ("pantilt-serial", "arming", "encoder jump"),
         ("scout", "arming", "long stall"),
         ("pantilt", "unfolding", "reversed motor"),
+        ("pantilt-late", "unfolding", "reversed motor"),
         ("wam", "arming", "unstated delay"),
         ("wam-late", "arming", "encoder freezes"),
     ],

@@ -78,7 +78,7 @@ def test_a_wam_is_calibrated():
     truth = load_rig("wam")
     new, results, world = calibrated(spoiled(truth, 0), truth, 0, scenario="rough")
     truth = change(truth, {"mechanism.payload_kg": float(world.plant.machine.payload_kg)})
-    assert not any(result.shortfall for result in results)
+    assert [result.shortfall for result in results if result.shortfall] == []
     assert abs(joint_moments(new.mechanism) - joint_moments(truth.mechanism))[1:].max() < 0.015
     assert camera_miss_deg(new, truth) < 0.3
 
@@ -88,7 +88,7 @@ def test_a_wam_is_calibrated():
 def test_on_a_real_machine_the_masses_take_in_what_else_pulls_on_the_joints(preset):
     truth = load_rig(preset)
     new, results, world = calibrated(spoiled(truth, 0), truth, 0, ["gravity", "camera"])
-    assert not any(result.shortfall for result in results)
+    assert [result.shortfall for result in results if result.shortfall] == []
     assert camera_miss_deg(new, truth) < 0.6
     truth = change(truth, {"mechanism.payload_kg": float(world.plant.machine.payload_kg)})
     drives = world.plant.drives
