@@ -154,7 +154,9 @@ def solve_gravity(mechanism: Mechanism, visits: list[Visit]) -> Result:
 
     slope = np.array(approx_fprime(found.values, moments))
     sd, sd_before = np.sqrt(np.diag(slope @ found.covariance @ slope.T)), np.sqrt(slope**2 @ prior_sd**2)
-    known = sd <= DETERMINED_SHARE * sd_before
+    # A doubt that the joint's friction hides does no harm, however little the poses have lessened it.
+    hidden_kg_m = np.repeat(friction_nm[loaded] / 2 / GRAVITY_M_S2, 2)
+    known = sd <= np.maximum(DETERMINED_SHARE * sd_before, hidden_kg_m)
     sd = np.hypot(sd, np.repeat(UNCANCELLED_SHARE * friction_nm[loaded] / GRAVITY_M_S2, 2))
     names = [f"joint {j + 1} moment {axis}" for j in np.flatnonzero(loaded) for axis in "xy"]
     columns = moments(0 * prior_sd), moments(found.values), sd, known
