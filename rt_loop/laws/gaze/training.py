@@ -26,6 +26,7 @@ from .constants import (
     LOAD_SHARE,
     RECENT_S,
     TRAINING_HZ,
+    WIGGLE_RAD_S,
 )
 from .dynamics import PerWeight
 from .head import Head, PerAxis, Slot
@@ -85,7 +86,8 @@ def _gather(
         scale = -stiffness / max(observer.samples[j], 1.0)
         training.effort_nm[j], training.errors_nm[j] = slot.effort_nm[j], scale * observer.innovation_rad[j]
         # Many weights could explain why a new joint does not move, and all but friction would be wrong.
-        freedom = min(2 * training.travel_rad_s[j] / wiggle_rad_s[j], 1.0) ** 2 if wiggle_rad_s[j] else 1.0
+        moving = min(2 * training.travel_rad_s[j] / max(wiggle_rad_s[j], WIGGLE_RAD_S), 1.0)
+        freedom = 1.0 if observer.responses[j].resonance_rad_s else moving**2
         for p in range(WEIGHTS):
             share = 1.0 if p == own(j) + COULOMB else freedom
             training.jacobian[j, p] = share * scale * observer.sample_by_weights[j, p]
