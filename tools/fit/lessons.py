@@ -36,8 +36,9 @@ def gaze_lessons(tracker: Tracker, tick: Ticks, recorded: Ticks) -> Iterator[Les
             learner.start()
         if tracking[row]:
             learner.control()
-            # The recorded torques hold no sweep of this learner's. The robot will make its own.
+            # The recorded torques hold no wiggle or sweep of this learner's. The robot will make its own.
             learner.observer.responses["is_sweeping"] = False
+            learner.steering.wiggle_rad_s[:] = 0.0
             if learner.learn():
                 measured = np.where(training.variances != SKIP, training.effort_nm, np.nan)
                 yield Lesson(row, measured, training.errors_nm.copy())

@@ -121,7 +121,8 @@ class _Teacher:
 
         def freeze() -> None:
             for key, array in live.items():
-                array[...] = learned[key]
+                # With no doubt left, a lesson moves neither the weights nor the estimates that rest on them.
+                array[...] = 0.0 if key.endswith("covariance") else learned[key]
 
         pilot.restore(self._untrained)
         freeze()

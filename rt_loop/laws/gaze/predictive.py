@@ -104,6 +104,7 @@ class Predictive(Learner):
         heads, slots, ticks = situation.head, situation.slots, situation.ticks
         self._heads, self._laws = heads, Law.new()
         self.observer, self.training = self._laws[0].observer, self._laws[0].training
+        self.steering = self._laws[0].steering
         super().__init__(
             situation, *prior(situation.mechanism, heads[0]), self.training.score, self.training.ceiling
         )
@@ -122,7 +123,7 @@ class Predictive(Learner):
     def configure(self, gaze: Gaze) -> None:
         for scale in ("control_scale", "observer_scale", "disturbance_scale"):
             self.observer.gains[scale] = getattr(gaze, scale)
-        self._laws[0].steering.hop_scale, self.observer.learns = gaze.hop_scale, gaze.learning
+        self.steering.hop_scale, self.observer.learns = gaze.hop_scale, gaze.learning
 
     def start(self) -> None:
         self._start()
