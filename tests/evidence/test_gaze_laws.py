@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from gazed.rt_loop.learning.covariance import full_covariance
-from gazed.tools.evaluation.rms import rms
+from gazed.tools.evaluation.measures import rms
 from gazed.tools.research.baselines.gaze_fixed_model import evaluate_fixed_model
 from support.head import bare, evaluated, losing_frames, mrad
 

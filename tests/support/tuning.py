@@ -9,7 +9,7 @@ from gazed.tools.bringup.station import lockstep_station
 from gazed.tools.bringup.tune.recording import record_ticks
 from gazed.tools.bringup.tune.search import knock
 from gazed.tools.evaluation.gaze import stage, track
-from gazed.tools.evaluation.rms import rms
+from gazed.tools.evaluation.measures import rms
 from gazed.tools.evaluation.runner import Run
 from gazed.tools.sim.pantilt import head
 from gazed.tools.sim.pantilt.motion import GeneratedMotion

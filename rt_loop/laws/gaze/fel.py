@@ -191,4 +191,7 @@ class MomentumFel(Fel):
     """Trained by backpropagation with momentum."""
 
     def _train(self, w: Floats, B: Floats) -> None:
+        # The filter's gate: a wild lesson would throw the joint, and so make the next one wilder.
+        gate = GATE_SIGMAS * math.sqrt(NOISE_VARIANCE)
+        np.minimum(np.maximum(self._errors, -gate, out=self._errors), gate, out=self._errors)
         momentum_update(w, self._step, B, self._errors, RATE_OF_LEARNING, MOMENTUM)

@@ -1,6 +1,6 @@
 import pytest
 
-from gazed.tools.evaluation.rms import rms
+from gazed.tools.evaluation.measures import rms
 from support.head import bare
 
 
