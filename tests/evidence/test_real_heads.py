@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from gazed.config.load import change, load_rig
-from gazed.tools.evaluation.gaze import begin_tracking, figures, stage, trace
+from gazed.tools.bringup.tune.search import SCALES
+from gazed.tools.evaluation.gaze import begin_tracking, evaluate_gaze, figures, stage, trace
 from gazed.tools.evaluation.runner import Run
+from gazed.tools.research.search_gaze import search
 from gazed.tools.sim.rigs import Setting, build_world
 from support.head import calm, evaluated, on_a_link, with_law
 
@@ -60,6 +62,13 @@ def test_predictive_is_steady_and_quiet(name, delay_ms):
 def test_pid_is_stable_and_no_better(name, delay_ms):
     pid, ours = (table(name, "real", law, delay_ms, 10)[0] for law in ("pid", "predictive"))
     assert ours <= pid / (10 if delay_ms == 100 else 1)
+
+
+def test_pid_with_gains_searched_for_this_rig_and_delay():
+    scales = dict(zip(SCALES["pid"], search("wam", "pid", 100.0, 10)[0].tolist(), strict=True))
+    rig = change(load_rig("wam"), with_law("pid", 100) | {f"gaze.{key}": x for key, x in scales.items()})
+    runs = [evaluate_gaze(rig, Setting("real", seed), DURATION_S) for seed in range(10)]
+    assert table("wam", "real", "predictive", 100, 10)[0] <= report(f"wam pid with {scales}", runs)[0] / 10
 
 
 def test_the_rough_plant():

@@ -104,8 +104,9 @@ class InverseOptimalLaw(WheelLaw):
             raise ValueError("a wheel's weights are out of range")
         self.forget()
         self.weights[:], self._estimate[RIVAL].x[:] = weights, TYPICAL
-        # A link's delay may differ from one start to the next, and what was never learned is still in doubt.
-        known = [k for k in range(BUILD, SIZE) if k != DELAY and weights[k - BUILD] != TYPICAL[k]]
+        # Delay and payload may differ at each start, and what was never learned is still in doubt.
+        lasting = set(range(BUILD, SIZE)) - {DELAY, LOG_STRAIGHT, LOG_TURNING}
+        known = [k for k in lasting if weights[k - BUILD] != TYPICAL[k]]
         self._P[LEADER, known, known] *= ADOPTED_VARIANCE_SHARE
 
 
