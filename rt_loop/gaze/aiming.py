@@ -7,6 +7,7 @@ from ..compiler import Boxed, kernel
 from ..kinematics.look_at import miss_of, norm, wrapped
 from ..kinematics.optics import Frames, place_head
 from ..kinematics.vectors import ZERO, Vector, add, store, vector
+from ..laws.gaze.head import Slot
 from ..state import Box, State
 from ..tick import Aim, Part, Phase
 from .course import Course, hold_course, set_course
@@ -118,7 +119,12 @@ def _solve(solution: Solution, course: Course, target: Target, mount: Mount, nea
 
 @kernel
 def aim(
-    aimings: Box[Aiming], targets: Box[Target], mounts: Box[Mount], heads: Boxed, slots: Boxed, ticks: Boxed
+    aimings: Box[Aiming],
+    targets: Box[Target],
+    mounts: Box[Mount],
+    heads: Boxed,
+    slots: Box[Slot],
+    ticks: Boxed,
 ) -> None:
     """Writes the head's reference, and the tick's error and aim."""
     aiming, target, mount, head, tick = aimings[0], targets[0], mounts[0], heads[0], ticks[0]

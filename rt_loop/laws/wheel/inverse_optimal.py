@@ -45,6 +45,8 @@ from .weights import (
 
 # Saved weights are trusted more than the prior. If the rover has changed since, the filter reopens.
 ADOPTED_VARIANCE_SHARE = 0.1
+# A payload comes and goes, and a firmly wrong inertia would teach a wrong delay.
+ADOPTED_INERTIA_SHARE = 0.5
 # A log-likelihood ratio.
 CLEARLY_BETTER = 20.0
 # The rival's first guess has no backlash, and a current as slow as this.
@@ -104,10 +106,11 @@ class InverseOptimalLaw(WheelLaw):
             raise ValueError("a wheel's weights are out of range")
         self.forget()
         self.weights[:], self._estimate[RIVAL].x[:] = weights, TYPICAL
-        # Delay and payload may differ at each start, and what was never learned is still in doubt.
-        lasting = set(range(BUILD, SIZE)) - {DELAY, LOG_STRAIGHT, LOG_TURNING}
-        known = [k for k in lasting if weights[k - BUILD] != TYPICAL[k]]
-        self._P[LEADER, known, known] *= ADOPTED_VARIANCE_SHARE
+        # A link's delay may differ from one start to the next, and what was never learned is still in doubt.
+        for k in range(BUILD, SIZE):
+            if k != DELAY and weights[k - BUILD] != TYPICAL[k]:
+                is_inertia = k in (LOG_STRAIGHT, LOG_TURNING)
+                self._P[LEADER, k, k] *= ADOPTED_INERTIA_SHARE if is_inertia else ADOPTED_VARIANCE_SHARE
 
 
 @kernel

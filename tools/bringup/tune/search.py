@@ -34,6 +34,6 @@ def knock(run: Run) -> None:
     mechanism, world = run.rig.mechanism, run.world
     assert mechanism and isinstance(world, MechanismWorld)
     speed_rad_s = np.minimum(KNOCK_RAD_S, KNOCK_SHARE * np.array(mechanism.speed_limit_rad_s))
-    world.plant.push_nm[mechanism.head] = (mechanism.inertia_kg_m2 * speed_rad_s / KNOCK_S)[mechanism.head]
+    world.plant.push_nm[mechanism.head] = (speed_rad_s * mechanism.inertia_kg_m2 / KNOCK_S)[mechanism.head]
     run.run_for(KNOCK_S)
     world.plant.push_nm[:] = 0.0

@@ -78,7 +78,8 @@ def identify_wheels(rig: Rig, recorded: Rig, ticks: Ticks) -> tuple[WheelModel, 
         rows = signals.sliding(speed, SLIDING_RAD_S)
         features = np.column_stack([(own + other) / 2, (own - other) / 2, speed, np.sign(speed)])
         sides.append((rows, features[rows], signals.efforts(axis, rows), np.zeros(len(rows))))
-    found = solve([Equations("the rover", *map(np.concatenate, zip(*sides, strict=True)))], signals.lags_s)
+    rows, features, efforts, known = map(np.concatenate, zip(*sides, strict=True))
+    found = solve([Equations("the rover", rows, features, efforts, known)], signals.lags_s)
     values, sd = found.parameters[0], found.sd[0]
     if found.lag_sd_s > LARGEST_DELAY_SD_S or not (sd < LARGEST_SD_SHARE * values)[:3].all():
         raise Undetermined(f"The recording leaves the delay or an inertia open. {REMEDY}")

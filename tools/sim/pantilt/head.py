@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ....config.devices.client_imu import ClientImuSection
 from ....config.devices.dynamixel import DynamixelSection
 from ....config.devices.motors import MotorsSection
 from ....config.devices.plugin import PluginSection
@@ -40,6 +41,10 @@ class Head:
         motors, imu, mechanism = rig.devices.joints, rig.devices.imu, rig.mechanism
         if not isinstance(motors, MotorsSection | PluginSection) or not mechanism:
             raise InputError("a simulated head has the driver odrive or dynamixel, or a plugin's.")
+        if isinstance(imu, ClientImuSection):
+            raise InputError(
+                "a client's IMU cannot be simulated. Give [devices.imu] the driver vn100 for this run."
+            )
         ratios = motors.motor_per_joint if isinstance(motors, MotorsSection) else [1.0] * mechanism.joints
         if len(ratios) != mechanism.joints:
             raise InputError("devices.joints.ids needs one entry for each joint of [mechanism].")
