@@ -21,7 +21,7 @@ from gazed.daemon.camera_process import open_source
 from gazed.drivers.camera.features import Spotter
 from gazed.drivers.camera.sighting import SIGHTING
 rig = load_rig("rover", ["devices.camera.driver=kinect1"])
-camera, spotter = open_source(rig.devices.camera), Spotter(rig)
+camera, spotter = open_source(rig), Spotter(rig)
 seen = np.frombuffer(b"".join(spotter.sighting(camera.next_frame()) for _ in range(15)), SIGHTING)
 camera.close()
 print(json.dumps({name: seen[name].tolist() for name in SIGHTING.names}))

@@ -182,7 +182,7 @@ class InertialSensor:
             imu.vibration_rad_s[:] = noise_scale * random.uniform(*VIBRATION_RAD_S, 3)
             imu.vibration_m_s2[:] = noise_scale * random.uniform(*VIBRATION_M_S2, 3)
         imu.mounted_xyzw[:] = turn.as_quat()
-        self.attitude_error_rad = imu.error_rad
+        self.mounting, self.attitude_error_rad = turn, imu.error_rad
         """Of the body's attitude by the last reading, as a rotation vector in the world."""
         self.move = bind(_move, imus)
         """Takes the time, and the body's pose one step after the last. Before, the body has stood still."""

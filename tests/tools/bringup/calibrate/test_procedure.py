@@ -16,7 +16,7 @@ from gazed.tools.bringup.calibrate.stand_in import StandIn
 from gazed.tools.bringup.operator import Operator
 from gazed.tools.bringup.station import lockstep_station
 from gazed.tools.cli.main import main
-from support.calibration import calibrated, camera_miss_deg, imu_miss_deg, spoiled
+from support.calibration import angle_deg, calibrated, camera_miss_deg, rpy_rotation, spoiled
 
 
 def test_nothing_moves_without_consent():
@@ -110,11 +110,13 @@ def test_the_command_calibrates_every_part_of_a_scout(tmp_path, capsys):
     )
     parts = json.loads(capsys.readouterr().out)["parts"]
     assert [part["part"] for part in parts] == ["gravity", "camera", "wheels", "imu"]
-    new, plant = load_rig(output), StandIn(truth, 0, with_camera=False).world.plant
+    world = StandIn(truth, 0, with_camera=False).world
+    new, plant = load_rig(output), world.plant
     assert new.chassis.wheel_radius_m == pytest.approx(plant["radius_m"].mean(), rel=0.004)
     assert new.chassis.half_track_m == pytest.approx(plant["half_track_m"][0], rel=0.004)
     assert camera_miss_deg(new, truth) < 0.4
-    assert imu_miss_deg(new, truth) < 0.4
+    # A real IMU does not sit quite as the rig file says.
+    assert angle_deg(rpy_rotation(new.devices.imu.rpy_deg), world.head.sensor.mounting.as_matrix()) < 0.4
 
 
 @pytest.mark.slow
