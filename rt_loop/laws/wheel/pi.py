@@ -15,6 +15,8 @@ FRICTION_WIDTH_RAD_S = 0.2
 HELD_OVER_S = 0.2
 # The fallback's gains at this much lag. They fall in proportion to any more.
 FALLBACK_KP_V_S_RAD, FALLBACK_KI_V_RAD, FALLBACK_LAG_S = 0.6, 12.0, 0.02
+# The longest that the default gains met in their search. On a later link they would swing the wheels.
+SEARCHED_DELAY_S = 0.015
 
 
 class PiState(State):
@@ -47,7 +49,12 @@ class PiLaw(WheelLaw):
         return drive.pi
 
     def configure(self, drive: Drive) -> None:
-        for name, value in self.gains(drive):
+        gains, s = self.gains(drive), self.situation[0]
+        values, defaults, delay_s = dict(gains), type(gains)(), s.link_delay_s + s.inject_s
+        is_untuned = (gains.kp_v_s_rad, gains.ki_v_rad) == (defaults.kp_v_s_rad, defaults.ki_v_rad)
+        if is_untuned and delay_s > SEARCHED_DELAY_S:
+            values |= dict(fallback_gains(delay_s, s.period_s))
+        for name, value in values.items():
             self._pi[name] = value
 
     def engage(self) -> None:

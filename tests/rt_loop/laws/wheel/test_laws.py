@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gazed.rt_loop.laws.wheel.inverse_optimal import InverseOptimalLaw
-from gazed.rt_loop.laws.wheel.pi import FallbackLaw
+from gazed.rt_loop.laws.wheel.pi import FallbackLaw, PiFfLaw, PiLaw
 from gazed.rt_loop.laws.wheel.situation import new_situation
 from gazed.rt_loop.laws.wheel.weights import BUILD, DRAG, FRICTION, LOG_STRAIGHT, from_format_1
 from gazed.rt_loop.tick import Part
@@ -62,6 +62,15 @@ def test_saved_weights_that_no_longer_fit_do_no_lasting_harm(entry, change):
     weights = on_a_real_rover(1000)[0].weights.copy()
     weights[entry - BUILD : entry - BUILD + 2] += change
     assert on_a_real_rover(1000, weights, 25)[1] < 0.07
+
+
+@pytest.mark.parametrize("delay_ms", [20.0, 80.0, 250.0])
+@pytest.mark.parametrize("law", [PiLaw, PiFfLaw])
+def test_untuned_pi_settles_on_a_late_link(law, delay_ms):
+    rig = rover_rig({"devices.wheels.link_delay_ms": delay_ms})
+    ramp = np.minimum(0.1 * np.arange(1501), 5.0)[:, None] * [1, 1]
+    trace = run_bare(rig, law, RoverSetup(flaws="real"), 1000, ramp)
+    assert error_and_chatter(trace[-300:])[0] < 0.3
 
 
 def test_weights_of_format_1_give_a_head_start():
