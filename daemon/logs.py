@@ -72,7 +72,8 @@ def logging_to(descriptor: int = 2, quiet: bool = False) -> Iterator[None]:
     finally:
         writer.put(None)
         writer.join(_FLUSH_S)
-        structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.stderr))
+        # Looked up for each line: a stream kept from now could be closed, and logging would then raise.
+        structlog.configure(logger_factory=lambda *_: structlog.PrintLogger(sys.stderr))
 
 
 def _layout(descriptor: int) -> list[Processor]:

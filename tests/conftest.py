@@ -3,6 +3,7 @@ import os
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
+import structlog
 from hypothesis import HealthCheck, settings
 
 # A first example may compile a kernel, so none has a deadline.
@@ -18,3 +19,9 @@ def _own_places(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("gazed")
     monkeypatch.setenv("GAZED_SOCKET", str(folder / "socket"))
     monkeypatch.setenv("GAZED_STATE_DIR", str(folder / "state"))
+
+
+@pytest.fixture(autouse=True)
+def _own_logging():
+    yield
+    structlog.reset_defaults()

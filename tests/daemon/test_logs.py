@@ -1,15 +1,11 @@
+import contextlib
+import io
 import os
 
 import pytest
 import structlog
 
 from gazed.daemon import logs
-
-
-@pytest.fixture(autouse=True)
-def default_logging():
-    yield
-    structlog.reset_defaults()
 
 
 def test_a_noisy_event_is_limited_and_counted_without_silencing_others():
@@ -44,3 +40,10 @@ def test_a_reader_that_has_stopped_does_not_block_the_logger(monkeypatch):
     assert b"event 0" in os.read(reading, 100)
     # The writer's thread may still use its end.
     os.close(reading)
+
+
+def test_a_later_line_does_not_go_to_a_stream_that_has_since_closed(capsys):
+    with io.StringIO() as passing, contextlib.redirect_stderr(passing), logs.logging_to():
+        pass
+    structlog.get_logger().warning("afterwards")
+    assert "afterwards" in capsys.readouterr().err
