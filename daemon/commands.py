@@ -19,14 +19,14 @@ from ..rt_loop.tick import Part
 from . import protocol
 from .camera_link import ask_camera
 from .client import signal_stop
-from .keeper import Keeper
 from .loop_handle import LoopHandle
-from .marker import MarkerKeeper
+from .marker import MarkerWriter
 from .messages import with_values
-from .picture import Picture
+from .monitor import Monitor
 from .protocol import Document
 from .requests import Estop, Expiring, Imu, Pursue, Request, Set
 from .results import Pursuit
+from .storage import Storage
 
 MARKER_TIMEOUT_S = 5.0
 # Checking a setting takes a millisecond or so, which all clients together may ask for only this often.
@@ -41,9 +41,9 @@ _log = structlog.get_logger()
 @dataclass
 class Commands:
     loop: LoopHandle
-    picture: Picture
-    keeper: Keeper
-    marker: MarkerKeeper
+    monitor: Monitor
+    storage: Storage
+    marker: MarkerWriter
     control_socket: Path
     stays_marked: bool = False
     """Keeps the marker while disarmed too, since a restart would arm."""
@@ -63,10 +63,10 @@ class Commands:
             case Imu():
                 await self._ask(command)
             case Pursue() if isinstance(pose := request.to_goal(), Locate):
-                await self._ask(command, lambda: self.keeper.recorder.add_goal(pose))
+                await self._ask(command, lambda: self.storage.recorder.add_goal(pose))
             case Pursue():
                 pursuit = await self._pursue(request, command)
-                return self.picture.status() | {"goal": pursuit.describe()}
+                return self.monitor.status() | {"goal": pursuit.describe()}
             case Set():
                 await self._set(request)
             case _ if request.command == "arm":
@@ -77,10 +77,10 @@ class Commands:
                 self._stops += 1
                 _log.info("command", name=request.command)
                 await self._ask(command)
-        return self.picture.status()
+        return self.monitor.status()
 
     def confirm(self) -> None:
-        """The picture now has the tick in which the loop obeyed."""
+        """The monitor now has the tick in which the loop obeyed."""
         for answered in self._obeyed:
             if not answered.done():
                 answered.set_result({})
@@ -93,7 +93,7 @@ class Commands:
         self._arms_under_way += 1
         try:
             try:
-                on_disk = asyncio.wrap_future(self.marker.want(self.picture.report["faults"], retry=True))
+                on_disk = asyncio.wrap_future(self.marker.want(self.monitor.report["faults"], retry=True))
                 await asyncio.wait_for(on_disk, MARKER_TIMEOUT_S)
             except OSError as error:
                 reason = error.strerror or "the disk does not answer"
@@ -108,7 +108,7 @@ class Commands:
             self.update_marker()
 
     def update_marker(self) -> None:
-        report = self.picture.report
+        report = self.monitor.report
         needed = report["powered"] or report["faults"] or self._arms_under_way or self.stays_marked
         self.marker.want(report["faults"] if needed else None)
 
@@ -116,12 +116,12 @@ class Commands:
         goal, pursuits = request.to_goal(), list[Pursuit]()
 
         def on_accepted() -> None:
-            self.keeper.recorder.add_goal(goal)
-            pursuits.append(self.picture.results.add(goal))
+            self.storage.recorder.add_goal(goal)
+            pursuits.append(self.monitor.results.add(goal))
             if goal == Dock(teach=True):
-                self.keeper.save_weights_soon()
+                self.storage.save_weights_soon()
 
-        if isinstance(goal, Track) and self.picture.rig.devices.camera and self.picture.rig.mechanism:
+        if isinstance(goal, Track) and self.monitor.rig.devices.camera and self.monitor.rig.mechanism:
             await self._tell_camera(goal)
         await self._ask(command, on_accepted)
         if self._camera_tracks and goal.part == Part.GAZE and not isinstance(goal, Track):
@@ -131,7 +131,7 @@ class Commands:
         return pursuits[0]
 
     async def _tell_camera(self, goal: Track | None) -> None:
-        camera = self.picture.status()["camera"]
+        camera = self.monitor.status()["camera"]
         if camera["state"] != "streaming":
             raise Refusal(f"The camera sends no pictures: {camera['note'] or 'it is still starting.'}")
         await asyncio.to_thread(ask_camera, self.control_socket, "track", goal=goal and asdict(goal))
@@ -140,11 +140,11 @@ class Commands:
     async def _set(self, request: Set) -> None:
         async with self._one_setting:
             await asyncio.sleep(_SETTING_INTERVAL_S)
-            values = checked_settings(self.picture.rig, request.settings)
+            values = checked_settings(self.monitor.rig, request.settings)
 
             def on_accepted() -> None:
-                self.picture.rig = with_values(self.picture.rig, values)
-                self.keeper.recorder.add_settings(self.picture.rig)
+                self.monitor.rig = with_values(self.monitor.rig, values)
+                self.storage.recorder.add_settings(self.monitor.rig)
                 _log.info("settings", changed=values)
 
             await self._ask({"command": "set", "values": values, "expires_s": request.expires_s}, on_accepted)

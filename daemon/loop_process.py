@@ -19,7 +19,7 @@ from ..rt_loop.clock import MonotonicClock
 from ..rt_loop.faults import Cause
 from ..rt_loop.loop import Loop
 from ..rt_loop.realtime import NO_PRIORITY, enter_realtime
-from .loop_attendant import Attendant
+from .loop_server import LoopServer
 from .marker import Marker, leave_last_words
 from .messages import Briefing
 from .parent_death import signal_on_parents_death
@@ -50,21 +50,21 @@ def _serve(rig: Rig, loop: Loop, link: socket.socket, briefing: Briefing) -> Non
     weights = load_weights(loop.pilot, Path(briefing.directory))
     loop.warm()
     stop_receiver, listener = (socket.socket(fileno=fd) for fd in (briefing.stop_fd, briefing.listener_fd))
-    attendant = Attendant(loop, link, stop_receiver, briefing.memory_fd, listener)
+    server = LoopServer(loop, link, stop_receiver, briefing.memory_fd, listener)
     for cause, detail in briefing.inherited_faults:
         loop.supervisor.trip(Cause[cause], detail)
     # systemd's watchdog sends SIGABRT to every process of the service.
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT, signal.SIGABRT):
-        signal.signal(number, lambda *_: setattr(attendant, "signalled", True))
+        signal.signal(number, lambda *_: setattr(server, "signalled", True))
     grants = enter_realtime(rig.loop.priority, rig.loop.cpu)
     if not grants.priority and not rig.simulated:
         loop.supervisor.arming_ban = NO_PRIORITY
     signal_on_parents_death(0)
-    attendant.report_ready(grants=asdict(grants), weights=weights, arming_ban=loop.supervisor.arming_ban)
-    loop.run(attendant.take_commands, attendant.publish)
+    server.report_ready(grants=asdict(grants), weights=weights, arming_ban=loop.supervisor.arming_ban)
+    loop.run(server.take_commands, server.publish)
     os.sched_setscheduler(0, os.SCHED_OTHER | os.SCHED_RESET_ON_FORK, os.sched_param(0))
-    attendant.report_finished()
-    if attendant.orphaned:
+    server.report_finished()
+    if server.orphaned:
         _testify(briefing, [cast(FaultReport, fault.describe()) for fault in loop.supervisor.faults])
 
 

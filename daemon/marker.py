@@ -55,7 +55,7 @@ def leave_last_words(control: Path, faults: Sequence[FaultReport]) -> None:
     last_words(control).write_text(f"The last one ended in fault ({causes}).", encoding="utf-8")
 
 
-class MarkerKeeper:
+class MarkerWriter:
     """Brings the marker up to date on a thread of its own, in the order asked."""
 
     def __init__(self, marker: Marker) -> None:

@@ -23,17 +23,17 @@ from . import places
 from .camera import CameraSupervisor
 from .claims import Claims
 from .commands import Commands
-from .keeper import Keeper
 from .logs import logging_to
 from .loop_handle import LoopHandle
-from .marker import Marker, MarkerKeeper, leave_last_words
+from .marker import Marker, MarkerWriter, leave_last_words
 from .messages import Briefing
+from .monitor import Monitor
 from .notify import Notifier
-from .picture import Picture
 from .protocol import DEFAULT_LIFETIME_S, Document
 from .requests import Enable, Estop, Plain
 from .side_thread import SideThread
 from .signals import warm_attitudes
+from .storage import Storage
 
 SUMMARY_KEYS = ("rate_hz", "ticks", "missed_ticks", "dropped_ticks", "grants")
 SUMMARY_KEYS += ("wake_latency_us", "tick_cpu_us", "read_to_write_us")
@@ -102,15 +102,15 @@ def run_daemon(rig: Rig, options: Options) -> Outcome:
 
 
 def _assemble(rig: Rig, options: Options, directory: Path, claims: Claims) -> Commands:
-    picture, marker = Picture(rig), Marker(directory)
-    keeper = Keeper(rig, directory, options.record)
-    claims.callback(keeper.close)
-    picture.sections["recording"] = keeper.recorder.status
+    monitor, marker = Monitor(rig), Marker(directory)
+    storage = Storage(rig, directory, options.record)
+    claims.callback(storage.close)
+    monitor.sections["recording"] = storage.recorder.status
     camera = None
     if rig.devices.camera:
         camera = CameraSupervisor(rig, claims.listen_for_camera(options.control_socket))
         claims.callback(camera.close)
-        picture.sections["camera"] = lambda: camera.status() | picture.calibration()
+        monitor.sections["camera"] = lambda: camera.status() | monitor.calibration()
     loop = LoopHandle()
     claims.callback(loop.close)
     briefing = Briefing(
@@ -128,11 +128,11 @@ def _assemble(rig: Rig, options: Options, directory: Path, claims: Claims) -> Co
     loop.start(briefing, [*claims.lock_fds, *filter(None, [options.simulator_fd])])
     # Only the loop reads it, and a sender must be able to tell when the loop has gone.
     claims.stop_receiver.close()
-    picture.report["loop_pid"] = loop.pid
+    monitor.report["loop_pid"] = loop.pid
     if camera:
         camera.start()
     arms_itself = options.arm or rig.daemon.arm_at_boot
-    return Commands(loop, picture, keeper, MarkerKeeper(marker), options.control_socket, arms_itself)
+    return Commands(loop, monitor, storage, MarkerWriter(marker), options.control_socket, arms_itself)
 
 
 def _stop_on_signals(side_thread: SideThread, handlers: contextlib.ExitStack) -> None:
@@ -152,7 +152,7 @@ async def _serve(side_thread: SideThread, commands: Commands, claims: Claims, op
             events.call_later(options.duration_s, side_thread.stop)
             if options.simulator_fd:
                 claims.callback(events.create_task(end_experiment()).cancel)
-        joints = commands.picture.report["devices"].get("joints")
+        joints = commands.monitor.report["devices"].get("joints")
         # A simulator of the run's own starts in the rest pose.
         if options.simulator_fd and joints and joints["link"] == "ready" and not joints["zeroed"]:
             await commands.carry_out(Enable(command="home", expires_s=time.monotonic() + DEFAULT_LIFETIME_S))
@@ -161,7 +161,7 @@ async def _serve(side_thread: SideThread, commands: Commands, claims: Claims, op
 
     async def end_experiment() -> None:
         # No operator will come to release an emulator that only this run can reach.
-        while not (commands.picture.report["exiting"] and commands.picture.report["release"]):
+        while not (commands.monitor.report["exiting"] and commands.monitor.report["release"]):
             await asyncio.sleep(_ARMING_POLL_S)
         await commands.carry_out(Estop(command="estop", cut=True))
 
@@ -179,9 +179,9 @@ def _outrank_other_work() -> None:
 
 async def _arm_at_start(commands: Commands) -> None:
     await commands.arm(when_ready=True)
-    picture = commands.picture
-    for _ in range(round(picture.rig.loop.arming_timeout_s / _ARMING_POLL_S)):
-        if picture.report["state"] != "disarmed":
+    monitor = commands.monitor
+    for _ in range(round(monitor.rig.loop.arming_timeout_s / _ARMING_POLL_S)):
+        if monitor.report["state"] != "disarmed":
             return
         await asyncio.sleep(_ARMING_POLL_S)
     # A robot that arms whenever someone happens to plug it in is a trap.
@@ -190,7 +190,7 @@ async def _arm_at_start(commands: Commands) -> None:
 
 
 def _conclude(side_thread: SideThread, commands: Commands, options: Options, under_systemd: bool) -> Outcome:
-    report = commands.picture.report
+    report = commands.monitor.report
     if "grants" not in report:
         if under_systemd:
             raise SystemExit
@@ -206,7 +206,7 @@ def _conclude(side_thread: SideThread, commands: Commands, options: Options, und
     if faults:
         with contextlib.suppress(OSError):
             leave_last_words(options.control_socket, faults)
-    status = commands.picture.status()
+    status = commands.monitor.status()
     summary = {key: status[key] for key in SUMMARY_KEYS} | {"faults": list(side_thread.faults)}
     never_armed = options.arm and not side_thread.has_armed
     is_service = under_systemd and options.duration_s is None

@@ -48,8 +48,8 @@ _log = structlog.get_logger()
 class SideThread:
     def __init__(self, commands: Commands, notifier: Notifier, urdf: str | None = None) -> None:
         self._commands, self._notifier = commands, notifier
-        self._loop, self._picture, self._keeper = commands.loop, commands.picture, commands.keeper
-        rig = self._picture.rig
+        self._loop, self._monitor, self._storage = commands.loop, commands.monitor, commands.storage
+        rig = self._monitor.rig
         self._narrator = Narrator(notifier)
         self._downlink = Downlink(rig.daemon.telemetry_backlog)
         self._history = History(rig, urdf)
@@ -115,7 +115,7 @@ class SideThread:
             return await self._history.frames(request.unix_s)
         elif request.command != "status":
             return {"status": await self._commands.carry_out(request)}
-        return {"status": self._picture.status()}
+        return {"status": self._monitor.status()}
 
     async def _start(self, routine: Callable[[], Awaitable[None]]) -> None:
         while not self._ready.is_set():
@@ -128,7 +128,7 @@ class SideThread:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._ready.wait(), _STARTING_PASS_S)
         deadline_s = time.monotonic() + CONNECT_GRACE_S
-        while not self._picture.devices_ready and time.monotonic() < deadline_s:
+        while not self._monitor.devices_ready and time.monotonic() < deadline_s:
             await asyncio.sleep(PASS_S)
         self._started.set()
         self._notifier.ready()
@@ -157,7 +157,7 @@ class SideThread:
 
     async def _keep_watch(self, on_status: Callable[[Document], None] | None) -> None:
         await self._ready.wait()
-        beat_every_s = self._picture.rig.loop.daemon_silent_after_ms / 1e3 / _HEARTBEATS_PER_SILENCE
+        beat_every_s = self._monitor.rig.loop.daemon_silent_after_ms / 1e3 / _HEARTBEATS_PER_SILENCE
         beat_s = told_s = -math.inf
         # Silence is counted in passes, so a pause of the whole machine is not blamed on the loop.
         while self._silent_passes * PASS_S < self._silent_after_s:
@@ -169,10 +169,10 @@ class SideThread:
             if self._stop_wanted:
                 self._stop_wanted = False
                 self._loop.ask({"command": "shut_down"})
-            self._keeper.ask_if_due(self._loop, now_s)
+            self._storage.ask_if_due(self._loop, now_s)
             self._advance_downlink()
             if self._started.is_set() and now_s - told_s >= TELL_EVERY_S:
-                told_s, status = now_s, self._picture.status()
+                told_s, status = now_s, self._monitor.status()
                 self._narrator.tell_status(status)
                 if on_status:
                     on_status(status)
@@ -183,15 +183,15 @@ class SideThread:
 
     def _advance_downlink(self) -> None:
         if self._started.is_set():
-            self._downlink.advance(time.monotonic(), self._picture.rig.daemon, self._picture.status)
+            self._downlink.advance(time.monotonic(), self._monitor.rig.daemon, self._monitor.status)
 
     def _take_ticks(self, packet: bytes) -> None:
         records = np.frombuffer(packet, TICK)
-        self._picture.tick = records[-1]
-        self._picture.results.judge(records[-1])
+        self._monitor.tick = records[-1]
+        self._monitor.results.judge(records[-1])
         self._commands.confirm()
         self._notifier.feed_watchdog()
-        self._keeper.add_ticks(packet)
+        self._storage.add_ticks(packet)
         self._history.add(records)
 
     def _take_message(self, message: Document) -> None:
@@ -203,11 +203,11 @@ class SideThread:
             case "fault":
                 self._take_fault(message["fault"])
             case "snapshot":
-                self._keeper.take_snapshot(time.monotonic(), message["is_last"])
+                self._storage.take_snapshot(time.monotonic(), message["is_last"])
             case "ready":
-                self._keeper.attach(SnapshotReader(self._loop.memory_fd, message["arrays"]))
-                self._picture.report["grants"] = message["grants"]
-                self._picture.notes += filter(None, [message["arming_ban"]])
+                self._storage.attach(SnapshotReader(self._loop.memory_fd, message["arrays"]))
+                self._monitor.report["grants"] = message["grants"]
+                self._monitor.notes += filter(None, [message["arming_ban"]])
                 _log.info("loop running", pid=self._loop.pid, **message["grants"])
                 _log.info("weights", note=message["weights"])
             case "finished":
@@ -218,24 +218,24 @@ class SideThread:
                 self._ended.set()
 
     def _take_report(self, report: Document) -> None:
-        if self._picture.report["powered"] and not report["powered"]:
-            self._keeper.save_weights_soon()
-        self._picture.report |= report
+        if self._monitor.report["powered"] and not report["powered"]:
+            self._storage.save_weights_soon()
+        self._monitor.report |= report
         self.has_armed |= report["state"] == "armed"
         self._ready.set()
         self._commands.update_marker()
-        self._narrator.tell_report(self._picture.report)
+        self._narrator.tell_report(self._monitor.report)
 
     def _take_fault(self, fault: Document) -> None:
         self.faults.append(fault)
-        self._keeper.recorder.add_fault(fault)
+        self._storage.recorder.add_fault(fault)
         _log.error("fault", cause=fault["cause"], detail=fault["detail"], remedy=fault["remedy"])
 
     def _lose_loop(self, detail: str) -> None:
         if self._ready.is_set():
             fault = Fault(Cause.LOOP_LOST, detail, time.monotonic()).describe()
             self._take_fault(fault)
-            self._picture.report |= {"state": "fault", "faults": [*self._picture.report["faults"], fault]}
+            self._monitor.report |= {"state": "fault", "faults": [*self._monitor.report["faults"], fault]}
         elif not self._ended.is_set():
             self._failure = protocol.error_reply(Refusal(f"While starting, {detail}. Read the log above."))
         self._ended.set()

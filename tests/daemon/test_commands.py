@@ -8,19 +8,19 @@ import pytest
 from gazed.config.errors import Refusal
 from gazed.config.load import load_rig
 from gazed.daemon.commands import Commands
-from gazed.daemon.picture import Picture
+from gazed.daemon.monitor import Monitor
 from gazed.daemon.requests import Enable, Plain
 
 
 class Surroundings:
     def __init__(self, tmp_path):
         self.asked, self.wanted, self.on_disk = [], [], Future()
-        self.picture = Picture(load_rig("wam"))
-        self.commands = Commands(self, self.picture, None, self, tmp_path / "gazed.sock")
+        self.monitor = Monitor(load_rig("wam"))
+        self.commands = Commands(self, self.monitor, None, self, tmp_path / "gazed.sock")
 
     def ask(self, command, on_reply):
         self.asked.append(command["command"])
-        self.picture.report["powered"] = command["command"] == "arm"
+        self.monitor.report["powered"] = command["command"] == "arm"
         on_reply({})
         self.commands.confirm()
 

@@ -1,6 +1,6 @@
 import pytest
 
-from gazed.daemon.marker import Marker, MarkerKeeper
+from gazed.daemon.marker import Marker, MarkerWriter
 from gazed.rt_loop.faults import Cause
 from gazed.rt_loop.safety.causes import Fault
 
@@ -25,10 +25,10 @@ def test_a_fault_keeps_its_cause_and_detail_over_many_restarts(tmp_path):
 def test_a_failed_write_is_reported_and_can_be_tried_again(tmp_path):
     (tmp_path / "state").touch()
     marker = Marker(tmp_path / "state")
-    keeper = MarkerKeeper(marker)
-    assert isinstance(keeper.want([]).exception(30), OSError)
+    writer = MarkerWriter(marker)
+    assert isinstance(writer.want([]).exception(30), OSError)
     (tmp_path / "state").unlink()
-    keeper.want([], retry=True).result(30)
+    writer.want([], retry=True).result(30)
     assert marker.exists()
-    keeper.want(None).result(30)
+    writer.want(None).result(30)
     assert not marker.exists()

@@ -3,7 +3,7 @@
 import pytest
 
 from gazed.config.load import load_rig
-from gazed.daemon.picture import Picture
+from gazed.daemon.monitor import Monitor
 from gazed.rt_loop.dock.ending import Ending, Stage
 from gazed.rt_loop.goals import Dock, Drive, Look, Turn
 from gazed.rt_loop.tick import Aim, Mode, Phase
@@ -12,31 +12,31 @@ from gazed.tools.cli.status import _describe_part
 
 class Watched:
     def __init__(self):
-        self.picture = Picture(load_rig("scout"))
+        self.monitor = Monitor(load_rig("scout"))
 
     def take(self, goal):
-        return self.picture.results.add(goal).id
+        return self.monitor.results.add(goal).id
 
     def after(self, duration_s, **fields):
         """The results so far, once a record has come with these fields changed."""
-        tick = self.picture.tick = self.picture.tick.copy()
+        tick = self.monitor.tick = self.monitor.tick.copy()
         tick["time_s"] += duration_s
         for name, value in ({"mode": Mode.RUN} | fields).items():
             tick[name] = value
-        self.picture.results.judge(tick)
-        return [goal["result"] for goal in self.picture.status()["goals"]]
+        self.monitor.results.judge(tick)
+        return [goal["result"] for goal in self.monitor.status()["goals"]]
 
 
 def test_a_new_run_never_shows_how_the_last_one_ended():
     watched = Watched()
     watched.after(1, dock_ending=Ending.DOCKED)
-    assert watched.picture.status()["dock"]["message"] == "Docked."
+    assert watched.monitor.status()["dock"]["message"] == "Docked."
     watched.take(Dock())
     assert watched.after(0.001) == ["active"]
-    assert watched.picture.status()["dock"] == {"stage": "look", "ending": "none", "message": ""}
+    assert watched.monitor.status()["dock"] == {"stage": "look", "ending": "none", "message": ""}
     assert watched.after(0.1, dock_stage=Stage.APPROACH) == ["active"]
     assert watched.after(5, dock_stage=Stage.IDLE, dock_ending=Ending.NOT_FOUND) == ["failed"]
-    assert "not in sight" in watched.picture.status()["goals"][0]["message"]
+    assert "not in sight" in watched.monitor.status()["goals"][0]["message"]
 
 
 @pytest.mark.parametrize(
@@ -70,6 +70,6 @@ def test_a_goal_replaces_only_that_of_its_own_part_and_a_look_waits_for_arming()
 def test_status_says_how_far_the_camera_is_from_its_target():
     watched = Watched()
     watched.after(1, error=(2.0, 0), aim=Aim.OUT_OF_REACH, phase=Phase.TRACKING, head_delay_s=0.1)
-    gaze = watched.picture.status()["parts"]["gaze"]
+    gaze = watched.monitor.status()["parts"]["gaze"]
     assert (gaze["aim"], gaze["error"], gaze["delay_ms"]) == ("out_of_reach", 2.0, 100)
     assert "out of reach, 2.00 rad (115°) off the target" in _describe_part("gaze", gaze)[0]

@@ -1,6 +1,6 @@
 """Every row of the stop table, with real processes and shipped deadlines, judged by the emulators' trace.
 
-How many ticks each stop takes is in test_loop_attendant.py, where the clock is virtual.
+How many ticks each stop takes is in test_loop_server.py, where the clock is virtual.
 """
 
 import os

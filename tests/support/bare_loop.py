@@ -86,7 +86,7 @@ class BarePilot(Pilot):
 
 
 def lose_daemon(supervisor):
-    """As the loop's attendant does."""
+    """As the loop's server does."""
     supervisor.trip(Cause.DAEMON_LOST, "it died")
     supervisor.shut_down()
 

@@ -5,7 +5,7 @@ import pytest
 
 from gazed.config import gaze_laws, wheel_laws
 from gazed.config.load import load_rig
-from gazed.daemon.picture import Picture
+from gazed.daemon.monitor import Monitor
 from gazed.rt_loop.faults import Cause
 from gazed.rt_loop.goals import Drive
 from gazed.rt_loop.safety.checks import CONFIRM_S
@@ -94,10 +94,10 @@ def test_warnings_come_before_faults_and_a_flat_battery_may_still_park():
     feed, readings = Feed("wam"), {"temperature_c": [60], "supply_v": [5], "fallback": [1]}
     feed.bare.supervisor.disarm()
     assert feed.first(20, learner_mse=[math.nan], **readings) is None
-    picture = Picture(feed.rig)
+    monitor = Monitor(feed.rig)
     for name, (value,) in readings.items():
-        picture.tick[name][0] = value
-    assert len(picture.status()["warnings"]) == 3
+        monitor.tick[name][0] = value
+    assert len(monitor.status()["warnings"]) == 3
 
 
 def violations_in_a_run(preset, law, delay_ms, duration_s):

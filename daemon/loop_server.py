@@ -18,8 +18,8 @@ from ..rt_loop.tick import Part, Phase
 from . import protocol
 from .loop_outbox import Outbox
 from .messages import HEARTBEAT, LEARNED, MAX_PACKET_BYTES, STATE, to_goal, unpack, with_values
+from .monitor import Monitor
 from .orphan import OrphanServer
-from .picture import Picture
 from .protocol import Document
 from .snapshot import SnapshotWriter
 
@@ -29,7 +29,7 @@ _MAX_PACKETS_PER_TICK = 32
 _ORPHAN_SERVES_EVERY_S = 0.01
 
 
-class Attendant:
+class LoopServer:
     def __init__(
         self,
         loop: Loop,
@@ -53,7 +53,7 @@ class Attendant:
         self._report_every = max(1, round(REPORT_EVERY_S * settings.rate_hz))
         self._silent_ticks = self._ticks_to_report = self._pauses = 0
         self._statistics_s = self._served_s = -math.inf
-        self._server, self._facts = OrphanServer(listener, self._answer_client), {}
+        self._orphan_server, self._facts = OrphanServer(listener, self._answer_client), {}
         self._reported: object = None
         self._reply: Document | None = None
         self._wants_snapshot = False
@@ -85,7 +85,7 @@ class Attendant:
             self._supervisor.exiting = True
             if self._loop.clock.now() - self._served_s >= _ORPHAN_SERVES_EVERY_S:
                 self._served_s = self._loop.clock.now()
-                self._server.serve()
+                self._orphan_server.serve()
         elif self._silent_ticks > self._max_silent_ticks and self._supervisor.activity == WORKING:
             self._pauses += 1
             self._supervisor.handle("daemon late")
@@ -145,12 +145,12 @@ class Attendant:
     def _answer_client(self, command: Document) -> Document:
         if command["command"] != "status" and (error := self._carry_out(command)):
             return error
-        picture = Picture(self._loop.pilot.rig)
-        picture.tick, picture.notes = self._loop.ticks[0], ["the daemon has died, and nothing is recorded"]
-        picture.report = self._describe() | self._loop.statistics() | {"grants": self._facts.get("grants")}
+        monitor = Monitor(self._loop.pilot.rig)
+        monitor.tick, monitor.notes = self._loop.ticks[0], ["the daemon has died, and nothing is recorded"]
+        monitor.report = self._describe() | self._loop.statistics() | {"grants": self._facts.get("grants")}
         recording = {"state": "off", "file": None, "note": None}
         return {
-            "status": picture.status() | {"daemon_pid": 0, "loop_pid": os.getpid(), "recording": recording}
+            "status": monitor.status() | {"daemon_pid": 0, "loop_pid": os.getpid(), "recording": recording}
         }
 
     def _carry_out(self, command: Document) -> Document:

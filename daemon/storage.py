@@ -13,7 +13,7 @@ from .weights import WeightSaver
 CHECKPOINT_INTERVAL_S = 1.0
 
 
-class Keeper:
+class Storage:
     """No method waits for the disk, except `close`."""
 
     def __init__(self, rig: Rig, directory: Path, record: Path | None) -> None:

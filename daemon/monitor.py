@@ -20,7 +20,7 @@ _PER_PART = ("error", "learner_r2", "learner_mse", "learner_variance")
 _WARM_MARGIN_C = 10.0
 
 
-class Picture:
+class Monitor:
     def __init__(self, rig: Rig) -> None:
         self.rig = rig
         """With the live settings as the loop has them."""

@@ -12,7 +12,7 @@ import pytest
 
 from gazed.config.load import load_rig
 from gazed.daemon import protocol
-from gazed.daemon.loop_attendant import Attendant
+from gazed.daemon.loop_server import LoopServer
 from gazed.daemon.messages import HEARTBEAT, LEARNED, MAX_PACKET_BYTES, STATE, TICKS_TAG
 from gazed.daemon.snapshot import SnapshotReader
 from gazed.rt_loop.faults import Cause
@@ -41,8 +41,8 @@ class Attended:
         listener.bind("")
         listener.listen()
         self.address = listener.getsockname()
-        self.attendant = Attendant(self.run.loop, loops_end, receiver, memory_fd, listener)
-        self.attendant.report_ready(grants={"priority": False})
+        self.server = LoopServer(self.run.loop, loops_end, receiver, memory_fd, listener)
+        self.server.report_ready(grants={"priority": False})
         self.snapshots = SnapshotReader(memory_fd, self.received()[0]["arrays"])
         assert self.run.arm()
         if rig.chassis:
@@ -61,7 +61,7 @@ class Attended:
         for _ in range(count):
             if beat:
                 self.link.send(HEARTBEAT)
-            self.run.loop.step(self.attendant.take_commands, self.attendant.publish)
+            self.run.loop.step(self.server.take_commands, self.server.publish)
 
     def received(self):
         found = []
@@ -111,7 +111,7 @@ def test_a_daemon_that_does_not_read_loses_counted_ticks_but_no_fault_or_reply(a
     for _ in range(60):
         attended.tick()
         messages += attended.received()
-    attended.attendant.report_finished()
+    attended.server.report_finished()
     messages += attended.received()
     assert [m["fault"]["cause"] for m in messages if m["kind"] == "fault"] == ["estop"]
     assert sum(m["kind"] == "reply" for m in messages) == 1
@@ -157,7 +157,7 @@ def test_a_locked_loop_without_its_daemon_answers_and_obeys_its_operator(attende
 
     attended.ask(command="estop")
     attended.link.close()
-    attended.attendant.signalled = True
+    attended.server.signalled = True
     with socket.socket(socket.AF_UNIX) as client, socket.socket(socket.AF_UNIX) as mute:
         for each in (mute, client):
             each.connect(attended.address)
