@@ -39,8 +39,8 @@ Delays = Annotated[list[Delay], Field(min_length=1, max_length=MAX_AXES), Before
 
 
 class CanLink(Section):
-    interface: Annotated[Literal["socketcan", "socketcand", "slcan", "pcan"], AnyCase] = "socketcan"
-    """python-can interface."""
+    interface: Annotated[Literal["socketcan", "socketcand", "slcan", "pcan", "unix"], AnyCase] = "socketcan"
+    """python-can interface, or `unix`, the simulator's stand-in for SocketCAN."""
     channel: str = Field(default="can0", min_length=1, max_length=256)
     """Network interface, or the adapter's serial port for slcan."""
     bitrate_bit_s: int = Field(default=1_000_000, ge=10_000, le=1_000_000)
@@ -60,7 +60,7 @@ class CanLink(Section):
     @property
     def is_virtual(self) -> bool:
         if self.interface != "socketcand":
-            return self.channel.startswith(("vcan", "/dev/pts/"))
+            return self.interface == "unix" or self.channel.startswith(("vcan", "/dev/pts/"))
         try:
             return ipaddress.ip_address(self.host).is_loopback
         except ValueError:

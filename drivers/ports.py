@@ -12,6 +12,7 @@ from ..config.base import CanLink, SerialLink
 from ..rt_loop.faults import Cause, DeviceError
 from .camera.sighting import SightingFeed, SocketFeed
 from .slcan import SlcanBus
+from .socketcan import UnixBus
 
 CONNECT_TIMEOUT_S = 0.05
 
@@ -63,6 +64,8 @@ class SystemPorts:
         try:
             if link.interface == "socketcand":
                 _expect_greeting(link)
+            if link.interface == "unix":
+                return UnixBus(link.channel)
             if link.interface == "slcan":
                 return SlcanBus(link.channel, link.bitrate_bit_s)
             return can.Bus(link.channel, interface=link.interface, ignore_config=True, **options)

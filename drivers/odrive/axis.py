@@ -4,7 +4,6 @@ import math
 from collections import deque
 
 from ...rt_loop.faults import Cause, DeviceError
-from ..can_port import data_frame
 from . import codec
 from .codec import Command, Heartbeat
 
@@ -35,7 +34,7 @@ class Axis:
         """The state that its encoder has to go through after a boot, if any."""
         self.polarity = 1
         """The sign of Iq for a positive torque. It follows from the wiring, and CAN cannot read it."""
-        self.torque_frame = data_frame(codec.frame_id(node, Command.SET_INPUT_TORQUE), bytearray(8))
+        self.torque_id = codec.frame_id(node, Command.SET_INPUT_TORQUE)
         self.torque_nm = 0.0
         self.turns = self.turns_s = 0.0
         self.estimated_s = -math.inf

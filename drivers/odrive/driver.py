@@ -12,7 +12,6 @@ import math
 import time
 from collections.abc import Callable
 
-import can
 import numpy as np
 
 from ...config.devices.odrive import OdriveSection
@@ -20,7 +19,8 @@ from ...rt_loop.compiler import Floats
 from ...rt_loop.device import Link
 from ...rt_loop.faults import Cause, DeviceError
 from ..budget import MAX_LOAD, check_load
-from ..can_port import CanPort, data_frame
+from ..can_frames import data_frame, remote_frame
+from ..can_port import CanPort
 from ..context import DriverContext
 from ..motors import WATCHDOG_S, MotorsDevice, watchdog_s
 from ..session import RECONNECT_AFTER_S, Steps
@@ -35,7 +35,6 @@ MIN_ESTIMATES_PER_TICK = 0.4
 POLL_PERIOD_S = 0.01
 REPEATS = 3
 """Commands are not acknowledged, so those that matter go several times."""
-MAX_FRAMES_PER_TICK = 64
 MAX_FRAME_AGE_S = 1.0
 LONGEST_CALIBRATION_S = 60.0
 _POLLS = (Command.GET_IQ, Command.GET_BUS_VOLTAGE_CURRENT, Command.GET_IQ, Command.GET_TEMPERATURE)
@@ -44,7 +43,7 @@ _POLLS = (Command.GET_IQ, Command.GET_BUS_VOLTAGE_CURRENT, Command.GET_IQ, Comma
 class OdriveDriver(MotorsDevice):
     def __init__(self, section: OdriveSection, context: DriverContext) -> None:
         super().__init__(section, context)
-        self._can_link, self._rate_hz = section.link, context.rig.loop.rate_hz
+        self._rate_hz = context.rig.loop.rate_hz
         self._cut_within_s = watchdog_s(context.rig) * WATCHDOG_MARGIN
         self._answer_within_s = HEARTBEAT_PERIOD_S + self.give_up_after_s + max(self.delays_s)
         self._frame_s = codec.FRAME_BITS / section.link.bitrate_bit_s
@@ -61,7 +60,7 @@ class OdriveDriver(MotorsDevice):
         self._by_node = {axis.node: axis for axis in self._axes}
         self._polls = itertools.cycle(list(itertools.product(_POLLS, self._axes)))
         self._poll_s = self._fed_s = self._drained_s = -math.inf
-        self._port: CanPort | None = None
+        self._port = CanPort(self.ports, section.link, context.clock.now)
         self._is_silent = self._watchdog_is_proved = self._is_homing = False
         self._no_torque = np.zeros(len(self._axes))
 
@@ -80,8 +79,8 @@ class OdriveDriver(MotorsDevice):
         self.zeroed, self.note = True, self._identity()
 
     def connect(self) -> Steps[None]:
-        self._port, self._drained_s = CanPort(self.ports, self._can_link), self.now_s
-        self.reconnect_after_s = RECONNECT_AFTER_S
+        self._port.open()
+        self._drained_s, self.reconnect_after_s = self.now_s, RECONNECT_AFTER_S
         for axis in self._axes:
             axis.forget_session()
         yield from self._feeding(self._meet_axes())
@@ -123,10 +122,13 @@ class OdriveDriver(MotorsDevice):
         if self.cut_is_due:
             self._cut()
         elif not self._is_silent:
-            is_powered = self.link == Link.POWERED
+            is_powered, frames = self.link == Link.POWERED, b""
             for axis, torque_nm in zip(self._axes, effort.tolist(), strict=True):
                 is_sound = is_powered and math.isfinite(torque_nm)
-                self._send_torque(axis, torque_nm / self.motor_per_joint[axis.joint] if is_sound else 0.0)
+                frames += _torque_frame(
+                    axis, torque_nm / self.motor_per_joint[axis.joint] if is_sound else 0.0
+                )
+            self._port.send(frames)
             self._fed_s = self.now_s
             if self.now_s >= self._poll_s:
                 self._poll()
@@ -137,25 +139,22 @@ class OdriveDriver(MotorsDevice):
                 effort[joint] = math.copysign(limit_nm, effort[joint])
 
     def listen(self) -> None:
-        assert self._port is not None
-        for _ in range(MAX_FRAMES_PER_TICK):
-            message = self._port.receive()
-            if message is None:
-                self._drained_s = self.now_s
-                break
-            node, command = codec.split_id(message.arbitration_id)
+        for can_id, data, stamp_s in map(self._port.frame, range(self._port.receive())):
+            node, command = codec.split_id(can_id)
             if axis := self._by_node.get(node):
-                self._take(axis, command, message)
+                self._take(axis, command, data, stamp_s)
+        if not self._port.has_backlog:
+            self._drained_s = self.now_s
         self.bad_frames += self._port.bad_frames
         self._port.bad_frames = 0
 
     def hang_up(self) -> None:
-        if self._port is not None:
+        if self._port.is_open:
             with contextlib.suppress(DeviceError):
                 for _ in range(REPEATS if self._is_answered() else 0):
                     self._cut()
             self._port.close()
-        self._port, self._watchdog_is_proved, self._is_homing = None, False, False
+        self._watchdog_is_proved = self._is_homing = False
         self._call_off_zeroing()
 
     def power_off(self) -> None:
@@ -313,13 +312,13 @@ class OdriveDriver(MotorsDevice):
                 )
         self._watchdog_is_proved = True
 
-    def _take(self, axis: Axis, command: int, message: can.Message) -> None:
-        data, joint = message.data, axis.joint
+    def _take(self, axis: Axis, command: int, data: bytes, stamp_s: float) -> None:
+        joint = axis.joint
         if len(data) != codec.FRAME_BYTES:
             self.bad_frames += 1
         elif command == Command.HEARTBEAT:
             axis.heartbeat = codec.decode_heartbeat(data, is_0_6=bool(axis.version))
-            axis.heartbeat_s = self._captured_s_of(axis, message)
+            axis.heartbeat_s = self._captured_s_of(axis, stamp_s)
         elif command == Command.GET_VERSION:
             axis.version = codec.decode_version(data)
         elif command == Command.GET_MOTOR_ERROR:
@@ -333,7 +332,7 @@ class OdriveDriver(MotorsDevice):
             if not math.isfinite(first + second):
                 self.bad_frames += 1
             elif command == Command.GET_ENCODER_ESTIMATES:
-                self._take_estimate(axis, first, second, self._captured_s_of(axis, message))
+                self._take_estimate(axis, first, second, self._captured_s_of(axis, stamp_s))
             elif command == Command.GET_BUS_VOLTAGE_CURRENT:
                 self.supply_v[joint] = first
             else:
@@ -351,9 +350,9 @@ class OdriveDriver(MotorsDevice):
             axis.awaits_zero = False
         self.publish(axis.joint, math.tau * turns, captured_s)
 
-    def _captured_s_of(self, axis: Axis, message: can.Message) -> float:
+    def _captured_s_of(self, axis: Axis, stamp_s: float) -> float:
         """Estimates come on the board's clock, anywhere in a tick; the link's timestamp says where."""
-        age_s = self.now_s - message.timestamp
+        age_s = self.now_s - stamp_s
         # A frame that waited through a stall really is old. Beyond that, the stamp is on another clock.
         oldest_s = MAX_FRAME_AGE_S + self.now_s - self._drained_s
         if not -MAX_FRAME_AGE_S <= age_s <= oldest_s:
@@ -373,25 +372,20 @@ class OdriveDriver(MotorsDevice):
     def _cut(self) -> None:
         self.cut_is_due = self._is_silent = False
         for axis in self._axes:
-            self._send_torque(axis, 0.0)
+            self._port.send(_torque_frame(axis, 0.0))
             self._request_state([axis], codec.IDLE)
 
     def _request_state(self, axes: list[Axis], state: int) -> None:
         for axis in axes:
             self._command(axis, Command.SET_AXIS_STATE, codec.encode_state(state))
 
-    def _send_torque(self, axis: Axis, torque_nm: float) -> None:
-        axis.note_torque(torque_nm)
-        axis.torque_frame.data[:] = codec.encode_torque(torque_nm)
-        self._send(axis.torque_frame)
-
     def _command(self, axis: Axis, command: Command, data: bytes) -> None:
-        self._send(data_frame(codec.frame_id(axis.node, command), data))
+        self._port.send(data_frame(codec.frame_id(axis.node, command), data))
 
     def _request(self, axis: Axis, command: Command) -> None:
-        can_id = codec.frame_id(axis.node, command)
-        self._send(can.Message(0.0, can_id, False, is_remote_frame=True, dlc=codec.FRAME_BYTES))
+        self._port.send(remote_frame(codec.frame_id(axis.node, command), codec.FRAME_BYTES))
 
-    def _send(self, message: can.Message) -> None:
-        assert self._port is not None
-        self._port.send(message)
+
+def _torque_frame(axis: Axis, torque_nm: float) -> bytes:
+    axis.note_torque(torque_nm)
+    return data_frame(axis.torque_id, codec.encode_torque(torque_nm))

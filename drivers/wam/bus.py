@@ -5,17 +5,17 @@ import math
 from collections.abc import Iterable
 from enum import IntEnum
 
-import can
 import numpy as np
 from numpy.typing import NDArray
 
 from ...config.devices.wam import WamSection
-from ..can_port import CanPort, data_frame
+from ...rt_loop.compiler import Boxed, Record, bind, kernel
+from ..can_frames import data_frame
+from ..can_port import MAX_FRAMES_PER_READ, CanPort
 from ..context import DriverContext
 from . import codec
-from .codec import BOARD, Common
+from .codec import BOARD, POSITION_LENGTHS, Common
 
-MAX_FRAMES_PER_READ = 64
 REPLY_SHARE_OF_TICK = 0.7
 OVERDUE_FOR_S = 0.05
 """How long a missing reply is still expected to turn up."""
@@ -23,6 +23,7 @@ LINGER_S = 2 * codec.frame_s(3)
 MAX_HELD_S = 0.012
 """Requests feed the heartbeat, so they are held back for under half of it."""
 _NODE_OF_REPLY = {codec.reply_id(node, codec.PROPERTY_REPLIES): node for node in range(1, BOARD + 1)}
+_FIRST_POSITION_ID, _POSITION_ID_STEP = codec.reply_id(1, codec.POSITION_REPLIES), codec.MAX_NODE + 1
 _MARKERS = (Common.VERS, Common.ROLE, Common.STAT)
 
 
@@ -34,39 +35,34 @@ class PuckBus:
     overtake the positions, tells which, and the next request waits for it.
     """
 
-    def __init__(self, section: WamSection, context: DriverContext, words: NDArray[np.int64]) -> None:
-        motors = len(words)
-        self._port = CanPort(context.ports, section.link)
-        self._now = context.clock.now
+    def __init__(self, section: WamSection, context: DriverContext, motors: int) -> None:
+        self.port = CanPort(context.ports, section.link, context.clock.now)
+        self._now, self._section = context.clock.now, section
         self._reply_wait_s = REPLY_SHARE_OF_TICK * context.rig.loop.period_s
+        self.words = np.zeros(motors, np.int64)
+        """The first three bytes of each motor's last position reply."""
+        self.all_motors = (1 << motors) - 1
+        self._sort_positions = bind(sort_positions, self.port.inbox, self.words)
+        self._markers = itertools.cycle(_MARKERS)
+        self.send = self.port.send
+
+    def open(self) -> None:
         self.values: dict[tuple[int, int], int] = {}
         """The newest unread property replies, by node and number."""
-        self._words, self.words = words.data, words
-        """The first three bytes of each motor's last position reply."""
-        self.requested_s = -math.inf
-        self.all_motors = (1 << motors) - 1
+        self.requested_s = self._overdue_until_s = -math.inf
         self.missing = 0
         """Motors that have not answered the last request."""
         self._doubtful = 0
-        self._overdue_until_s = -math.inf
-        self.is_prompt = min(section.link_delay_ms) == 0
+        self.is_prompt = min(self._section.link_delay_ms) == 0
         """False if a stated delay may lie in the link itself, with many requests under way at once."""
-        self._markers = itertools.cycle(_MARKERS)
         self._marker = next(self._markers)
         self._backlog = False
-        self._rejected = 0
-        self._motor_of_reply = {codec.reply_id(i + 1, codec.POSITION_REPLIES): i for i in range(motors)}
         self.address_motors([codec.ALL_MOTORS])
-        self.send = self._port.send
-        self.close = self._port.close
-
-    @property
-    def bad_frames(self) -> int:
-        return self._rejected + self._port.bad_frames
+        self.port.open()
 
     def address_motors(self, groups: Iterable[int]) -> None:
         """These groups hold every motor, once."""
-        self.position_requests = [data_frame(group, codec.encode_get(codec.Motor.P)) for group in groups]
+        self._request = b"".join(data_frame(group, codec.encode_get(codec.Motor.P)) for group in groups)
 
     def get(self, node: int, number: IntEnum) -> None:
         """Asks for a property; the answer will appear in `values`."""
@@ -78,21 +74,15 @@ class PuckBus:
     def drain(self) -> int:
         """Reads what has arrived. If that includes answers to the last request, returns all who gave one."""
         missing = self.missing
-        self._backlog = True
-        for _ in range(MAX_FRAMES_PER_READ):
-            message = self._port.receive()
-            if message is None:
-                self._backlog = False
-                break
-            self._sort(message)
+        self._receive(MAX_FRAMES_PER_READ, 0.0)
+        self._backlog = self.port.has_backlog
         return self._answered() if missing != self.missing else 0
 
     def await_value(self, node: int, number: int, timeout_s: float) -> int | None:
         """Blocks, so it is only for libbarrett."""
         deadline_s = self._now() + timeout_s
         while (node, number) not in self.values and (left_s := deadline_s - self._now()) > 0:
-            if message := self._port.receive(left_s):
-                self._sort(message)
+            self._receive(1, left_s)
         return self.values.pop((node, number), None)
 
     def may_request(self) -> bool:
@@ -105,24 +95,21 @@ class PuckBus:
 
     def request_positions(self) -> int:
         """Waits for the replies, for less than a tick. Returns the motors whose `words` are fresh."""
-        now, receive = self._now, self._port.receive
+        now = self._now
         self.requested_s = requested_s = now()
         if self.missing:
             self._overdue_until_s = requested_s + OVERDUE_FOR_S
         # An overdue reply could complete the set ahead of the fresh one that would expose it.
         linger_s = LINGER_S if requested_s < self._overdue_until_s else 0.0
         self.missing, self._doubtful = self.all_motors, 0
-        for request in self.position_requests:
-            self.send(request)
+        self.send(self._request)
         deadline_s = requested_s + self._reply_wait_s
-        for _ in range(MAX_FRAMES_PER_READ):
-            if self.missing:
-                message = receive(max(deadline_s - now(), 0.0))
-            else:
-                message = receive(linger_s) if linger_s else None
-            if message is not None:
-                self._sort(message)
-            elif not self.missing or now() >= deadline_s:
+        unread = MAX_FRAMES_PER_READ
+        while unread > 0 and (self.missing or linger_s):
+            count = self.missing.bit_count() or 1
+            self._receive(count, max(deadline_s - now(), 0.0) if self.missing else linger_s)
+            unread -= count
+            if not self.port.has_backlog and (not self.missing or now() >= deadline_s):
                 break
         if self.missing:
             self._marker = next(self._markers)
@@ -133,24 +120,45 @@ class PuckBus:
     def _answered(self) -> int:
         return self.all_motors & ~self.missing & ~self._doubtful
 
-    def _sort(self, message: can.Message) -> None:
-        data = message.data
-        motor = self._motor_of_reply.get(message.arbitration_id)
-        if motor is None:
+    def _receive(self, count: int, timeout_s: float) -> None:
+        port = self.port
+        if not (count := port.receive(count, timeout_s)):
+            return
+        self.missing, doubtful, rejected, others = self._sort_positions(count, self.missing)
+        self._doubtful |= doubtful
+        port.bad_frames += rejected
+        for index in range(others):
+            can_id, data, _ = port.frame(index)
             # Other ids are the board talking to the motors, or a hand or sensor on the same bus.
-            if node := _NODE_OF_REPLY.get(message.arbitration_id):
+            if node := _NODE_OF_REPLY.get(can_id):
                 if reply := codec.decode_reply(data):
                     self.values[node, reply[0]] = reply[1]
                 else:
-                    self._rejected += 1
-        elif len(data) not in codec.POSITION_LENGTHS:
-            self._rejected += 1
+                    port.bad_frames += 1
+
+
+@kernel
+def sort_positions(
+    inbox: Boxed, words: NDArray[np.int64], count: int, missing: int
+) -> tuple[int, int, int, int]:
+    """Takes the position replies, and moves the other frames to the front.
+
+    Returns masks of the motors still missing and of those in doubt, and counts of bad and of other frames.
+    """
+    doubtful = rejected = others = 0
+    for i in range(count):
+        frame: Record = inbox[i]
+        motor, rest = divmod(int(frame.can_id) - _FIRST_POSITION_ID, _POSITION_ID_STEP)
+        word = int(frame.data[0]) << 16 | int(frame.data[1]) << 8 | int(frame.data[2])
+        if rest or not 0 <= motor < len(words):
+            inbox[others] = frame
+            others += 1
+        elif frame.length not in POSITION_LENGTHS:
+            rejected += 1
+        elif missing >> motor & 1:
+            missing ^= 1 << motor
+            words[motor] = word
         else:
-            word, bit = data[0] << 16 | data[1] << 8 | data[2], 1 << motor
-            if self.missing & bit:
-                self.missing ^= bit
-                self._words[motor] = word
-            else:
-                self._rejected += 1
-                if word != self._words[motor]:
-                    self._doubtful |= bit
+            rejected += 1
+            doubtful |= (word != words[motor]) << motor
+    return missing, doubtful, rejected, others

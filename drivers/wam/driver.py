@@ -10,7 +10,7 @@ from ...config.errors import InputError, Refusal
 from ...rt_loop.compiler import Floats, bind
 from ...rt_loop.device import Link
 from ...rt_loop.faults import Cause, DeviceError
-from ..can_port import data_frame
+from ..can_frames import DATA_OFFSET, FRAME, data_frame
 from ..context import DriverContext
 from ..session import SessionDevice, Steps
 from . import codec, transmission
@@ -39,29 +39,28 @@ class WamDriver(SessionDevice):
         self.coupling = self.motor_from_joint = transmission.motor_from_joint(section.gear_ratios[:joints])
         self.axes = transmission.new_axes(context.rig.link_delays_s()[:joints])
         self.position_rad, self.captured_s = context.per_axis("position_rad"), context.per_axis("captured_s")
-        self._bus: PuckBus | None = None
+        self._bus = PuckBus(section, context, joints)
         self._supervisor: Supervisor | None = None
         self._stop: DeviceError | None = None
         self._homing = self._doubts_zero = False
-        self._earlier_bad_frames = 0
         self._identity = ""
         self._no_torque = np.zeros(joints)
-        payloads = [bytearray([codec.SET | codec.Motor.T]).ljust(8, b"\0") for _ in codec.TORQUE_GROUPS]
-        frames = math.ceil(joints / codec.MOTORS_PER_FRAME)
-        self._torque_frames = list(map(data_frame, codec.TORQUE_GROUPS[:frames], payloads))
-        lower, upper = (np.frombuffer(payload, np.uint8) for payload in payloads)
-        self._encode = bind(transmission.encode_torques, self.axes, lower, upper)
+        self._groups = codec.TORQUE_GROUPS[: math.ceil(joints / codec.MOTORS_PER_FRAME)]
+        no_torques = bytes([codec.SET | codec.Motor.T]).ljust(8, b"\0")
+        self._torque_frames = bytearray().join(data_frame(group, no_torques) for group in self._groups)
+        payloads = np.frombuffer(self._torque_frames, np.uint8).reshape(-1, FRAME.size)[:, DATA_OFFSET:]
+        self._encode = bind(transmission.encode_torques, self.axes, payloads)
         self.constrain = bind(transmission.constrain_torques, self.axes)
-        self._words = np.zeros(joints, np.int64)
         self._decode = bind(
-            transmission.decode_positions, self.axes, self._words, self.position_rad, self.captured_s
+            transmission.decode_positions, self.axes, self._bus.words, self.position_rad, self.captured_s
         )
         # Compiled now, so that zeroing does not have to.
-        transmission.signed_counts(self._words[0])
+        transmission.signed_counts(self._bus.words[0])
 
     def session(self) -> Steps[None]:
         self.note, self.zeroed, self._homing = "looking for the WAM", False, False
-        self._bus = bus = PuckBus(self.section, self.context, self._words)
+        bus = self._bus
+        bus.open()
         setup = Setup(self, bus, self.section, self.joints)
         board_version = yield from setup.find_board()
         # An arm left active by an earlier program is falling freely.
@@ -70,9 +69,10 @@ class WamDriver(SessionDevice):
         supervisor.idle()
         yield from setup.await_power()
         motors = yield from setup.find_motors()
-        if any(codec.ALL_MOTORS not in motor.groups for motor in motors):
-            bus.address_motors(frame.arbitration_id for frame in self._torque_frames)
-        self._adopt(motors, board_version, len(bus.position_requests))
+        is_one_group = all(codec.ALL_MOTORS in motor.groups for motor in motors)
+        groups = [codec.ALL_MOTORS] if is_one_group else self._groups
+        bus.address_motors(groups)
+        self._adopt(motors, board_version, len(groups))
         yield from self.attach(bus, motors)
         while True:
             yield from setup.set_limits()
@@ -102,8 +102,7 @@ class WamDriver(SessionDevice):
 
     def send_torques(self, bus: PuckBus, torque_nm: Floats) -> None:
         self._encode(torque_nm)
-        for frame in self._torque_frames:
-            bus.send(frame)
+        bus.send(self._torque_frames)
 
     def read(self, now_s: float) -> None:
         super().read(now_s)
@@ -114,7 +113,7 @@ class WamDriver(SessionDevice):
 
     def send(self, effort: Floats) -> None:
         bus, supervisor = self._bus, self._supervisor
-        if bus is not None and supervisor is not None:
+        if supervisor is not None:
             wants_power = self.wants_power and self.zeroed
             if supervisor.sends_torques(self.now_s, wants_power):
                 self.send_torques(bus, effort if supervisor.driving else self._no_torque)
@@ -139,15 +138,13 @@ class WamDriver(SessionDevice):
 
     def hang_up(self) -> None:
         bus, supervisor = self._bus, self._supervisor
-        self._bus = self._supervisor = self._stop = None
-        if bus is None:
-            return
+        self._supervisor = self._stop = None
         if supervisor is not None and self.link != Link.CONNECTING:
             with contextlib.suppress(DeviceError):
                 supervisor.idle()
                 self.send_torques(bus, self._no_torque)
-        self.bad_frames = self._earlier_bad_frames = self._earlier_bad_frames + bus.bad_frames
-        bus.close()
+        self.bad_frames = bus.port.bad_frames
+        bus.port.close()
 
     def _cycle(self, bus: PuckBus, supervisor: Supervisor) -> Steps[None]:
         """Runs until `home` is called."""
@@ -159,7 +156,7 @@ class WamDriver(SessionDevice):
             heard_s = self.heard_s
             self.sample(bus)
             silent_ticks = silent_ticks + 1 if self.heard_s == heard_s else 0
-            self.bad_frames = self._earlier_bad_frames + bus.bad_frames
+            self.bad_frames = bus.port.bad_frames
             if stop := supervisor.update(self.now_s, self.wants_power and self.zeroed):
                 if supervisor.mode == BoardMode.ESTOP:
                     self.zeroed = False

@@ -14,7 +14,7 @@ from ...config.devices.wam import WamSection
 from ...config.errors import InputError
 from ...rt_loop.compiler import Floats
 from ...rt_loop.faults import Cause, DeviceError
-from ..can_port import data_frame
+from ..can_frames import data_frame
 from ..context import DriverContext
 from ..session import Steps
 from . import codec

@@ -5,7 +5,7 @@ import math
 
 from ...config.devices.wam import WamSection
 from ...rt_loop.faults import Cause, DeviceError
-from ..can_port import data_frame
+from ..can_frames import data_frame
 from ..context import DriverContext
 from . import codec
 from .bus import PuckBus

@@ -141,11 +141,11 @@ def constrain_torques(axes: Boxed, torque_nm: Floats) -> None:
 
 
 @kernel
-def encode_torques(axes: Boxed, lower: NDArray[Any], upper: NDArray[Any], torque_nm: Floats) -> None:
-    """Fills bytes 1-7 of the two torque frames."""
-    for first, frame in ((0, lower), (SLOTS, upper)):
+def encode_torques(axes: Boxed, payloads: NDArray[Any], torque_nm: Floats) -> None:
+    """Fills bytes 1-7 of each torque frame."""
+    for frame in range(len(payloads)):
         bits = 0
-        for i in range(first, first + SLOTS):
+        for i in range(SLOTS * frame, SLOTS * (frame + 1)):
             bits <<= TORQUE_BITS
             if i < len(axes):
                 axis: Record = axes[i]
@@ -155,4 +155,4 @@ def encode_torques(axes: Boxed, lower: NDArray[Any], upper: NDArray[Any], torque
                     clamped = min(max(units, -axis.limit_units), axis.limit_units)
                     bits |= math.floor(clamped) & ((1 << TORQUE_BITS) - 1)
         for byte in range(TORQUE_BYTES):
-            frame[TORQUE_BYTES - byte] = (bits >> (8 * byte)) & 0xFF
+            payloads[frame, TORQUE_BYTES - byte] = (bits >> (8 * byte)) & 0xFF

@@ -1,5 +1,6 @@
 """`CanPort` on python-can's real clients, against the faults that their users report."""
 
+import contextlib
 import errno
 import os
 import select
@@ -10,13 +11,14 @@ import tty
 
 import can
 import pytest
-from can.interfaces.socketcan.socketcan import capture_message
+from can.interfaces.socketcan.socketcan import build_can_frame, capture_message
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gazed.config.base import CanLink
 from gazed.drivers import slcan as lawicel
-from gazed.drivers.can_port import MAX_FAILED_SENDS, MAX_SKIPPED_FRAMES, CanPort, data_frame
+from gazed.drivers.can_frames import data_frame, remote_frame
+from gazed.drivers.can_port import MAX_FAILED_SENDS, MAX_FRAMES_PER_READ, CanPort
 from gazed.drivers.ports import LinkDown, SystemPorts
 
 PATIENCE_S = 5.0
@@ -24,11 +26,17 @@ GOOD_LINE = b"t4233800001\r"
 REQUEST = data_frame(0x404, b"\x30")
 
 
+def opened(link, ports=None):
+    port = CanPort(ports or SystemPorts(), link, time.monotonic)
+    port.open()
+    return port
+
+
 def next_frame(port):
     deadline_s = time.monotonic() + PATIENCE_S
     while time.monotonic() < deadline_s:
-        if message := port.receive(0.01):
-            return message.arbitration_id, bytes(message.data)
+        if port.receive(1, 0.01):
+            return port.frame(0)[:2]
     raise AssertionError("no frame arrived")
 
 
@@ -44,7 +52,7 @@ def slcan():
     """A port on a pty, and the adapter's end of it."""
     ours, theirs = os.openpty()
     tty.setraw(theirs)
-    port = CanPort(SystemPorts(), CanLink(interface="slcan", channel=os.ttyname(theirs)))
+    port = opened(CanLink(interface="slcan", channel=os.ttyname(theirs)))
     with open(ours, "r+b", buffering=0) as adapter:
         yield port, adapter
     port.close()
@@ -86,10 +94,10 @@ def test_slcan_leans_on_nothing_private_in_python_can():
 
 def test_slcan_sends_what_python_cans_client_would(slcan):
     port, adapter = slcan
-    frames = [REQUEST, data_frame(0x02E, bytes.fromhex("000080BE00000000")), data_frame(0, b"")]
+    contents = [(0x404, b"\x30"), (0x02E, bytes.fromhex("000080BE00000000")), (0, b"")]
+    port.send(b"".join(data_frame(*each) for each in contents) + remote_frame(0x029, 8))
+    frames = [can.Message(0.0, can_id, False, data=data) for can_id, data in contents]
     frames.append(can.Message(arbitration_id=0x029, is_extended_id=False, is_remote_frame=True, dlc=8))
-    for frame in frames:
-        port.send(frame)
     ours = read_until(adapter.fileno(), b"r0298\r").rpartition(b"O\r")[2]
     with can.Bus(port._bus._port.name, "slcan", bitrate=10**6, sleep_after_open=0) as peer:
         for frame in frames:
@@ -107,7 +115,7 @@ def test_slcan_does_not_report_an_empty_queue_at_an_acknowledgement(slcan):
     port, adapter = slcan
     adapter.write(b"z\rz\r" + GOOD_LINE)
     time.sleep(0.2)
-    assert port.receive() is not None
+    assert port.receive() == 1
 
 
 def test_slcan_recovers_from_a_byte_that_is_not_text(slcan):
@@ -115,7 +123,7 @@ def test_slcan_recovers_from_a_byte_that_is_not_text(slcan):
     adapter.write(b"t4\xff3\r")
     deadline_s = time.monotonic() + PATIENCE_S
     while not port.bad_frames and time.monotonic() < deadline_s:
-        port.receive(0.01)
+        port.receive(1, 0.01)
     adapter.write(GOOD_LINE)
     assert port.bad_frames and next_frame(port) == (0x423, b"\x80\x00\x01")
 
@@ -160,7 +168,7 @@ def socketcand():
         port, deadline_s = None, time.monotonic() + PATIENCE_S
         while port is None:
             try:
-                port = CanPort(SystemPorts(), link)
+                port = opened(link)
             except LinkDown:  # A busy machine may greet too late.
                 assert time.monotonic() < deadline_s
         with connections[0] as server:
@@ -185,7 +193,7 @@ def test_socketcand_reports_a_server_that_has_gone(socketcand):
     with pytest.raises(LinkDown):
         for _ in range(1000):
             port.send(REQUEST)
-            port.receive(0.001)
+            port.receive(1, 0.001)
 
 
 @pytest.mark.timeout(8)
@@ -196,12 +204,77 @@ def test_a_socketcand_server_that_refuses_or_never_greets_does_not_hang_the_loop
         if listening:
             mute.listen()
         with pytest.raises(LinkDown, match="cannot open"):
-            CanPort(SystemPorts(), CanLink(interface="socketcand", port=mute.getsockname()[1]))
+            opened(CanLink(interface="socketcand", port=mute.getsockname()[1]))
 
 
 def test_a_missing_adapter_is_named(tmp_path):
     with pytest.raises(LinkDown, match="absent"):
-        CanPort(SystemPorts(), CanLink(interface="slcan", channel=str(tmp_path / "absent")))
+        opened(CanLink(interface="slcan", channel=str(tmp_path / "absent")))
+
+
+@contextlib.contextmanager
+def kernel_frames():
+    """A port that runs SocketCAN's code, and the far end of its socket."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
+        listener.bind("")
+        listener.listen()
+        link = CanLink(interface="unix", channel=listener.getsockname()[1:].decode())
+        with contextlib.closing(opened(link)) as port, listener.accept()[0] as far:
+            yield port, far
+
+
+CONTENTS = st.lists(st.tuples(st.integers(0, 0x7FF), st.binary(max_size=8)), min_size=1, max_size=20)
+
+
+@given(CONTENTS)
+def test_socketcan_sends_the_bytes_that_python_can_would(contents):
+    expected = [can.Message(0.0, can_id, False, data=data) for can_id, data in contents]
+    expected.append(can.Message(0.0, 0x029, False, is_remote_frame=True, dlc=8))
+    with kernel_frames() as (port, far):
+        port.send(b"".join(data_frame(*each) for each in contents) + remote_frame(0x029, 8))
+        # python-can also fills byte 7, `len8_dlc`, which the kernel heeds only from 9 up.
+        assert [far.recv(100) for _ in expected] == [
+            f[:7] + b"\0" + f[8:] for f in map(build_can_frame, expected)
+        ]
+
+
+@given(CONTENTS, st.sampled_from(["is_extended_id", "is_remote_frame", "is_error_frame"]))
+def test_socketcan_reads_python_cans_frames_with_the_kernels_stamps_and_skips_other_kinds(contents, kind):
+    with kernel_frames() as (port, far):
+        before_s = time.time()
+        for can_id, data in contents:
+            far.send(
+                build_can_frame(can.Message(arbitration_id=0x21, **{"is_extended_id": False, kind: True}))
+            )
+            far.send(build_can_frame(can.Message(0.0, can_id, False, data=data)))
+        after_s = time.time()
+        frames = list(map(port.frame, range(port.receive())))
+    assert [frame[:2] for frame in frames] == contents and port.bad_frames == len(contents)
+    assert all(before_s - 1e-6 <= stamp_s <= after_s + 1e-6 for *_, stamp_s in frames)
+
+
+def test_socketcan_gathers_frames_that_trickle_in_and_gives_up_on_those_that_never_come():
+    with kernel_frames() as (port, far):
+        senders = [threading.Timer(0.02 * k, far.send, [data_frame(k, b"")]) for k in (1, 2, 3)]
+        for sender in senders:
+            sender.start()
+        assert port.receive(3, PATIENCE_S) == 3 and sorted(port.inbox["can_id"][:3]) == [1, 2, 3]
+        far.send(REQUEST)
+        assert port.receive(2, 0.01) == 1 and not port.has_backlog
+
+
+def test_socketcan_reports_bus_off_a_full_queue_and_a_link_that_has_gone():
+    with kernel_frames() as (port, far):
+        far.send(build_can_frame(can.Message(0.0, 0x40, False, is_error_frame=True)))
+        with pytest.raises(LinkDown, match="bus-off"):
+            port.receive()
+        with pytest.raises(LinkDown, match="takes no frames"):
+            for _ in range(100_000):
+                port.send(2 * REQUEST)
+        far.close()
+        for _ in range(2):
+            with pytest.raises(LinkDown, match="Check that it is up"):
+                port.receive(1, PATIENCE_S)
 
 
 class ScriptedBus:
@@ -225,7 +298,7 @@ class ScriptedBus:
 
 def test_a_full_queue_drops_frames_unretried_and_a_lasting_one_names_both_causes():
     bus = ScriptedBus()
-    port = CanPort(bus, CanLink())
+    port = opened(CanLink(), bus)
     for bus.is_full in [True] * (MAX_FAILED_SENDS - 1) + [False] + [True] * (MAX_FAILED_SENDS - 1):
         port.send(REQUEST)
     assert bus.attempts == port.bad_frames + 1 == 2 * MAX_FAILED_SENDS - 1
@@ -241,11 +314,11 @@ def test_an_interface_that_goes_down_is_a_lost_link_and_not_a_damaged_frame():
     bus = ScriptedBus()
     bus.incoming = lambda: capture_message(Down())
     with pytest.raises(LinkDown, match="Network is down"):
-        CanPort(bus, CanLink()).receive()
+        opened(CanLink(), bus).receive()
 
 
 def test_a_flood_of_bus_errors_is_read_in_bounded_portions():
     bus = ScriptedBus()
     bus.incoming = lambda: can.Message(arbitration_id=0x80, is_error_frame=True, is_extended_id=False)
-    port = CanPort(bus, CanLink())
-    assert port.receive() is None and port.bad_frames == MAX_SKIPPED_FRAMES
+    port = opened(CanLink(), bus)
+    assert not port.receive() and port.bad_frames == MAX_FRAMES_PER_READ

@@ -88,7 +88,8 @@ def frames(*texts):
 @target(frames("0423800010", "0546 88000200", "0546 AB0049926F0E", "0426 95003000"))
 def wam(data):
     context = can_context("wam", data)
-    bus = PuckBus(context.rig.devices.joints, context, np.zeros(7, np.int64))
+    bus = PuckBus(context.rig.devices.joints, context, 7)
+    bus.open()
     supervisor = Supervisor(bus, context.rig.devices.joints, context, 197)
     bus.missing = bus.all_motors
     bus.drain()
@@ -105,7 +106,8 @@ def wam(data):
 def odrive(data):
     context = can_context("pantilt", data)
     driver = OdriveDriver(context.rig.devices.joints, context)
-    driver._port, driver.now_s, driver.link = CanPort(context.ports, driver._can_link), 1.0, Link.POWERED
+    driver._port.open()
+    driver.now_s, driver.link = 1.0, Link.POWERED
     with contextlib.suppress(DeviceError):
         driver.listen()
     assert is_finite(context.ticks)
@@ -167,10 +169,11 @@ def slcan(data):
     can.BusABC.__init__(bus, "fuzz")
     bus._port, bus._received, bus._is_shutdown = idle, bytearray(data), True
     try:
-        port = CanPort(SimpleNamespace(open_can=lambda link: bus), preset("wam").devices.joints.link)
-        while message := port.receive():
-            assert 0 <= message.arbitration_id <= 0x7FF
-            assert len(message.data) <= 8
+        port = CanPort(SimpleNamespace(open_can=lambda link: bus), preset("wam").devices.joints.link, float)
+        port.open()
+        while count := port.receive():
+            assert (port.inbox["can_id"][:count] <= 0x7FF).all()
+            assert (port.inbox["length"][:count] <= 8).all()
     finally:
         os.close(idle)
         os.close(writer)

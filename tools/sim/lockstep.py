@@ -1,5 +1,6 @@
 """A virtual clock and in-process links: deterministic, and as fast as the plant can be stepped."""
 
+import sys
 from typing import Any
 
 import can
@@ -7,6 +8,7 @@ import can
 from ...config.base import CanLink, SerialLink
 from ...config.rig import Rig
 from ...drivers.camera.sighting import SightingFeed, SocketFeed
+from ...drivers.can_frames import ERROR, FRAME, ID_MASK, REMOTE, STAMPED
 from ...drivers.ports import LinkDown
 from .world import CanFrame, Emulator, World
 
@@ -64,6 +66,15 @@ class _Wire:
         lockstep.sleep_until(outbox[0][0])
         return True
 
+    def take(self, count: int, timeout_s: float) -> list[tuple[float, Any]]:
+        """Lets time pass until that many packets have arrived, and takes those that did."""
+        deadline_s, outbox, arrived = self._lockstep.now() + timeout_s, self.emulator.outbox, []
+        while len(arrived) < count and self.wait(max(deadline_s - self._lockstep.now(), 0.0)):
+            while len(arrived) < count and outbox and outbox[0][0] <= deadline_s:
+                arrived.append(outbox.popleft())
+            self._lockstep.sleep_until(arrived[-1][0])
+        return arrived
+
     def _check_plugged(self) -> None:
         if self._role in self._lockstep.unplugged:
             raise LinkDown(f"the {self._role} link is unplugged. Check its cable.")
@@ -83,16 +94,26 @@ class _Bus(can.BusABC):
         arrived_s, frame = self._wire.emulator.outbox.popleft()
         return can.Message(arrived_s, frame.can_id, False, frame.is_remote, frame.is_error, data=frame.data)
 
+    def send_frames(self, frames: bytes | bytearray) -> int:
+        for can_id, length, data in FRAME.iter_unpack(frames):
+            is_remote = can_id >= REMOTE
+            self._wire.send(CanFrame(can_id & ID_MASK, b"" if is_remote else data[:length], is_remote))
+        return len(frames) // FRAME.size
+
+    def receive_frames(self, inbox: memoryview, count: int, timeout_s: float) -> int:
+        arrived = self._wire.take(count, timeout_s)
+        for index, (arrived_s, (can_id, data, is_remote, is_error)) in enumerate(arrived):
+            can_id |= REMOTE * is_remote | ERROR * is_error
+            STAMPED.pack_into(inbox, index * STAMPED.size, can_id, len(data), data, arrived_s)
+        return len(arrived)
+
 
 class _SerialPort:
     def __init__(self, wire: _Wire) -> None:
         self._wire = wire
 
     def read(self) -> bytes:
-        data = b""
-        while self._wire.wait(0.0):
-            data += self._wire.emulator.outbox.popleft()[1]
-        return data
+        return b"".join([data for _, data in self._wire.take(sys.maxsize, 0.0)])
 
     def write(self, data: bytes) -> None:
         self._wire.send(bytes(data))

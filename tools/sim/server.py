@@ -1,9 +1,10 @@
-"""Serves a world's emulators in real time: CAN over socketcand or SocketCAN, serial over ptys."""
+"""Serves a world's emulators in real time: CAN over sockets of three kinds, and serial over ptys."""
 
 import contextlib
 import os
 import select
 import socket
+import struct
 import termios
 import time
 import tty
@@ -53,7 +54,7 @@ def open_endpoint(link: CanLink | SerialLink, emulator: Emulator[Any]) -> Endpoi
         return PtyEndpoint(link, emulator)
     if link.interface == "socketcan" and link.is_virtual:
         return SocketCanEndpoint(link, emulator)
-    return SocketcandEndpoint(link, emulator)
+    return (UnixEndpoint if link.interface == "unix" else SocketcandEndpoint)(link, emulator)
 
 
 class PtyEndpoint(Endpoint):
@@ -162,6 +163,51 @@ class SocketcandEndpoint(Endpoint):
         self._clients.pop(descriptor).close()
         del self._pending[descriptor]
         self._listening_from_s.pop(descriptor, None)
+
+
+class UnixEndpoint(Endpoint):
+    """Carries the kernel's `struct can_frame`, one to a packet, as a CAN socket does."""
+
+    LAYOUT = struct.Struct("=IB3x8s")
+
+    def __init__(self, link: CanLink, emulator: Emulator[CanFrame]) -> None:
+        super().__init__(emulator)
+        self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK)
+        self._listener.bind("")  # Linux picks a free abstract name.
+        self._listener.listen()
+        self._clients: dict[int, socket.socket] = {}
+        self.link = link.model_copy(update={"channel": self._listener.getsockname()[1:].decode()})
+
+    def descriptors(self) -> list[int]:
+        return [self._listener.fileno(), *self._clients]
+
+    def take(self, descriptor: int, now_s: float) -> None:
+        try:
+            if descriptor not in self._clients:
+                client, _ = self._listener.accept()
+                client.setblocking(False)
+                self._clients[client.fileno()] = client
+                return
+            while True:
+                can_id, length, data = self.LAYOUT.unpack(self._clients[descriptor].recv(self.LAYOUT.size))
+                is_remote = bool(can_id & socket.CAN_RTR_FLAG)
+                frame = CanFrame(can_id & socket.CAN_SFF_MASK, b"" if is_remote else data[:length], is_remote)
+                self.emulator.receive(frame, now_s)
+        except BlockingIOError:
+            pass
+        except (OSError, struct.error):
+            if client := self._clients.pop(descriptor, None):
+                client.close()
+
+    def give(self, packets: list[tuple[float, CanFrame]]) -> None:
+        for client in self._clients.values():
+            with contextlib.suppress(OSError):
+                for _, (can_id, data, _, is_error) in packets:
+                    client.send(self.LAYOUT.pack(can_id | socket.CAN_ERR_FLAG * is_error, len(data), data))
+
+    def close(self) -> None:
+        for each in (self._listener, *self._clients.values()):
+            each.close()
 
 
 class SocketCanEndpoint(Endpoint):

@@ -25,8 +25,8 @@ def axes_for(arm, limits=(8191,) * 7, coupling=J):
 
 
 def torque_frames(axes, torque_nm):
-    frames = [np.array([0xAA] + [0] * 7, np.uint8) for _ in range(2)]
-    transmission.encode_torques(axes, *frames, np.array(torque_nm, float))
+    frames = np.array([[0xAA] + [0] * 7] * 2, np.uint8)
+    transmission.encode_torques(axes, frames, np.array(torque_nm, float))
     return [data.tobytes() for data in frames]
 
 

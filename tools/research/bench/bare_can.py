@@ -8,10 +8,11 @@ import sys
 import time
 import tomllib
 
+import can
+
 from ....config.base import CanLink
 from ....config.load import validate
 from ....config.rig import Rig
-from ....drivers.can_port import data_frame
 from ....drivers.ports import SystemPorts
 from ....drivers.wam import codec
 from ....drivers.wam.supervisor import DRIVEN_POLL_S, HEALTH_POLL_S
@@ -20,6 +21,10 @@ from ....rt_loop.realtime import enter_realtime
 from .daemon_run import MEASURED_S
 
 _REPLY_WITHIN_S = 1.0
+
+
+def data_frame(can_id: int, data: bytes) -> can.Message:
+    return can.Message(arbitration_id=can_id, data=data, is_extended_id=False)
 
 
 def exchange_frames(rig: Rig, seconds: int) -> float:

@@ -12,12 +12,13 @@ from .figure import Figure
 
 # Suffix of the figure's name: the delay in ms. The predictor's work grows with it.
 DELAYS_MS = {"": 0, "-100ms": 100}
+KERNEL_FRAMES = "devices.joints.link.interface=unix"
 
 
 def measure() -> Iterator[Figure]:
     peer_us = _bare_exchange_us()
     for suffix, delay_ms in DELAYS_MS.items():
-        run = run_daemon("wam", ["mechanism.carrier=sway", f"loop.inject_delay_ms={delay_ms}"])
+        run = run_daemon("wam", [KERNEL_FRAMES, "mechanism.carrier=sway", f"loop.inject_delay_ms={delay_ms}"])
         latency_us = run.status["read_to_write_us"]
         jitter_us = latency_us["p99"] - latency_us["p50"]
         note = f"read to write {latency_us['p50']:.0f} us, jitter {jitter_us:.0f} us{run.caveat}"
@@ -27,7 +28,7 @@ def measure() -> Iterator[Figure]:
 
 def _bare_exchange_us() -> float:
     # In a process of its own, because it takes real-time priority as the loop does.
-    with simulated(patient(load_rig("wam"))) as simulator:
+    with simulated(patient(load_rig("wam", [KERNEL_FRAMES]))) as simulator:
         command = [sys.executable, "-Pm", f"{__package__}.bare_can"]
         done = subprocess.run(command, input=to_toml(simulator.rig), capture_output=True, text=True)
     if done.returncode:
