@@ -9,5 +9,7 @@ BUILT_IN = {
     "fel": "fel:Fel",
     "fel-momentum": "fel:MomentumFel",
 }
+BUILT_IN_FOR_SPEEDS = {"predictive": "speed.predictive:Predictive", "pid": "law:Pid", "pd": "law:Pd"}
+"""What those names stand for on a head whose joints take speeds."""
 GAZE_LAWS = LawRegistry("gaze", "gaze.law", BUILT_IN)
 register_gaze_law = GAZE_LAWS.register

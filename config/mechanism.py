@@ -17,6 +17,7 @@ MAX_REST_BEYOND_RAD = 0.25
 """A mechanism rests on its stops, which lie a little beyond its limits."""
 PARALLEL_RAD = 0.05
 """Two axes nearer to parallel than this do the work of one."""
+SERVO_LAG_MS = 30.0
 RECORDED = "recorded"
 """The validation context of a rig that has already run, which is read whether or not it makes sense."""
 
@@ -93,6 +94,8 @@ class Mechanism(Section):
     """Each joint's dry friction, for the simulator. Unset, that of a typical drive."""
     backlash_rad: list[Annotated[float, Field(ge=0, le=0.2)]] | None = None
     """Each joint's whole free play, likewise."""
+    servo_lag_ms: list[Annotated[float, Field(ge=5, le=300)]] | None = None
+    """How long a joint that takes speeds needs to reach 63% of a step. Unset, 30."""
     servo_kp_nm_rad: list[Positive]
     """Stiffness when holding, unfolding and parking. It is lowered to suit a link delay."""
     servo_kd_nm_s_rad: list[Positive]
@@ -129,6 +132,10 @@ class Mechanism(Section):
     @property
     def zeros_rad(self) -> list[float]:
         return [math.radians(theta) for theta in self.dh_theta_deg or [0.0] * self.joints]
+
+    @property
+    def servo_lags_s(self) -> list[float]:
+        return [ms / 1e3 for ms in self.servo_lag_ms or [SERVO_LAG_MS] * self.joints]
 
     @property
     def camera_mount_rpy_deg(self) -> list[float]:

@@ -39,10 +39,10 @@ class LawRegistry:
         hint = "".join(f". Did you mean {near}?" for near in difflib.get_close_matches(name, names, n=1))
         raise ValueError(f"must be one of {', '.join(names)}, not {name!r}{hint}")
 
-    def load(self, name: str) -> Maker:
-        """No package can take the name of a built-in law."""
-        if name in self._built_in:
-            return pkgutil.resolve_name(f"gazed.rt_loop.laws.{self._kind}.{self._built_in[name]}")
+    def load(self, name: str, built_in: Mapping[str, str] | None = None) -> Maker:
+        """No package can take the name of a built-in law. `built_in` gives those names other code."""
+        if place := (built_in or self._built_in).get(name):
+            return pkgutil.resolve_name(f"gazed.rt_loop.laws.{self._kind}.{place}")
         if name in self._registered:
             return self._registered[name]
         if not (entry_point := self._installed().get(name)):

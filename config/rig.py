@@ -12,26 +12,30 @@ from .devices.camera import CameraSection
 from .devices.client_imu import ClientImuSection
 from .devices.dynamixel import DynamixelSection
 from .devices.odrive import OdriveSection
-from .devices.plugin import ImuPluginSection, PluginSection
+from .devices.plugin import ImuPluginSection, JointsPluginSection, PluginSection
 from .devices.roboclaw import RoboclawSection
 from .devices.vn100 import Vn100Section
 from .devices.wam import WamSection
 from .dock import Dock
 from .drive import Drive
 from .gaze import Gaze
+from .gaze_laws import BUILT_IN, BUILT_IN_FOR_SPEEDS
 from .lens import Lens
 from .loop import LoopSection
 from .mechanism import Mechanism
 from .recording import Recording
 
 ByDriver = Field(discriminator="driver")
+JointsSection = WamSection | OdriveSection | DynamixelSection | JointsPluginSection
 WHEELS = 2
+COMMANDED_SPEED_SHARE = 0.75
+"""Of a joint's speed limit. The rest is room for its servo to overshoot."""
 
 
 class Devices(Section):
     """Each key is a role, and `driver` says what fills it."""
 
-    joints: Annotated[WamSection | OdriveSection | DynamixelSection | PluginSection, ByDriver] | None = None
+    joints: Annotated[JointsSection, ByDriver] | None = None
     wheels: Annotated[RoboclawSection | PluginSection, ByDriver] | None = None
     imu: Annotated[Vn100Section | ClientImuSection | ImuPluginSection, ByDriver] | None = None
     camera: CameraSection | None = None
@@ -83,6 +87,31 @@ class Rig(Section):
     def axes(self) -> int:
         return self.wheel_axes.stop
 
+    @property
+    def takes_speeds(self) -> bool:
+        """The joints close their own speed loops, so their command and effort are in rad/s."""
+        return getattr(self.devices.joints, "command", None) == "speed"
+
+    @property
+    def joint_effort_unit(self) -> str:
+        return "rad/s" if self.takes_speeds else "N·m"
+
+    @property
+    def joint_effort_limits(self) -> list[float]:
+        assert self.mechanism
+        if self.takes_speeds:
+            return [COMMANDED_SPEED_SHARE * rad_s for rad_s in self.mechanism.speed_limit_rad_s]
+        return self.mechanism.torque_limit_nm
+
+    @property
+    def joint_effort_rate_limits(self) -> list[float]:
+        """A speed changes no faster than the torque limit could change it."""
+        assert self.mechanism
+        if self.takes_speeds:
+            pairs = zip(self.mechanism.torque_limit_nm, self.mechanism.inertia_kg_m2, strict=True)
+            return [nm / kg_m2 for nm, kg_m2 in pairs]
+        return self.mechanism.torque_rate_limit_nm_s
+
     def axes_of(self, role: str) -> slice:
         return {"joints": self.joint_axes, "wheels": self.wheel_axes}.get(role, slice(0, 0))
 
@@ -118,4 +147,18 @@ class Rig(Section):
         real = [role for role, link in self.devices.links().items() if not link.is_virtual]
         if self.simulated and real:
             raise ValueError(f"simulated is true, but devices.{real[0]}.link is a real one; remove simulated")
+        return self
+
+    @model_validator(mode="after")
+    def _suits_its_command(self) -> Self:
+        if self.takes_speeds and self.mechanism:
+            if self.mechanism.carrier == "float":
+                raise ValueError(
+                    "joints that take speeds cannot float; set mechanism.carrier to hold or sway"
+                )
+            if self.gaze.law in BUILT_IN.keys() - BUILT_IN_FOR_SPEEDS.keys():
+                raise ValueError(
+                    f"gaze.law {self.gaze.law} commands torques, and these joints take speeds; "
+                    f"choose from {', '.join(BUILT_IN_FOR_SPEEDS)}"
+                )
         return self

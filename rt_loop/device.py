@@ -35,6 +35,8 @@ class Device(ABC):
     note = "connecting"
     """For the operator: what the device is, or what it is waiting for."""
     bad_frames = 0
+    reports_load = False
+    """It fills `load_nm` for joints that take speeds. Otherwise that is inferred from their motion."""
     coupling: Floats | None = None
     """J in motor angles = J · joint angles, where one motor turns several joints."""
 

@@ -4,8 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ..base import MAX_AXES, DeviceSection
+from ..base import MAX_AXES, AnyCase, DeviceSection
 
+Command = Annotated[Literal["torque", "speed"], AnyCase]
 PerMotor = Field(min_length=1, max_length=MAX_AXES)
 TorqueConstants = Annotated[list[Annotated[float, Field(ge=1e-4, le=100)]], PerMotor]
 

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from ..base import CanLink, DeviceSection, Section, SerialLink
 from .imu import ImuSection
+from .motors import Command
 
 ENTRY_POINT_GROUP = "gazed.drivers"
 IDEAL = "gazed-ideal"
@@ -20,6 +21,11 @@ class PluginSection(DeviceSection):
     """The port or bus that the driver opens, if it uses one."""
     options: dict[str, Any] = {}
     """Checked against the driver's own `Options` model before any device opens."""
+
+
+class JointsPluginSection(PluginSection):
+    command: Command = "torque"
+    """What the driver's `write` takes: N·m, or rad/s."""
 
 
 class ImuPluginSection(PluginSection, ImuSection):

@@ -1,6 +1,7 @@
 """What the head's controller needs of a gaze law, and the two laws that are plain feedback alone."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from ....config.gaze import Gaze
@@ -25,10 +26,15 @@ class Situation:
 
 
 class GazeLaw(ABC):
-    """On every tick, plain feedback first writes its torque into the head's `torque_nm`."""
+    """On every tick, plain feedback first writes its command into the head's `torque_nm`.
+
+    On a head whose joints take speeds, that field is in rad/s.
+    """
 
     integral = Integral.SHADOWS
     """How that feedback's holding torque moves. A law that replaces the torque lets it shadow its own."""
+    commands: Collection[str] = ("torque",)
+    """What it can ask of the joints: `torque`, `speed` or both."""
     predicts = False
     """It looks across the delay, so a slew need not slow down for that."""
     is_watched = True
@@ -67,6 +73,7 @@ class GazeLaw(ABC):
 
 class Pd(GazeLaw):
     integral, is_watched = Integral.FIXED, False
+    commands = ("torque", "speed")
 
     def control(self) -> None:
         pass

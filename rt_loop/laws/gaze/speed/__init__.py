@@ -1,0 +1,1 @@
+"""Gaze laws for joints that close their own speed loops."""
