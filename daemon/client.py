@@ -162,18 +162,20 @@ class Client:
         """The wheels brake after 0.5 s or `lasts_s`, unless another goal arrives."""
         return self.pursue("drive", speed_m_s=float(speed_m_s), turn_rad_s=float(turn_rad_s), lasts_s=lasts_s)
 
-    def follow(self, waypoints: Sequence[Sequence[float]]) -> Status:
+    def follow(self, waypoints: Sequence[Sequence[float]], lasts_s: float | None = None) -> Status:
         """Each waypoint is x and y, or each is time from now, x, y and heading; in the odometry frame."""
-        return self.pursue("follow", waypoints=[_floats(waypoint) for waypoint in waypoints])
+        return self.pursue("follow", waypoints=[_floats(waypoint) for waypoint in waypoints], lasts_s=lasts_s)
 
-    def dock(self, teach: bool = False) -> Status:
-        return self.pursue("dock", teach=teach)
+    def dock(self, teach: bool = False, lasts_s: float | None = None) -> Status:
+        return self.pursue("dock", teach=teach, lasts_s=lasts_s)
+
+    def renew(self, answer: Status, lasts_s: float) -> Status:
+        """Takes what `follow` or `dock` returned. Given `lasts_s`, those brake unless renewed in time."""
+        return self._ask("renew", goal=_goal_of(answer)["id"], lasts_s=float(lasts_s))
 
     def wait(self, answer: Status, timeout_s: float = math.inf) -> GoalReport:
         """Takes what a goal's method returned. Returns that goal once it has ended, or at the timeout."""
-        if "goal" not in answer:
-            raise InputError("Pass the status that a goal's method returned, such as `look` or `dock`.")
-        goal, deadline_s = answer["goal"], time.monotonic() + timeout_s
+        goal, deadline_s = _goal_of(answer), time.monotonic() + timeout_s
         while goal["result"] == "active" and time.monotonic() < deadline_s:
             time.sleep(_RESULT_POLL_S)
             goal = goal_in(self.status(), goal)
@@ -249,6 +251,12 @@ def goal_in(status: Status, goal: GoalReport) -> GoalReport:
     """How an earlier goal stands in `status`."""
     forgotten: GoalReport = {**goal, "result": "cancelled", "message": "Later goals took over."}
     return next((each for each in status["goals"] if each["id"] == goal["id"]), forgotten)
+
+
+def _goal_of(answer: Status) -> GoalReport:
+    if "goal" not in answer:
+        raise InputError("Pass the status that a goal's method returned, such as `look` or `dock`.")
+    return answer["goal"]
 
 
 def _floats(values: Sequence[float]) -> list[float]:

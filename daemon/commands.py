@@ -14,7 +14,7 @@ import structlog
 from ..config.errors import InputError, Refusal
 from ..config.load import change, is_live, parse_setting, to_document
 from ..config.rig import Rig
-from ..rt_loop.goals import Dock, Locate, Track
+from ..rt_loop.goals import ACTIVE, Dock, Drive, Goal, Locate, Result, Track
 from ..rt_loop.tick import Part
 from . import protocol
 from .camera_link import ask_camera
@@ -24,7 +24,7 @@ from .marker import MarkerWriter
 from .messages import with_values
 from .monitor import Monitor
 from .protocol import Document
-from .requests import Estop, Expiring, Imu, Pursue, Request, Set
+from .requests import Estop, Expiring, Imu, Leased, Pursue, Renew, Request, Set
 from .results import Pursuit
 from .storage import Storage
 
@@ -34,6 +34,10 @@ _SETTING_INTERVAL_S = 0.005
 
 # Sections that mean nothing without another.
 _NEEDS = {"gaze": "mechanism", "drive": "chassis", "dock": "chassis"}
+
+# It is over at once, so the wheels brake as they do after any other `drive`.
+_BRAKE = Drive(0.0, 0.0, 1e-6)
+_LAPSED = Result("cancelled", "Its sender did not renew it in time, so the wheels braked.")
 
 _log = structlog.get_logger()
 
@@ -53,6 +57,8 @@ class Commands:
         self._camera_tracks = False
         self._one_setting = asyncio.Lock()
         self._obeyed: list[asyncio.Future[Document]] = []
+        self._leased: Pursuit | None = None
+        self._leased_until_s = 0.0
 
     async def carry_out(self, request: Request) -> Document:
         """Returns the status from after the loop has acted."""
@@ -67,6 +73,8 @@ class Commands:
             case Pursue():
                 pursuit = await self._pursue(request, command)
                 return self.monitor.status() | {"goal": pursuit.describe()}
+            case Renew():
+                self._renew(request)
             case Set():
                 await self._set(request)
             case _ if request.command == "arm":
@@ -85,6 +93,19 @@ class Commands:
             if not answered.done():
                 answered.set_result({})
         self._obeyed.clear()
+
+    def brake_if_lapsed(self, now_s: float) -> None:
+        """The loop needs no lease of its own, since it holds by itself if the daemon falls silent."""
+        if not (self._leased and self._leased.result == ACTIVE and now_s > self._leased_until_s):
+            return
+        self._leased.result = _LAPSED
+        _log.warning("goal ended", note=_LAPSED.message)
+
+        def on_reply(reply: Document) -> None:
+            if "error" not in reply:
+                self._add_goal(_BRAKE)
+
+        self.loop.ask({"command": "drive", **asdict(_BRAKE)}, on_reply)
 
     async def arm(self, when_ready: bool = False) -> None:
         """Only once the marker is on the disk, and only if no other change of state came meanwhile."""
@@ -116,8 +137,9 @@ class Commands:
         goal, pursuits = request.to_goal(), list[Pursuit]()
 
         def on_accepted() -> None:
-            self.storage.recorder.add_goal(goal)
-            pursuits.append(self.monitor.results.add(goal))
+            pursuits.append(self._add_goal(goal))
+            if isinstance(request, Leased) and request.lasts_s:
+                self._leased, self._leased_until_s = pursuits[0], time.monotonic() + request.lasts_s
             if goal == Dock(teach=True):
                 self.storage.save_weights_soon()
 
@@ -129,6 +151,15 @@ class Commands:
             with contextlib.suppress(Refusal):
                 await self._tell_camera(None)
         return pursuits[0]
+
+    def _add_goal(self, goal: Goal) -> Pursuit:
+        self.storage.recorder.add_goal(goal)
+        return self.monitor.results.add(goal)
+
+    def _renew(self, request: Renew) -> None:
+        if not (self._leased and self._leased.id == request.goal and self._leased.result == ACTIVE):
+            raise Refusal(f"Goal {request.goal} has ended, or is no `follow` or `dock` with `lasts_s`.")
+        self._leased_until_s = time.monotonic() + request.lasts_s
 
     async def _tell_camera(self, goal: Track | None) -> None:
         camera = self.monitor.status()["camera"]

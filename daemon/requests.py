@@ -10,7 +10,7 @@ from pydantic import Field, TypeAdapter, ValidationError, create_model
 
 from ..config.base import Section
 from ..config.errors import InputError
-from ..rt_loop.goals import GOALS, Goal, Look, Quaternion
+from ..rt_loop.goals import GOALS, Dock, Follow, Goal, Lifetime, Look, Quaternion
 from . import protocol
 from .protocol import Document
 
@@ -92,6 +92,21 @@ class Pursue(Expiring):
         return kind(**{field.name: getattr(self, field.name) for field in dataclasses.fields(kind)})
 
 
+class Leased(Pursue):
+    """A goal that runs to its end. With `lasts_s`, the daemon ends it sooner unless it is renewed."""
+
+    lasts_s: Lifetime | None = None
+
+    def to_command(self) -> Document:
+        return self.model_dump(exclude={"lasts_s"})
+
+
+class Renew(Expiring):
+    command: Literal["renew"]
+    goal: int
+    lasts_s: Lifetime
+
+
 def _request_for(name: str, goal: type[Goal]) -> type[Pursue]:
     hints = get_type_hints(goal, include_extras=True)
     fields: dict[str, Any] = {
@@ -99,7 +114,7 @@ def _request_for(name: str, goal: type[Goal]) -> type[Pursue]:
         for field in dataclasses.fields(goal)
     }
     fields["command"] = (cast(Any, Literal)[name], ...)
-    return create_model(goal.__name__, __base__=Pursue, **fields)
+    return create_model(goal.__name__, __base__=Leased if goal in (Follow, Dock) else Pursue, **fields)
 
 
 class Set(Expiring):
@@ -107,7 +122,7 @@ class Set(Expiring):
     settings: list[str] = Field(min_length=1, max_length=protocol.MAX_SETTINGS)
 
 
-_KINDS: Any = (Plain, Estop, Subscribe, Stream, Describe, Frames, Imu, Enable, Set)
+_KINDS: Any = (Plain, Estop, Subscribe, Stream, Describe, Frames, Imu, Enable, Renew, Set)
 _KINDS += tuple(_request_for(*each) for each in GOALS.items())
 _ANY_KIND: Any = cast(Any, Annotated)[functools.reduce(operator.or_, _KINDS), Field(discriminator="command")]
 _REQUEST: TypeAdapter[Request] = TypeAdapter(_ANY_KIND)

@@ -169,6 +169,7 @@ class SideThread:
             if self._stop_wanted:
                 self._stop_wanted = False
                 self._loop.ask({"command": "shut_down"})
+            self._commands.brake_if_lapsed(now_s)
             self._storage.ask_if_due(self._loop, now_s)
             self._advance_downlink()
             if self._started.is_set() and now_s - told_s >= TELL_EVERY_S:

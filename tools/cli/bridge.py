@@ -45,7 +45,7 @@ def _add_ros_arguments(parser: argparse.ArgumentParser) -> None:
         type=bounded(float, 0.05, 60),
         default=0.5,
         metavar="S",
-        help="the wheels brake this long after the last cmd_vel (default 0.5)",
+        help="the wheels brake this long after the last cmd_vel, or sign of a planner's life (default 0.5)",
     )
     group.add_argument("--launch-file", action="store_true", help="print the launch file's path, and exit")
     group.add_argument("--unit", action="store_true", help="print a systemd unit, and exit")

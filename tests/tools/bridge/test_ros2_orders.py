@@ -3,6 +3,8 @@
 import ast
 import math
 import os
+import shlex
+import shutil
 import subprocess
 import sys
 import time
@@ -12,7 +14,7 @@ from unittest.mock import create_autospec
 
 import pytest
 
-from gazed.config.errors import GazedError, InputError
+from gazed.config.errors import GazedError, InputError, Refusal
 from gazed.daemon.client import Client
 from gazed.daemon.frames import turned
 from gazed.daemon.requests import parse_request
@@ -57,9 +59,35 @@ def test_a_twist_lasts_from_its_stamp(orders, monkeypatch, age_s, lasts_s):
 @pytest.mark.parametrize("count", [1, 512, 513, 1025, 5000])
 def test_a_path_is_put_into_the_world_and_thinned_but_keeps_its_end(orders, count):
     orders.path(path("a/base_link", [(x + 1, 0) for x in range(count)], None))
-    (waypoints,) = orders.robot.follow.call_args.args
+    waypoints, lasts_s = orders.robot.follow.call_args.args
+    assert lasts_s == 0.5
     assert min(count, 256) <= len(waypoints) <= goals.MAX_WAYPOINTS == module.MAX_WAYPOINTS
     assert waypoints[-1] == pytest.approx((1, 2 + count))
+
+
+@pytest.mark.parametrize(
+    ("heartbeat_s", "is_listed", "lasts_s"),
+    [(None, True, 0.5), (None, False, None), (-3, True, 0.5), (-0.4, True, None), (0.8, True, 0.3)],
+)
+@pytest.mark.parametrize("begin", [lambda o, s: o.dock(s), lambda o, s: o.path(path("a/odom", [(1, 0)]), s)])
+def test_a_whole_goal_lasts_from_its_senders_last_sign_of_life(
+    orders, monkeypatch, begin, heartbeat_s, is_listed, lasts_s
+):
+    events = [(0, lambda: begin(orders, lambda: is_listed)), (1, orders.lease.renew)]
+    events += [(heartbeat_s, orders.lease.hear_heartbeat)] * (heartbeat_s is not None)
+    for now_s, act in sorted(events):
+        monkeypatch.setattr(time, "monotonic", lambda now_s=now_s: now_s)
+        act()
+    renewals = [call.args[1] for call in orders.robot.renew.call_args_list]
+    assert renewals == pytest.approx([lasts_s] if lasts_s else [])
+
+
+def test_a_goal_that_has_ended_is_never_renewed_again(orders):
+    orders.dock()
+    orders.robot.renew.side_effect = Refusal("It has ended.")
+    orders.lease.renew()
+    orders.lease.renew()
+    assert orders.robot.renew.call_count == 1
 
 
 def test_the_best_detection_is_followed(orders):
@@ -126,3 +154,15 @@ def test_the_launch_file_and_the_unit_are_found(capsys):
     assert main(["bridge", "ros2", "--launch-file"]) == 0 and Path(capsys.readouterr().out.strip()).is_file()
     assert main(["bridge", "ros2", "--unit"]) == 0 and f'"{ROS_START}"' in capsys.readouterr().out
     assert main(["bridge", "ros2", "--python", "/no/such/python"]) == 2
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")
+def test_systemd_accepts_the_unit_whose_command_starts_the_bridge_in_the_users_ros(capsys, tmp_path):
+    main(["bridge", "ros2", "--unit"])
+    (unit := tmp_path / "gazed-ros2.service").write_text(text := capsys.readouterr().out)
+    verdict = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
+    assert verdict.returncode == 0 and unit.name not in verdict.stderr
+    (line,) = (line for line in text.splitlines() if line.startswith("ExecStart="))
+    (setup := tmp_path / "setup.sh").write_text(f"PATH={shlex.quote(str(Path(sys.executable).parent))}")
+    command = [*shlex.split(line.partition("=")[2].replace("$$", "$")), "--launch-file"]
+    assert subprocess.check_output(command, env={"ROS_SETUP": setup}).endswith(b"gazed.launch.py\n")

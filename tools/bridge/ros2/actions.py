@@ -14,6 +14,7 @@ from rclpy.task import Future
 from ....config.errors import GazedError, Refusal
 from ....daemon.client import goal_in
 from ....daemon.status import GoalReport, Status
+from .lease import Presence
 from .orders import Orders
 
 POLL_S = 0.05
@@ -23,7 +24,7 @@ POLL_S = 0.05
 class Kind:
     name: str
     action: Any
-    start: Callable[[Any], Status]
+    start: Callable[[Any, Presence], Status]
     halt: Callable[[], Status]
     feedback: Callable[[Status, float], Any]
     """From the status and the goal's age."""
@@ -34,9 +35,10 @@ def point_head(action: Any, orders: Orders) -> Kind:
     def feedback(status: Status, _: float) -> Any:
         return action.Feedback(pointing_angle_error=status["parts"]["gaze"]["error"] or 0.0)
 
-    return Kind(
-        "point_head", action, orders.point_head, orders.halt_head, feedback, lambda *_: action.Result()
-    )
+    def start(goal: Any, _: Presence) -> Status:
+        return orders.point_head(goal)
+
+    return Kind("point_head", action, start, orders.halt_head, feedback, lambda *_: action.Result())
 
 
 def dock_robot(action: Any, orders: Orders) -> Kind:
@@ -52,7 +54,10 @@ def dock_robot(action: Any, orders: Orders) -> Kind:
             message.error_msg = text
         return message
 
-    return Kind("dock_robot", action, orders.dock, orders.halt_wheels, feedback, result)
+    def start(_: Any, sender: Presence) -> Status:
+        return orders.dock(sender)
+
+    return Kind("dock_robot", action, start, orders.halt_wheels, feedback, result)
 
 
 class Server:
@@ -63,6 +68,9 @@ class Server:
         self._server = ActionServer(
             node, kind.action, kind.name, self._execute, cancel_callback=lambda _: CancelResponse.ACCEPT
         )
+
+    def _clients(self) -> int:
+        return self._node.count_subscribers(f"{self._kind.name}/_action/feedback")
 
     def _wake(self) -> None:
         waiting, self._waiting = self._waiting, []
@@ -85,7 +93,7 @@ class Server:
         return self._kind.result(is_done, text)
 
     async def _pursue(self, handle: Any) -> GoalReport:
-        began_s, status = time.monotonic(), self._kind.start(handle.request)
+        began_s, status = time.monotonic(), self._kind.start(handle.request, self._clients)
         assert "goal" in status
         goal, loop_pid = status["goal"], status["loop_pid"]
         while goal["result"] == "active":

@@ -11,6 +11,7 @@ from nav_msgs.msg import Odometry, Path
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Imu
+from std_msgs.msg import Empty
 from std_srvs.srv import Trigger
 
 from ....config.errors import GazedError
@@ -18,6 +19,7 @@ from ....daemon.status import Status
 from .orders import Orders, unix_s
 
 WATCH_S, REPEAT_WARNING_S = 0.1, 5.0
+RENEWALS_PER_LIFETIME = 5
 # Best effort hears every kind of publisher. Neither takes what was latched before the bridge started.
 NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 RELIABLE = QoSProfile(depth=1)
@@ -31,7 +33,8 @@ class Inputs:
         self._twists = {Twist: orders.twist, TwistStamped: orders.twist_stamped}
         self._cmd_vel = self._subscribe("cmd_vel", Twist, orders.twist, NEWEST)
         self._subscribe("cmd_vel_stamped", TwistStamped, orders.twist_stamped, NEWEST)
-        self._subscribe("path", Path, orders.path, RELIABLE)
+        self._path = self._subscribe("path", Path, lambda path: orders.path(path, self._planners), RELIABLE)
+        self._subscribe("heartbeat", Empty, orders.lease.hear_heartbeat, NEWEST)
         self._subscribe("target", PointStamped, orders.target, RELIABLE)
         self._subscribe("detection", PointStamped, orders.detection, NEWEST)
         self._subscribe("map_pose", PoseStamped, orders.pose, NEWEST)
@@ -41,6 +44,10 @@ class Inputs:
         if detections:
             self._subscribe("detections", detections, orders.detections, NEWEST)
         node.create_timer(WATCH_S, self._watch)
+        node.create_timer(lifetime_s / RENEWALS_PER_LIFETIME, orders.lease.renew)
+
+    def _planners(self) -> int:
+        return self._node.count_publishers(self._path.topic_name)
 
     def _subscribe(self, topic: str, kind: Any, obey: Callable[[Any], object], qos: QoSProfile) -> Any:
         def take(message: Any) -> None:

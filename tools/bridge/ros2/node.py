@@ -4,6 +4,7 @@
 import contextlib
 import importlib
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -26,6 +27,8 @@ from .outputs import Outputs
 
 RETRY_S, DIAGNOSE_S, SPIN_S = 0.5, 1.0, 0.2
 BACKLOG_S = 0.5
+# By default an order would wait up to 5 ms for the thread that publishes, several times over.
+SWITCH_INTERVAL_S = 0.0002
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Settings:
 
 
 def run_bridge(settings: Settings, on_ready: Callable[[str], None]) -> int:
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
     ended = threading.Event()
     node, estop_node = _nodes(settings)
     # Set without the event's lock, which the thread that a signal interrupts may hold.

@@ -10,6 +10,7 @@ from ....daemon.client import Client, goal_in
 from ....daemon.frames import BODY, CAMERA, MAP, WORLD, Pose
 from ....daemon.protocol import DEFAULT_LIFETIME_S
 from ....daemon.status import Status
+from .lease import Lease, Presence
 
 MAX_WAYPOINTS, MAX_PATH_POSES = 512, 100_000
 CLOCKS_AGREE_S = 0.1
@@ -44,6 +45,7 @@ class Orders:
 
     def __init__(self, robot: Client, frame_prefix: str, lifetime_s: float) -> None:
         self.robot, self._prefix, self._lifetime_s = robot, frame_prefix, lifetime_s
+        self.lease = Lease(robot, lifetime_s)
         self._driving: Status | None = None
 
     def twist(self, twist: Any, age_s: float = 0.0) -> Status:
@@ -52,7 +54,7 @@ class Orders:
     def twist_stamped(self, message: Any) -> Status:
         return self.twist(message.twist, age_s(message.header, self._lifetime_s))
 
-    def path(self, path: Any) -> Status:
+    def path(self, path: Any, sender: Presence | None = None) -> Status:
         if not path.poses:
             return self.halt_wheels()
         if len(path.poses) > MAX_PATH_POSES:
@@ -63,7 +65,8 @@ class Orders:
         frame, step = self._frame(path.header), math.ceil(len(path.poses) / MAX_WAYPOINTS)
         # From the end, which must be kept.
         kept = list(path.poses)[::-step][::-1]
-        return self._drives(self.robot.follow([frame.apply(xyz(each.pose.position))[:2] for each in kept]))
+        places_m = [frame.apply(xyz(each.pose.position))[:2] for each in kept]
+        return self._drives(self.lease.hold(self.robot.follow(places_m, self._lifetime_s), sender))
 
     def target(self, message: Any) -> Status:
         """The point stays where it was in the world at its stamp."""
@@ -104,8 +107,8 @@ class Orders:
         self._require_armed()
         return self.target(goal.target)
 
-    def dock(self, _: Any = None) -> Status:
-        return self._drives(self.robot.dock())
+    def dock(self, sender: Presence | None = None) -> Status:
+        return self._drives(self.lease.hold(self.robot.dock(lasts_s=self._lifetime_s), sender))
 
     def halt_wheels(self) -> Status:
         return self.robot.drive(0, 0)
