@@ -14,6 +14,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_srvs.srv import Trigger
 
 PATIENCE_S = 30
+ITEMS = {"poses": "geometry_msgs.msg.PoseStamped", "detections": "vision_msgs.msg.Detection2D"}
 
 
 def kind_of(name):
@@ -27,8 +28,8 @@ def filled(message, fields):
             message.stamp.sec, message.stamp.nanosec = divmod(round(1e9 * value), 10**9)
         elif isinstance(value, dict):
             filled(getattr(message, name), value)
-        elif name == "poses":
-            message.poses = [filled(kind_of("geometry_msgs.msg.PoseStamped")(), each) for each in value]
+        elif name in ITEMS:
+            setattr(message, name, [filled(kind_of(ITEMS[name])(), each) for each in value])
         else:
             setattr(message, name, float(value) if type(value) is int else value)
     return message
@@ -46,7 +47,8 @@ class Peer:
     def __init__(self):
         self.node, self.executor = rclpy.create_node("peer"), SingleThreadedExecutor()
         self.executor.add_node(self.node)
-        self.messages, self.publishers, self.timers, self.goals = defaultdict(list), {}, [], []
+        self.messages, self.publishers, self.timers, self.goals = defaultdict(list), {}, {}, []
+        self.subscriptions = {}
 
     def until(self, condition):
         deadline_s = time.monotonic() + PATIENCE_S
@@ -66,9 +68,15 @@ class Peer:
 
     def listen(self, topic, kind, latched=False):
         qos = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL) if latched else 100
-        self.node.create_subscription(kind_of(kind), topic, self.messages[topic].append, qos)
+        take = self.messages[topic].append
+        self.subscriptions[topic] = self.node.create_subscription(kind_of(kind), topic, take, qos)
 
-    def heard(self, topic, last):
+    def stop_listening(self):
+        for topic, subscription in self.subscriptions.items():
+            self.node.destroy_subscription(subscription)
+            self.messages[topic].clear()
+
+    def heard(self, topic, last=0):
         self.until(lambda: self.messages[topic])
         return self.messages[topic][-last:]
 
@@ -85,15 +93,16 @@ class Peer:
             publisher.publish(message)
 
         if period_s:
-            self.timers.append(self.node.create_timer(period_s, publish))
+            self.timers[topic] = self.node.create_timer(period_s, publish)
+        sent_unix_s = time.time()
         publish()
-        return time.time()
+        return sent_unix_s
 
-    def hush(self):
-        while self.timers:
-            self.node.destroy_timer(self.timers.pop())
-        while self.publishers:
-            self.node.destroy_publisher(self.publishers.popitem()[1])
+    def hush(self, *topics):
+        for topic in topics or list(self.publishers):
+            if topic in self.timers:
+                self.node.destroy_timer(self.timers.pop(topic))
+            self.node.destroy_publisher(self.publishers.pop(topic))
 
     def call(self, name):
         client = self.node.create_client(Trigger, name)

@@ -1,16 +1,11 @@
-"""The bridge against a real rclpy peer, in a network namespace that has only loopback.
+"""The bridge against real rclpy peers.
 
-The tests install a third party's wheels of ROS 2 Kilted, which lack tf2_msgs and the actions' types.
-With GAZED_TEST_ROS_PYTHON naming the Python of a whole ROS, they cover those too.
+The wheels that these tests install lack tf2_msgs, vision_msgs, the actions' types and launch. With
+GAZED_TEST_ROS_PYTHON naming the Python of a whole ROS, they cover those too.
 """
 
 import json
-import os
-import signal
-import subprocess
-import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,62 +14,23 @@ from scipy.spatial.transform import Rotation, Slerp
 
 from gazed.config.errors import Refusal
 from gazed.config.load import load_rig, to_document, to_toml, validate
+from gazed.daemon.client import goal_in
+from gazed.tools.sim.camera.camera import room_for
 from support.daemon import START_WITHIN_S, Station, causes, eventually, with_station
+from support.ros import POINT, STAMPED, TWIST, Peer, ros_python
 
 pytestmark = pytest.mark.slow
-WHEELS = ["ros-rclpy[fastrtps]==9.1.2", "ros-std-srvs==5.5.1"]
-WHEELS += [f"ros-{name}-msgs==5.5.1" for name in ("sensor", "nav", "diagnostic", "geometry")]
-ROS = {"ROS_DOMAIN_ID": "77", "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST"}
-ALONE = ["unshare", "-nm", "sh", "-c", 'ip link set lo up && mount -t tmpfs shm /dev/shm && exec "$@"', "sh"]
-TWIST, STAMPED, POINT = (f"geometry_msgs.msg.{name}" for name in ("Twist", "TwistStamped", "PointStamped"))
-PATH, TF = "nav_msgs.msg.Path", "tf2_msgs.msg.TFMessage"
-DOCK = "nav2_msgs.action.DockRobot"
-CANCELED, ABORTED = 5, 6
-AHEAD = {"linear": {"x": 0.2}}
+PATH, TF, EMPTY = "nav_msgs.msg.Path", "tf2_msgs.msg.TFMessage", "std_msgs.msg.Empty"
+DOCK, POINT_HEAD = "nav2_msgs.action.DockRobot", "control_msgs.action.PointHead"
+DETECTIONS = "vision_msgs.msg.Detection2DArray"
+SUCCEEDED, CANCELED, ABORTED = 4, 5, 6
+DOCKED = {"success": True, "error_code": 0, "num_retries": 0, "error_msg": ""}
+AHEAD, BACK = {"linear": {"x": 0.2}}, {"linear": {"x": -0.2}}
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def python(tmp_path_factory):
-    if given := os.environ.get("GAZED_TEST_ROS_PYTHON"):
-        return given
-    # A venv of their own, since these wheels restart every Python in it.
-    folder = tmp_path_factory.mktemp("ros")
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
-    pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python"]
-    subprocess.run([*pip, "install", "--quiet", "--no-compile", *WHEELS], check=True)
-    return str(folder / "bin/python")
-
-
-class Peer:
-    def __init__(self, station, python):
-        self._python, self._environment = python, ROS | {"ROS_HOME": str(station.folder / "ros")}
-        script = Path(__file__).parents[2] / "support/ros_peer.py"
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        program = [*ALONE, python, "-c", script.read_text()]
-        self.process = station.spawn(program=program, environment=self._environment, **pipes)
-        assert self.has(TWIST)
-
-    def __getattr__(self, name):
-        def ask(*arguments, **options):
-            print(json.dumps([name, arguments, options]), file=self.process.stdin, flush=True)
-            line = self.process.stdout.readline()
-            assert line, f"the peer failed on {name}{arguments}"
-            return json.loads(line)
-
-        return ask
-
-    def bridge(self, station, *options):
-        program = [
-            "nsenter",
-            "-n",
-            "-m",
-            f"--target={self.process.pid}",
-            sys.executable,
-            "-Pm",
-            "gazed.tools.cli",
-        ]
-        words = ["bridge", "ros2", "--python", self._python, *options]
-        return station.spawn(*words, program=program, environment=self._environment)
+    return ros_python(tmp_path_factory.getbasetemp())
 
 
 def numbers(vector):
@@ -90,6 +46,9 @@ def path(*places, frame="odom"):
     return {"header": {"frame_id": frame}, "poses": poses}
 
 
+FAR = path((20, 0))
+
+
 def result_of(name):
     return lambda status: next((g["result"] for g in reversed(status["goals"]) if g["name"] == name), None)
 
@@ -99,22 +58,22 @@ def until_goal(station, name, result, within_s=60):
 
 
 def is_rolling(status):
-    return min(status["speed_rad_s"][-2:]) > 1
+    return min(map(abs, status["speed_rad_s"][-2:])) > 1
 
 
 def is_still(status):
     return max(map(abs, status["speed_rad_s"][-2:])) < 0.1
 
 
-def camera_poses(peer, last):
+def camera_poses(peer):
     """Through /tf where this ROS has it."""
     if not peer.has(TF):
-        for each in peer.heard("camera_pose", last):
+        for each in peer.heard("camera_pose"):
             position_m, quaternion = map(numbers, each["pose"].values())
             yield each["header"]["stamp"], position_m, Rotation.from_quat(quaternion)
         return
     fixed = peer.heard("tf_static", 1)[0]["transforms"]
-    for message in peer.heard("tf", last):
+    for message in peer.heard("tf"):
         parents = {each["child_frame_id"]: each for each in fixed + message["transforms"]}
         frame, position_m, rotation = "camera_optical_frame", np.zeros(3), Rotation.identity()
         while frame != "odom":
@@ -124,14 +83,20 @@ def camera_poses(peer, last):
         yield parents["base_link"]["header"]["stamp"], position_m, rotation
 
 
-def camera_errors(station, peer, count):
-    """The worst distance and angle from the simulator's truth, over the newest poses."""
-    stamps_s, positions_m, rotations = zip(*camera_poses(peer, count), strict=True)
+def true_rows(station):
     station.trace()
-    rows = [json.loads(line) for line in station.trace_file.read_text().split("\n")[:-1]]
-    times_s, true_m, axes = (
-        [row[key] for row in rows] for key in ("t", "camera_position_m", "camera_rotation")
-    )
+    return [json.loads(line) for line in station.trace_file.read_text().split("\n")[:-1]]
+
+
+def true_camera(station):
+    rows = true_rows(station)
+    return [np.array([row[key] for row in rows]) for key in ("t", "camera_position_m", "camera_rotation")]
+
+
+def camera_errors(station, peer):
+    """The worst distance and angle from the simulator's truth, over every pose that the peer has heard."""
+    stamps_s, positions_m, rotations = zip(*camera_poses(peer), strict=True)
+    times_s, true_m, axes = true_camera(station)
     at_s = np.subtract(stamps_s, time.time() - time.monotonic())
     turns = Rotation.concatenate(rotations).inv() * Slerp(times_s, Rotation.from_matrix(axes))(at_s)
     shifts_m = make_interp_spline(times_s, true_m, k=1)(at_s) - positions_m
@@ -144,20 +109,70 @@ def home(station):
     station.until(lambda status: status["devices"]["joints"]["zeroed"])
 
 
-def start_scout(station, python):
-    peer = Peer(station, python)
-    bridge = peer.bridge(station, "--allow-arming")
-    station.simulate("scout", camera=True)
-    station.run()
-    home(station)
-    assert peer.call("arm")["message"] in ("arming", "armed")
-    station.until(lambda status: status["parts"]["gaze"]["phase"] == "tracking")
-    return peer, bridge
+def kill_while_rolling(station, process, who):
+    """Returns how the wheels' goal ended, once they stand."""
+    rolling = station.until(is_rolling)
+    process.kill()
+    killed_s, is_driven = (
+        time.monotonic(),
+        lambda s: s["parts"]["drive"]["phase"] not in ("braking", "waiting"),
+    )
+    braked_s = station.until(lambda status: not is_driven(status), 5)["captured_s"] - killed_s
+    still = station.until(is_still, 5)
+    goal = goal_in(still, rolling["goals"][-1])
+    print(f"{who} killed in {goal['name']}: brakes after {braked_s:.2f} s, stands after", end=" ")
+    print(f"{still['captured_s'] - killed_s:.2f} s")
+    return goal["message"]
+
+
+def calibrated_imu(station):
+    """The simulated IMU is half a degree askew, as a real one is until its user has measured that."""
+    file = station.folder / "calibrated.toml"
+    station.gazed("calibrate", "scout", "--sim", "--only", "imu", "--output", file)
+    return f"--set=devices.imu.rpy_deg={load_rig(str(file)).devices.imu.rpy_deg}"
+
+
+def aim(station, peer):
+    peer.send("target", POINT, point(2, -1, 0.6, "base_link"), period_s=0.5)
+    station.until(result_of("look"))
+    peer.hush()
+    assert station.status()["target_m"] == pytest.approx([2, -1, 0.6], abs=0.1)
+    if peer.has(POINT_HEAD):
+        behind, beside = point(0.1, 0, 9, "base_link"), point(2, 1, 0.6, "base_link")
+        assert peer.end(peer.begin("point_head", POINT_HEAD, {"target": behind}))["status"] == ABORTED
+        assert peer.end(peer.begin("point_head", POINT_HEAD, {"target": beside}))["status"] == SUCCEEDED
+        assert peer.heard("point_head", 1)[0]["pointing_angle_error"] < 0.05
+    status = until_goal(station, "look", "done")
+    _, position_m, axes = (each[-1] for each in true_camera(station))
+    sight_m = axes.T @ (status["target_m"] - position_m)
+    assert np.hypot(*sight_m[:2]) < 0.03 * sight_m[2]
+
+
+def drive(station, peer):
+    for kind, fields in ((STAMPED, {"twist": BACK}), (TWIST, AHEAD)):
+        peer.send("cmd_vel", kind, fields, period_s=0.05)
+        station.until(is_rolling)
+        peer.hush()
+        station.until(is_still)
+    start_m = station.status()["odometry"][0]
+    peer.send("path", PATH, path(*((x, 0) for x in np.linspace(0, 0.2, 20)), frame="base_link"))
+    assert until_goal(station, "follow", "done")["odometry"][0] > start_m + 0.1
+
+
+def begin_docking(peer):
+    return peer.begin("dock_robot", DOCK, {}) if peer.has(DOCK) else peer.call("dock")
 
 
 @with_station
-def test_a_peer_drives_and_aims_the_scout(station, python):
-    peer, bridge = start_scout(station, python)
+def test_a_peer_aims_drives_docks_and_stops_the_scout(station, python):
+    peer = Peer(station, python)
+    bridge = peer.bridge(station, "--allow-arming")
+    calibration = calibrated_imu(station)
+    station.simulate("scout", camera=True)
+    station.run(calibration)
+    home(station)
+    assert peer.call("arm")["message"] in ("arming", "armed")
+    station.until(lambda status: status["parts"]["gaze"]["phase"] == "tracking")
     peer.listen("camera_pose", "geometry_msgs.msg.PoseStamped")
     if peer.has(TF):
         peer.listen("tf", TF)
@@ -165,56 +180,42 @@ def test_a_peer_drives_and_aims_the_scout(station, python):
     peer.listen("robot_description", "std_msgs.msg.String", latched=True)
     assert "camera_optical_frame" in peer.heard("robot_description", 1)[0]["data"]
 
-    peer.send("target", POINT, point(2, 1, 0.6, "base_link"), period_s=0.5)
-    station.until(result_of("look"))
-    peer.hush()
-    assert station.status()["target_m"] == pytest.approx([2, 1, 0.6], abs=0.1)
-    for kind, fields in ((TWIST, AHEAD), (STAMPED, {"twist": AHEAD})):
-        peer.send("cmd_vel", kind, fields, period_s=0.05)
-        station.until(is_rolling)
-        peer.hush()
-        station.until(is_still)
-    print("camera against truth while driving, in m and rad:", *camera_errors(station, peer, 100))
-    for unix_s, position_m, rotation in camera_poses(peer, 10):
-        known = station.client.camera_pose(unix_s)
-        assert position_m == pytest.approx(known.position_m, abs=1e-3)
-        assert (rotation.inv() * Rotation.from_quat(known.quaternion_xyzw)).magnitude() < 1e-3
+    aim(station, peer)
+    drive(station, peer)
+    worst_m, worst_rad = camera_errors(station, peer)
+    print(f"camera against truth: at most {1e3 * worst_m:.1f} mm and {1e3 * worst_rad:.1f} mrad")
+    assert worst_m < 0.01 and worst_rad < 0.005
+    peer.stop_listening()
 
-    peer.send("path", PATH, path(*((x, 0) for x in np.linspace(0, 0.2, 20)), frame="base_link"), period_s=2)
-    start_m = station.status()["odometry"][0]
-    station.until(result_of("follow"))
-    peer.hush()
-    assert until_goal(station, "follow", "done")["odometry"][0] > start_m + 0.1
-
-    worst_m, worst_rad = camera_errors(station, peer, 10)
-    # This catches a wrong frame or stamp. The export's lockstep test holds the same poses to 5 mrad.
-    assert worst_m < 0.03 and worst_rad < 0.03
-    bridge.terminate()
-    assert bridge.wait(20) == 0
-
-
-@with_station
-def test_a_peer_reads_the_rover_starts_docking_and_stops_it(station, python):
-    peer = Peer(station, python)
-    peer.bridge(station, "--allow-arming")
-    station.run(station.rig("rover", camera=True), "--sim", "--arm")
-    station.until(lambda status: status["state"] == "armed")
-    peer.listen("odom", "nav_msgs.msg.Odometry")
-    peer.listen("joint_states", "sensor_msgs.msg.JointState")
-    peer.listen("diagnostics", "diagnostic_msgs.msg.DiagnosticArray")
-    assert peer.heard("odom", 1)[0]["child_frame_id"] == "base_link"
-    assert peer.heard("joint_states", 1)[0]["name"] == ["right_wheel", "left_wheel"]
-    assert peer.call("dock")["success"] and station.status()["goals"][-1]["name"] == "dock"
     if peer.has(DOCK):
-        replaced, cancelled = peer.begin("dock_robot", DOCK, {}), peer.begin("dock_robot", DOCK, {})
+        replaced, cancelled = begin_docking(peer), begin_docking(peer)
         peer.cancel(cancelled)
         assert [peer.end(goal)["status"] for goal in (replaced, cancelled)] == [ABORTED, CANCELED]
-    assert peer.call("estop") == {"success": True, "message": "fault"}
+    planner = Peer(station, python, beside=peer)
+    planner.send("heartbeat", EMPTY, {}, period_s=0.1)
+    begin_docking(planner)
+    assert "did not renew" in kill_while_rolling(station, planner.process, "planner")
+    begin_docking(peer)
+    assert "did not renew" in kill_while_rolling(station, bridge, "bridge")
+
+    # Under another name, since ROS lists the dead one for a while.
+    bridge = peer.bridge(station, "--namespace", "again")
+    goal = peer.begin("again/dock_robot", DOCK, {}) if peer.has(DOCK) else peer.call("again/dock")
+    until_goal(station, "dock", "done")
+    assert not peer.has(DOCK) or peer.end(goal) == {"status": SUCCEEDED, "result": DOCKED}
+    rig = load_rig("scout")
+    off_m, _ = room_for(rig, 0).docking_errors(true_rows(station)[-1]["pose"], rig.dock.standoff_m)
+    print(f"docked {1e3 * off_m:.1f} mm from the true goal")
+    assert off_m < 0.02
+
+    peer.listen("diagnostics", "diagnostic_msgs.msg.DiagnosticArray")
+    assert peer.call("again/estop") == {"success": True, "message": "fault"}
     assert causes(station.status()) == ["estop"]
     eventually(lambda: peer.heard("diagnostics", 1)[0]["status"][0]["message"].startswith("estop"))
-    assert not peer.call("arm")["success"]
-    eventually(lambda: peer.call("reset")["success"])
-    assert peer.call("disarm")["success"]
+    eventually(lambda: peer.call("again/reset")["success"])
+    assert peer.call("again/disarm")["success"]
+    bridge.terminate()
+    assert bridge.wait(20) == 0
 
 
 @with_station
@@ -237,28 +238,52 @@ def test_two_robots_obey_only_their_own_topics_and_stop_when_a_sender_dies(stati
         assert not station.status()["goals"]
         peer.hush()
 
-        peer.send("b/path", PATH, path((20, 0)), period_s=0.5)
+        peer.listen("b/odom", "nav_msgs.msg.Odometry")
+        peer.listen("b/joint_states", "sensor_msgs.msg.JointState")
+        assert peer.heard("b/odom", 1)[0]["child_frame_id"] == "base_link"
+        assert peer.heard("b/joint_states", 1)[0]["name"] == ["right_wheel", "left_wheel"]
+
+        peer.send("b/path", PATH, FAR)
         other.until(is_rolling)
         assert not station.status()["goals"]
-        bridges[1].terminate()
-        assert bridges[1].wait(20) == 0
-        other.until(is_still, 5)
         peer.hush()
+        assert "did not renew" in until_goal(other, "follow", "cancelled", 5)["goals"][0]["message"]
+        other.until(is_still, 5)
 
-        peer.bridge(other, "--namespace", "b")
-        for robot, name, sender in ((station, "a", bridges[0]), (other, "b", peer.process)):
+        planner = Peer(station, python, beside=peer)
+        planner.send("b/heartbeat", EMPTY, {}, period_s=0.1)
+        planner.send("b/path", PATH, FAR)
+        assert "did not renew" in kill_while_rolling(other, planner.process, "planner")
+        peer.send("b/path", PATH, FAR)
+        assert "did not renew" in kill_while_rolling(other, bridges[1], "bridge")
+
+        peer.bridge(other, "--namespace", "c")
+        for robot, name, sender in ((station, "a", bridges[0]), (other, "c", peer.process)):
             peer.send(f"{name}/cmd_vel", TWIST, AHEAD, period_s=0.05)
             robot.until(is_rolling)
             assert is_still((other if robot is station else station).status())
-            sender.send_signal(signal.SIGKILL)
-            until_goal(robot, "drive", "done", 5)
-            robot.until(is_still, 5)
+            kill_while_rolling(robot, sender, "bridge" if sender in bridges else "planner")
+
+
+def launch(station, peer):
+    """As `ros2 launch` does."""
+    script = """if True:
+        import sys
+        from launch import LaunchDescription, LaunchService, actions, launch_description_sources as sources
+        source, service = sources.AnyLaunchDescriptionSource(sys.argv[1]), LaunchService()
+        included = actions.IncludeLaunchDescription(source, launch_arguments=[("socket", sys.argv[2])])
+        service.include_launch_description(LaunchDescription([included]))
+        service.run()
+    """
+    file = station.gazed("bridge", "ros2", "--launch-file").stdout.strip()
+    program, environment = [*peer.entry, peer.python, "-c", script], peer.environment | {"GAZED_SOCKET": ""}
+    station.spawn(file, station.socket, program=program, environment=environment)
 
 
 @with_station
 def test_an_imu_and_a_pose_come_from_topics_and_the_recording_replays(station, python):
     peer = Peer(station, python)
-    peer.bridge(station)
+    launch(station, peer) if peer.has("launch.LaunchService") else peer.bridge(station)
     document = to_document(load_rig(str(station.rig("pantilt"))))
     del document["devices"]["imu"]
     (station.folder / "bare.toml").write_text(to_toml(validate(document, "bare")))
@@ -280,8 +305,15 @@ def test_an_imu_and_a_pose_come_from_topics_and_the_recording_replays(station, p
     station.client.arm()
     peer.send("target", POINT, point(99, 53, 1, "map"), period_s=2)
     station.until(lambda status: status["target_m"] == pytest.approx([3, 1, 1], abs=0.01))
+    peer.hush("target")
     peer.send("detection", POINT, point(300, 200, 0), period_s=0.1)
     station.until(result_of("sight"))
+    if peer.has(DETECTIONS):
+        box = {"bbox": {"center": {"position": {"x": 300, "y": 200}}}}
+        peer.hush("detection")
+        sights = station.status()["goals"][-1]["id"]
+        peer.send("detections", DETECTIONS, {"detections": [box]}, period_s=0.1)
+        station.until(lambda s: s["goals"][-1]["id"] > sights + 3 and s["goals"][-1]["name"] == "sight")
     peer.hush()
     assert causes(station.until(causes)) == ["sensor_lost"]
     station.client.estop(cut=True)
