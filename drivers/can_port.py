@@ -2,6 +2,7 @@
 
 import contextlib
 import struct
+import time
 from collections.abc import Callable
 
 import can
@@ -72,6 +73,11 @@ class CanPort:
             raise LinkDown(f"CAN link {self._address} is bus-off. Check wiring and termination.")
         self.bad_frames += received - sound
         return sound
+
+    def sleep_through(self, wire_s: float) -> None:
+        """For the time that awaited frames spend on the wire. SocketCAN would wake us for each."""
+        if self._link is self._kernel_link:
+            time.sleep(wire_s)
 
     def frame(self, index: int) -> tuple[int, bytes, float]:
         """From `inbox`: the id, the data and the time of arrival, on whichever clock the link has."""

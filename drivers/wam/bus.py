@@ -39,6 +39,7 @@ class PuckBus:
         self.port = CanPort(context.ports, section.link, context.clock.now)
         self._now, self._section = context.clock.now, section
         self._reply_wait_s = REPLY_SHARE_OF_TICK * context.rig.loop.period_s
+        self._wire_s = min(codec.positions_s(motors), self._reply_wait_s)
         self.words = np.zeros(motors, np.int64)
         """The first three bytes of each motor's last position reply."""
         self.all_motors = (1 << motors) - 1
@@ -103,6 +104,7 @@ class PuckBus:
         linger_s = LINGER_S if requested_s < self._overdue_until_s else 0.0
         self.missing, self._doubtful = self.all_motors, 0
         self.send(self._request)
+        self.port.sleep_through(self._wire_s)
         deadline_s = requested_s + self._reply_wait_s
         unread = MAX_FRAMES_PER_READ
         while unread > 0 and (self.missing or linger_s):

@@ -18,8 +18,6 @@ from ...config.base import CanLink, SerialLink
 from ...config.errors import InputError
 from .world import CanFrame, Emulator, World
 
-# Packets due this close together go out in one write.
-BATCH_S = 0.0008
 _BAUDS = {
     getattr(termios, name): int(name[1:]) for name in dir(termios) if name[0] == "B" and name[1:].isdigit()
 }
@@ -30,6 +28,8 @@ class Endpoint(ABC):
 
     link: CanLink | SerialLink
     """How a driver reaches it."""
+    batch_s = 0.0008
+    """Packets due this close together go out in one write."""
 
     def __init__(self, emulator: Emulator[Any]) -> None:
         self.emulator = emulator
@@ -166,9 +166,10 @@ class SocketcandEndpoint(Endpoint):
 
 
 class UnixEndpoint(Endpoint):
-    """Carries the kernel's `struct can_frame`, one to a packet, as a CAN socket does."""
+    """Carries the kernel's `struct can_frame`, each when it has crossed the bus, as a CAN socket does."""
 
     LAYOUT = struct.Struct("=IB3x8s")
+    batch_s = 0.0
 
     def __init__(self, link: CanLink, emulator: Emulator[CanFrame]) -> None:
         super().__init__(emulator)
@@ -266,7 +267,7 @@ class WorldClock:
 
 def serve(world: World, endpoints: list[Endpoint], clock: WorldClock, keep_going: Callable[[], bool]) -> None:
     while keep_going():
-        wake_s = min([world.time_s + world.step_s, *(_batch_due_s(e.emulator) for e in endpoints)])
+        wake_s = min([world.time_s + world.step_s, *(_batch_due_s(e.emulator, e.batch_s) for e in endpoints)])
         owners = {descriptor: endpoint for endpoint in endpoints for descriptor in endpoint.descriptors()}
         readable = select.select(list(owners), [], [], max(wake_s - clock.now(), 0))[0]
         now_s = clock.now()
@@ -284,11 +285,11 @@ def serve(world: World, endpoints: list[Endpoint], clock: WorldClock, keep_going
                 endpoint.give(due)
 
 
-def _batch_due_s(emulator: Emulator[Any]) -> float:
+def _batch_due_s(emulator: Emulator[Any], batch_s: float) -> float:
     """When the last packet of the first burst is due."""
     due_s = float("inf")
     for arrives_s, _ in emulator.outbox:
-        if arrives_s > emulator.outbox[0][0] + BATCH_S:
+        if arrives_s > emulator.outbox[0][0] + batch_s:
             break
         due_s = arrives_s
     return due_s
