@@ -1,10 +1,12 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from gazed.rt_loop import clock as clock_module
 from gazed.rt_loop.clock import MonotonicClock
 from gazed.rt_loop.timing import Histogram
 
@@ -28,6 +30,27 @@ def test_a_sleep_never_ends_early():
         deadline_s = clock.now() + wait_s
         clock.sleep_until(deadline_s)
         assert clock.now() >= deadline_s
+
+
+@pytest.mark.parametrize("typical_s", [2e-6, 20e-6, 500e-6])
+def test_the_spin_follows_the_computers_latency_up_to_its_limit(typical_s, monkeypatch):
+    random, now_s, late = np.random.default_rng(0), 0.0, []
+
+    def monotonic():
+        nonlocal now_s
+        return (now_s := now_s + 1e-6)
+
+    def sleep(duration_s):
+        nonlocal now_s
+        now_s += duration_s + typical_s * random.lognormal(0, 0.3)
+
+    monkeypatch.setattr(clock_module, "time", SimpleNamespace(monotonic=monotonic, sleep=sleep))
+    clock = MonotonicClock(180e-6)
+    for _ in range(8000):
+        clock.sleep_until(deadline_s := now_s + 1e-3)
+        late.append(now_s - deadline_s > 3e-6)
+    assert clock.spin_s <= min(4 * typical_s, 180e-6)
+    assert np.mean(late[4000:]) < 0.01 or clock.spin_s == 180e-6
 
 
 def test_the_grants_are_what_the_process_really_has():
