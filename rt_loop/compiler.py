@@ -58,8 +58,16 @@ def bind(function: Callable[..., T], *arguments: Any) -> Callable[..., T]:
 
 
 def _compile(function: F, fastmath: bool | set[str]) -> F:
-    compiled: Any = numba.njit(cache=True, error_model="numpy", fastmath=fastmath)(function)
+    options: Any = {"error_model": "numpy", "fastmath": fastmath, "no_cfunc_wrapper": True}
+    # The loop's own kernels never allocate, and compile and run faster without counting references.
+    options["_nrt"] = not function.__module__.startswith(f"{__package__}.")
+    compiled: Any = numba.njit(cache=True, **options)(function)
     if compiled is not function:
+        # Numba would compile a kernel again for each constant that another kernel passes to it.
+        typed = compiled.get_call_template
+        compiled.get_call_template = lambda types, named: typed(
+            tuple(map(numba.types.unliteral, types)), named
+        )
         # Numba looks at the kernel's own file only, so after an upgrade it would run stale callees.
         compiled._cache._cache_file._source_stamp = _source_digest(function.__module__)
         # A full disk, or a limit on file size, only means that the next start compiles again.
