@@ -10,8 +10,17 @@ from ..research.bench.figure import Figure
 from .common import show
 from .table import table
 
-# Each is a module of tools/bench with `measure() -> Iterator[Figure]`.
-NAMES = ("ekf-openblas", "ekf-filterpy", "wake-p99", "tick-wam", "wake-flood", "estop")
+# Each is a module of tools/research/bench with `measure() -> Iterator[Figure]`.
+NAMES = (
+    "ekf-openblas",
+    "ekf-filterpy",
+    "wake-p99",
+    "tick-wam",
+    "read-to-write",
+    "wake-flood",
+    "estop",
+    "cold-start",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:

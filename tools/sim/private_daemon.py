@@ -26,7 +26,9 @@ class PrivateDaemon:
 
 
 @contextlib.contextmanager
-def private_daemon(rig: Rig, folder: Path, duration_s: float, *options: str) -> Iterator[PrivateDaemon]:
+def private_daemon(
+    rig: Rig, folder: Path, duration_s: float, *options: str, **variables: str
+) -> Iterator[PrivateDaemon]:
     """Yields before the daemon has started. `duration_s` stops it even if this process is killed.
 
     For simulated rigs only: a robot that has not parked at the end is cut.
@@ -34,7 +36,7 @@ def private_daemon(rig: Rig, folder: Path, duration_s: float, *options: str) -> 
     rig_file, socket, log_file = folder / "rig.toml", folder / "control.sock", folder / "daemon.log"
     rig_file.write_text(to_toml(rig), encoding="utf-8")
     command = [*GAZED, "run", rig_file, "--arm", f"--duration={duration_s}", *options]
-    environment = os.environ | {"GAZED_SOCKET": str(socket), "GAZED_STATE_DIR": str(folder)}
+    environment = os.environ | variables | {"GAZED_SOCKET": str(socket), "GAZED_STATE_DIR": str(folder)}
     environment.pop("NOTIFY_SOCKET", None)
     with log_file.open("wb") as log:
         process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)

@@ -1,14 +1,21 @@
-"""The peer of `tick-wam`: sends and receives a WAM tick's frames, and neither decodes nor computes anything.
+"""The peers of `tick-wam`: they exchange a WAM tick's frames, and neither decode nor compute anything.
 
-Reads a simulated rig on stdin, and prints microseconds of CPU per tick: the median of each second's mean.
+Reads a simulated rig on stdin, and prints microseconds of CPU per tick, the median of each second's mean:
+python-can's, and then that of compiled code.
 """
 
+import ctypes
 import statistics
 import sys
 import time
 import tomllib
+from collections.abc import Callable
+from typing import Any
 
 import can
+import numba
+import numpy as np
+from can.interfaces.socketcan.socketcan import SocketcanBus, build_can_frame
 
 from ....config.base import CanLink
 from ....config.load import validate
@@ -17,44 +24,82 @@ from ....drivers.ports import SystemPorts
 from ....drivers.wam import codec
 from ....drivers.wam.supervisor import DRIVEN_POLL_S, HEALTH_POLL_S
 from ....rt_loop.clock import MonotonicClock
+from ....rt_loop.compiler import bind
 from ....rt_loop.realtime import enter_realtime
 from .daemon_run import MEASURED_S
 
 _REPLY_WITHIN_S = 1.0
+Exchange = Callable[[int, list[can.Message]], None]
 
 
 def data_frame(can_id: int, data: bytes) -> can.Message:
     return can.Message(arbitration_id=can_id, data=data, is_extended_id=False)
 
 
-def exchange_frames(rig: Rig, seconds: int) -> float:
+def with_python_can(bus: can.BusABC, request: can.Message) -> Exchange:
+    def exchange(replies: int, commands: list[can.Message]) -> None:
+        bus.send(request)
+        for _ in range(replies):
+            if bus.recv(_REPLY_WITHIN_S) is None:
+                sys.exit("the emulator stopped answering. Measure on a quiet machine.")
+        for command in commands:
+            bus.send(command)
+
+    return exchange
+
+
+def with_compiled_code(
+    bus: SocketcanBus, request: can.Message, wire_s: float, most: list[can.Message]
+) -> Exchange:
+    """The floor. It sleeps while the replies cross the bus, then sends as many of `most` as it is asked."""
+    libc, descriptor = ctypes.CDLL(None), bus.fileno()
+    read, write, usleep = libc.read, libc.write, libc.usleep
+    read.argtypes = write.argtypes = [ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t]
+    usleep.argtypes = [ctypes.c_uint]
+    bus.socket.setblocking(True)
+    frames = np.array([[*build_can_frame(each)] for each in (request, *most, request)], np.uint8)
+
+    @numba.njit
+    def exchange(frames: Any, replies: int, commands: int) -> None:
+        write(descriptor, frames[0].ctypes, frames[0].size)
+        usleep(round(1e6 * wire_s))
+        for _ in range(replies):
+            read(descriptor, frames[-1].ctypes, frames[-1].size)
+        for frame in frames[1 : 1 + commands]:
+            write(descriptor, frame.ctypes, frame.size)
+
+    bound = bind(exchange, frames)
+    return lambda replies, commands: bound(replies, len(commands))
+
+
+def cpu_us(rig: Rig, seconds: int, is_compiled: bool) -> float:
     link = rig.devices.links()["joints"]
     assert rig.mechanism and isinstance(link, CanLink)
-    position_request = data_frame(codec.ALL_MOTORS, codec.encode_get(codec.Motor.P))
-    mode_request = data_frame(codec.BOARD, codec.encode_get(codec.Common.MODE))
-    health_request = data_frame(1, codec.encode_get(codec.Common.VBUS))
+    request = data_frame(codec.ALL_MOTORS, codec.encode_get(codec.Motor.P))
     no_torque = bytes([codec.SET | codec.Motor.T]).ljust(8, b"\0")
-    torque_frames = [data_frame(group, no_torque) for group in codec.TORQUE_GROUPS]
+    torques = [data_frame(group, no_torque) for group in codec.TORQUE_GROUPS]
     motors, period_s = rig.mechanism.joints, rig.loop.period_s
     # The driver asks again that long after the answer, which it reads a tick after the question.
     polls = {
-        round(DRIVEN_POLL_S / period_s) + 1: mode_request,
-        round(HEALTH_POLL_S / period_s): health_request,
+        round(DRIVEN_POLL_S / period_s) + 1: data_frame(codec.BOARD, codec.encode_get(codec.Common.MODE)),
+        round(HEALTH_POLL_S / period_s): data_frame(1, codec.encode_get(codec.Common.VBUS)),
     }
     clock, replies, rate_hz = MonotonicClock(rig.loop.spin_us / 1e6), motors, round(rig.loop.rate_hz)
     cpu_s = [0.0] * seconds
     with SystemPorts().open_can(link) as bus:
+        assert isinstance(bus, SocketcanBus)
+        exchange = with_python_can(bus, request)
+        if is_compiled:
+            exchange = with_compiled_code(
+                bus, request, codec.positions_s(motors), [*torques, *polls.values()]
+            )
         start_s = clock.now()
         for tick in range(seconds * rate_hz):
             questions = [question for every, question in polls.items() if tick % every == 0]
+            commands = torques + questions
             clock.sleep_until(start_s + tick * period_s)
             before_s = time.thread_time()
-            bus.send(position_request)
-            for _ in range(replies):
-                if bus.recv(_REPLY_WITHIN_S) is None:
-                    sys.exit("the emulator stopped answering. Measure on a quiet machine.")
-            for frame in torque_frames + questions:
-                bus.send(frame)
+            exchange(replies, commands)
             cpu_s[tick // rate_hz] += time.thread_time() - before_s
             replies = motors + len(questions)
     return 1e6 * statistics.median(cpu_s) / rate_hz
@@ -63,4 +108,4 @@ def exchange_frames(rig: Rig, seconds: int) -> float:
 if __name__ == "__main__":
     given = validate(tomllib.loads(sys.stdin.read()), "the simulated rig")
     enter_realtime(given.loop.priority, given.loop.cpu)
-    print(exchange_frames(given, round(MEASURED_S)))
+    print(*(cpu_us(given, round(MEASURED_S), is_compiled) for is_compiled in (False, True)))

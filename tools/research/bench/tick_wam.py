@@ -1,5 +1,6 @@
 """CPU per whole WAM tick in the running daemon, against python-can exchanging the same frames."""
 
+import functools
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -7,30 +8,38 @@ from collections.abc import Iterator
 from ....config.errors import Refusal
 from ....config.load import load_rig, to_toml
 from ...sim.launch import patient, simulated
-from .daemon_run import run_daemon
+from .daemon_run import DaemonRun, run_daemon
 from .figure import Figure
 
 # Suffix of the figure's name: the delay in ms. The predictor's work grows with it.
 DELAYS_MS = {"": 0, "-100ms": 100}
 KERNEL_FRAMES = "devices.joints.link.interface=unix"
+PEER = "python-can alone"
 
 
 def measure() -> Iterator[Figure]:
-    peer_us = _bare_exchange_us()
+    peer_us, floor_us = bare_exchanges_us()
     for suffix, delay_ms in DELAYS_MS.items():
-        run = run_daemon("wam", [KERNEL_FRAMES, "mechanism.carrier=sway", f"loop.inject_delay_ms={delay_ms}"])
-        latency_us = run.status["read_to_write_us"]
-        jitter_us = latency_us["p99"] - latency_us["p50"]
-        note = f"read to write {latency_us['p50']:.0f} us, jitter {jitter_us:.0f} us{run.caveat}"
-        details = {"read_to_write_us": latency_us, "jitter_us": jitter_us, "grants": run.status["grants"]}
-        yield Figure(f"tick-wam{suffix}", run.tick_cpu_us, peer_us, "python-can alone", "us", note, details)
+        run = tracking_run(delay_ms)
+        note = f"the same frames from compiled code: {floor_us:.0f} us{run.caveat}"
+        details = {key: run.status[key] for key in ("tick_cpu_us", "read_to_write_us", "grants")}
+        yield Figure(
+            f"tick-wam{suffix}", run.tick_cpu_us, peer_us, PEER, "us", note, details | {"floor_us": floor_us}
+        )
 
 
-def _bare_exchange_us() -> float:
+@functools.cache
+def tracking_run(delay_ms: float) -> DaemonRun:
+    return run_daemon("wam", [KERNEL_FRAMES, "mechanism.carrier=sway", f"loop.inject_delay_ms={delay_ms}"])
+
+
+@functools.cache
+def bare_exchanges_us() -> list[float]:
+    """By python-can, and by compiled code."""
     # In a process of its own, because it takes real-time priority as the loop does.
     with simulated(patient(load_rig("wam", [KERNEL_FRAMES]))) as simulator:
         command = [sys.executable, "-Pm", f"{__package__}.bare_can"]
         done = subprocess.run(command, input=to_toml(simulator.rig), capture_output=True, text=True)
     if done.returncode:
         raise Refusal(f"python-can could not be measured: {done.stderr.strip()}")
-    return float(done.stdout)
+    return [*map(float, done.stdout.split())]

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from gazed.config.load import load_rig
+from gazed.tools.cli.bench import NAMES
 from gazed.tools.research.bench import wake_p99
 
 
@@ -24,5 +25,5 @@ def test_every_figure_is_measured():
     command = [sys.executable, "-m", "gazed.tools.cli", "bench", "--json"]
     figures = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     print(json.dumps(figures, indent=1))
-    assert {"ekf-openblas", "ekf-filterpy", "wake-p99", "tick-wam"} <= {each["name"] for each in figures}
+    assert set(NAMES) <= {each["name"] for each in figures}
     assert all(each["ours"] >= 0 and each["peer_name"] and each["unit"] for each in figures)
