@@ -94,6 +94,7 @@ INPUTS = [
     ("position_rad", "f8", _AXES),
     ("speed_rad_s", "f8", _AXES),  # From the newest samples, filtered.
     ("current_a", "f8", _AXES),
+    ("load_nm", "f8", _AXES),  # What a joint that takes speeds exerts. 0 for any other axis.
     ("temperature_c", "f8", _AXES),  # 0 if the device does not say.
     ("supply_v", "f8", _AXES),  # Likewise.
     ("resolution_rad", "f8", _AXES),  # One encoder count.
@@ -123,7 +124,7 @@ SENT = [
 ]
 OUTPUTS = [
     ("reference", "f8", _AXES),  # Wanted angle of a joint, or speed of a wheel.
-    ("command", "f8", _AXES),  # What the controller asks: N·m for a joint, V for a wheel.
+    ("command", "f8", _AXES),  # What the controller asks: N·m or rad/s for a joint, V for a wheel.
     ("phase", "i8", _PARTS),
     ("alarm", "i8", _PARTS),  # Only in old recordings: a `Cause` that the controller raised.
     ("error", "f8", _PARTS),  # From the line of sight to the target in rad; of wheel speed in rad/s.

@@ -110,6 +110,13 @@ def figures(rig: Rig, trace: Trace) -> dict[str, Any]:
     }
 
 
+def head_torque_nm(run: Run) -> Floats:
+    """A live view of what was sent or, for joints that take speeds, of what their servos make of it."""
+    assert run.rig.mechanism
+    torque_nm = _world_of(run).plant.torque_nm if run.rig.takes_speeds else run.ticks["effort"][0]
+    return torque_nm[run.rig.mechanism.head]
+
+
 def track(run: Run, duration_s: float) -> Floats:
     """The true error on every tick."""
     return trace(run, duration_s).error_rad
@@ -118,7 +125,7 @@ def track(run: Run, duration_s: float) -> Floats:
 def trace(run: Run, duration_s: float) -> Trace:
     world, mechanism = _world_of(run), run.rig.mechanism
     assert mechanism
-    plant, effort_nm, rows = world.plant, run.ticks["effort"][0, mechanism.head], []
+    plant, effort_nm, rows = world.plant, head_torque_nm(run), []
 
     def note() -> None:
         rows.append((*plant.camera_pose(), plant.position_rad.copy(), effort_nm.copy(), *world.sensed_body()))

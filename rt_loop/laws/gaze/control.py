@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from ....config.errors import InputError, Refusal
-from ....config.gaze_laws import BUILT_IN, GAZE_LAWS
+from ....config.gaze_laws import BUILT_IN, BUILT_IN_FOR_SPEEDS, GAZE_LAWS
 from ....config.rig import Rig
 from ...body.mount import Mount
 from ...compiler import Boxed, bind
@@ -19,13 +19,15 @@ from .handover import Handover, deliver, misbehaves
 from .head import Head, Slot
 from .law import GazeLaw, Situation
 from .learner import Learner
+from .speed.feedback import speed_feedback
 
 # A law that cannot predict lags a slew by about its speed times the delay.
 BLIND_SLEW_RAD = 0.1
+KINDS = {False: ("torque", BUILT_IN, plain_feedback), True: ("speed", BUILT_IN_FOR_SPEEDS, speed_feedback)}
 
 
-def _build(name: str, situation: Situation) -> GazeLaw:
-    make = GAZE_LAWS.load(name)
+def _build(name: str, situation: Situation, built_in: Mapping[str, str], command: str) -> GazeLaw:
+    make = GAZE_LAWS.load(name, built_in)
     try:
         law = make(situation)
     except Exception as error:
@@ -36,6 +38,8 @@ def _build(name: str, situation: Situation) -> GazeLaw:
         raise InputError(
             f"gaze.law: {name} is not a GazeLaw. Derive it from that class, as docs/laws.md shows."
         )
+    if command not in law.commands:
+        raise InputError(f"gaze.law: these joints take a {command}, and {name} asks none. Name another law.")
     return law
 
 
@@ -52,10 +56,12 @@ class HeadControl:
         )
         situation = Situation(rig.mechanism, head, slots, self._feedback, ticks)
         # Of other packages' laws only the chosen one is loaded, so that no other can break the head.
-        self.laws = {name: _build(name, situation) for name in dict.fromkeys([*BUILT_IN, rig.gaze.law])}
-        self.learners = {name: law for name in BUILT_IN if isinstance(law := self.laws[name], Learner)}
+        command, built_in, feedback = KINDS[rig.takes_speeds]
+        names = dict.fromkeys([*built_in, rig.gaze.law])
+        self.laws = {name: _build(name, situation, built_in, command) for name in names}
+        self.learners = {name: law for name in built_in if isinstance(law := self.laws[name], Learner)}
         """Those whose weights are saved. A file of them must not depend on which packages are installed."""
-        self._plain_feedback = bind(plain_feedback, self._feedback, head, slots, mount)
+        self._plain_feedback = bind(feedback, self._feedback, head, slots, mount)
         self._misbehaves = bind(misbehaves, self._handover, head)
         self._deliver = bind(deliver, self._handover, head, ticks)
         self._gaze = rig.gaze

@@ -40,6 +40,8 @@ class Head(State):
     delay_s: float
     mount_lag_s: float
     inertia_kg_m2: PerAxis
+    servo_lag_s: PerAxis
+    """Of joints that take speeds. Their command, its limit and their effort are in rad/s, not N·m."""
     torque_limit_nm: PerAxis
     sustained_nm: PerAxis
     top_speed: PerAxis
@@ -105,9 +107,10 @@ def new_head(rig: Rig) -> tuple[Box[Head], Box[Slot]]:
     head.mount_lag_s = carried_s if joints.start else IMU_SMOOTHING_S + period_s
     # Every axis waits for the slowest, since the model couples them.
     head.held_back[:axes] = np.ceil(np.round((head.delay_s - link_delays_s) / period_s, 6))
-    head.inertia_kg_m2[:] = head.torque_limit_nm[:] = 1.0
+    head.inertia_kg_m2[:] = head.torque_limit_nm[:] = head.servo_lag_s[:] = 1.0
     head.inertia_kg_m2[:axes] = mechanism.inertia_kg_m2[joints]
-    head.torque_limit_nm[:axes] = mechanism.torque_limit_nm[joints]
+    head.torque_limit_nm[:axes] = rig.joint_effort_limits[joints]
+    head.servo_lag_s[:axes] = mechanism.servo_lags_s[joints]
     head.sustained_nm[:axes] = mechanism.sustained_torque_nm[joints]
     head.sustained_nm[:] = np.where(head.sustained_nm > 0, head.sustained_nm, head.torque_limit_nm)
     head.top_speed[:axes] = SPEED_LIMIT_SHARE * np.array(mechanism.speed_limit_rad_s[joints])
