@@ -78,7 +78,7 @@ class DriveController:
         if period_starts and duty.source != NOBODY:
             self._serve_goal()
         if duty.law == NOBODY:
-            phase = self._keep_still(mode != Mode.OFF, period_starts)
+            phase = self._keep_still(mode, period_starts)
             if mode == Mode.OFF:
                 phase = Phase.OFF
             elif mode == Mode.RUN and duty.is_blocked:

@@ -12,7 +12,7 @@ from ..compiler import Boxed, Record, kernel
 from ..kinematics.vectors import clip
 from ..laws.wheel.pi import FALLBACK_KI_V_RAD, fallback_gains
 from ..state import Box, State
-from ..tick import Part, Phase
+from ..tick import Mode, Part, Phase
 
 DRIVE = Part.DRIVE.value
 # This adds to the windings' braking, too briefly to go unstable.
@@ -32,18 +32,19 @@ class HeldWheel(State):
     way: float  # 1 or -1 while it brakes, then 0.
     integral_v: float
     still_rad: float
+    still_since_s: float
+    was_tried: bool  # In this parking it has been let go, to see whether it rolls.
 
 
 class Hold(State):
     axis: int
     period_s: float
-    delay_s: float
     limit_v: float
     stiffness_v_rad: float
     damping_v_s_rad: float
     integral_s: float
-    brake_until_s: float
-    still_since_s: float
+    braked_at_s: float
+    driven_at_s: float
     wheels: Annotated[Box[HeldWheel], 2]
 
 
@@ -52,8 +53,7 @@ def new_hold(rig: Rig, period_s: float) -> Box[Hold]:
     boxed = Hold.new()
     h = boxed[0]
     h.axis, h.period_s, h.limit_v = rig.wheel_axes.start, period_s, rig.chassis.voltage_limit_v
-    h.delay_s = max(rig.link_delays_s()[rig.wheel_axes])
-    gains = fallback_gains(h.delay_s, period_s)
+    gains = fallback_gains(max(rig.link_delays_s()[rig.wheel_axes]), period_s)
     h.stiffness_v_rad, h.damping_v_s_rad = gains.ki_v_rad, gains.kp_v_s_rad
     h.integral_s = INTEGRAL_S * FALLBACK_KI_V_RAD / gains.ki_v_rad
     return boxed
@@ -63,30 +63,52 @@ def new_hold(rig: Rig, period_s: float) -> Box[Hold]:
 def start_braking(boxed: Box[Hold], ticks: Boxed) -> None:
     """When a law stops driving the wheels."""
     h, tick = boxed[0], ticks[0]
-    h.brake_until_s, h.still_since_s = tick.time_s + BRAKE_S, tick.time_s
+    h.braked_at_s = h.driven_at_s = tick.time_s
     for j in range(2):
-        wheel, speed_rad_s = h.wheels[j], tick.speed_rad_s[h.axis + j]
-        wheel.place_rad = tick.position_rad[h.axis + j] + (h.delay_s + STOPPING_S) * speed_rad_s
-        wheel.way, wheel.integral_v = math.copysign(1.0, speed_rad_s), 0.0
+        _expect_stop(h, h.wheels[j], tick, h.axis + j)
 
 
 @kernel
-def hold(boxed: Box[Hold], ticks: Boxed, powered: bool, period_starts: bool) -> int:
+def _expect_stop(h: Hold, wheel: HeldWheel, tick: Record, i: int) -> None:
+    speed_rad_s, unseen_s = tick.speed_rad_s[i], max(h.braked_at_s - tick.captured_s[i], 0.0)
+    wheel.place_rad = tick.position_rad[i] + (unseen_s + STOPPING_S) * speed_rad_s
+    wheel.way, wheel.integral_v = math.copysign(1.0, speed_rad_s), 0.0
+
+
+@kernel
+def _let_go(wheel: HeldWheel, position_rad: float) -> None:
+    wheel.place_rad, wheel.way, wheel.integral_v = position_rad, 0.0, 0.0
+
+
+@kernel
+def hold(boxed: Box[Hold], ticks: Boxed, mode: int, period_starts: bool) -> int:
     """Writes the commands, and returns BRAKING, HOLDING or RESTING."""
-    h, tick = boxed[0], ticks[0]
+    h, tick, rested_s = boxed[0], ticks[0], math.inf
     for j in range(2):
         wheel, i = h.wheels[j], h.axis + j
-        if not powered or (wheel.way and wheel.way * tick.speed_rad_s[i] < AT_REST_RAD_S):
-            wheel.place_rad, wheel.way, wheel.integral_v = tick.position_rad[i], 0.0, 0.0
+        # Times go by the samples' own clock, since one that does not come shows no motion either.
+        position_rad, captured_s = tick.position_rad[i], tick.captured_s[i]
+        if abs(position_rad - wheel.still_rad) > 1.5 * tick.resolution_rad[i]:
+            wheel.still_rad, wheel.still_since_s = position_rad, captured_s
+        wheel.was_tried &= mode == Mode.PARK
+        if mode == Mode.OFF:
+            _let_go(wheel, position_rad)
+        elif captured_s < h.braked_at_s:  # The law's last voltages are still to be seen.
+            _expect_stop(h, wheel, tick, i)
+        elif wheel.way and wheel.way * tick.speed_rad_s[i] < AT_REST_RAD_S:
+            _let_go(wheel, position_rad)
+        elif mode == Mode.PARK and not wheel.was_tried and captured_s - wheel.still_since_s > RESTED_S / 2:
+            # It may be pushing against nothing but its own friction.
+            wheel.was_tried = True
+            _let_go(wheel, position_rad)
         tick.command[i], tick.reference[i] = _voltage_v(h, wheel, tick, i, period_starts), 0.0
-        if tick.command[i] or abs(tick.position_rad[i] - wheel.still_rad) > 1.5 * tick.resolution_rad[i]:
-            wheel.still_rad, h.still_since_s = tick.position_rad[i], tick.time_s
+        if tick.command[i]:
+            h.driven_at_s = tick.time_s
+        rested_s = min(rested_s, captured_s - max(wheel.still_since_s, h.driven_at_s))
     tick.error[DRIVE] = 0.0
     if h.wheels[0].way or h.wheels[1].way:
         return Phase.BRAKING.value
-    # By the samples' own clock, since one that does not come shows no motion either.
-    rested = tick.captured_s[h.axis] - h.still_since_s >= RESTED_S
-    return Phase.RESTING.value if rested else Phase.HOLDING.value
+    return Phase.RESTING.value if rested_s >= RESTED_S else Phase.HOLDING.value
 
 
 @kernel
@@ -94,7 +116,7 @@ def _voltage_v(h: Hold, wheel: HeldWheel, tick: Record, i: int, period_starts: b
     off_rad, speed_rad_s = tick.position_rad[i] - wheel.place_rad, tick.speed_rad_s[i]
     strayed_rad = off_rad - clip(off_rad, PLAY_RAD)
     if wheel.way and wheel.way * strayed_rad <= 0:
-        return -BRAKE_V_S_RAD * speed_rad_s if tick.time_s < h.brake_until_s else 0.0
+        return -BRAKE_V_S_RAD * speed_rad_s if tick.time_s < h.braked_at_s + BRAKE_S else 0.0
     if period_starts:
         gain_v_rad = h.stiffness_v_rad * h.period_s / h.integral_s
         # In its place, a wheel is slowly let go: that is how to find out whether it needs holding.

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from gazed.rt_loop.goals import Drive
 from gazed.rt_loop.tick import Part, Phase
 from gazed.tools.sim.rover.plant import Faults
 from support.rover import causes, cruising, is_undriven, rover_run
@@ -60,3 +61,19 @@ def test_a_rover_that_was_held_comes_to_rest_once_the_push_ends():
     assert run.phase(Part.DRIVE) == Phase.HOLDING
     run.world.plant.suffer(Faults())
     assert run.run_until(lambda: run.phase(Part.DRIVE) == Phase.RESTING, 10.0)
+
+
+@pytest.mark.parametrize("delay_ms", [0.0, 130.0, 250.0])
+@pytest.mark.parametrize("before", ["a start that no sample has shown", "a push"])
+def test_wheels_on_the_flat_are_cut_when_they_park(before, delay_ms):
+    run = rover_run({"devices.wheels.link_delay_ms": delay_ms}, "real", seed=1005)
+    assert run.arm()
+    if before == "a push":
+        run.world.plant.suffer(Faults(slope_deg=10.0))
+        run.run_for(0.5)
+        run.world.plant.suffer(Faults())
+    else:
+        run.loop.pursue(Drive(0.0, 2.0, 1.0))
+    run.run_for(0.1)
+    run.supervisor.disarm()
+    assert run.run_until(lambda: not run.supervisor.powered, 3.0)
