@@ -15,7 +15,7 @@ from ..kinematics.vectors import clip
 from ..laws.gaze.head import SPEED_LIMIT_SHARE, Head, Slot, slot_at
 from ..state import Box, State
 from .course import CAUGHT_UP_RAD, Course
-from .solution import Solution
+from .solution import Solution, limit_margin_rad
 
 TOP_ACCELERATION_RAD_S2 = 60.0
 SLEW_BRAKING_RAD_S2 = 4.0
@@ -25,6 +25,10 @@ HASTE = 3.0
 HASTE_BRAKING_S = 0.225
 LIMIT_BRAKING_RAD_S2 = 15.0
 CLOSING_S = 0.03
+STRAY_MARGINS, STRAY_MEMORY_S = 1.5, 4.0
+"""The reference goes no nearer to a limit than this many times the joint's recent peak error."""
+NEARING_DELAYS = 2.0
+"""A late head nears a limit so slowly that its samples could still stop it."""
 
 
 class Reference(State):
@@ -34,6 +38,10 @@ class Reference(State):
     followed_to: int
     """The last tick that has a reference."""
     delay_s: float
+    margin_rad: float
+    """What the solution already keeps from each limit."""
+    stray_rad: Annotated[Floats, 3]
+    """The recent peak of each joint's error."""
     slew_rad_s: float
     """The operator's. The law may allow less, in the head's `slew_speed`."""
     top_speed_rad_s: Annotated[Floats, 3]
@@ -46,7 +54,7 @@ class Reference(State):
 def new_reference(mechanism: Mechanism, delay_s: float) -> Box[Reference]:
     references, speed_limits = Reference.new(), np.array(mechanism.speed_limit_rad_s[mechanism.head])
     references[0].top_speed_rad_s[: mechanism.head_axes] = SPEED_LIMIT_SHARE * speed_limits
-    references[0].delay_s = delay_s
+    references[0].delay_s, references[0].margin_rad = delay_s, limit_margin_rad(delay_s)
     return references
 
 
@@ -73,10 +81,11 @@ def _step(reference: Reference, solution: Solution, head: Head, j: int, ago_s: f
     reference.closing_rad_s[j] += closing_up * dt
 
     wanted = carried + reference.closing_rad_s[j]
-    # A late head nears a limit so slowly that its samples could still stop it.
-    nearing_s = closing_s + reference.delay_s
-    fastest = max(_stopping_speed(optics.high_rad[j] - q, LIMIT_BRAKING_RAD_S2, nearing_s), 0.0)
-    slowest = min(_stopping_speed(optics.low_rad[j] - q, LIMIT_BRAKING_RAD_S2, nearing_s), 0.0)
+    nearing_s = closing_s + NEARING_DELAYS * reference.delay_s
+    short_rad = max(STRAY_MARGINS * reference.stray_rad[j] - reference.margin_rad, 0.0)
+    above_rad, below_rad = optics.high_rad[j] - short_rad - q, optics.low_rad[j] + short_rad - q
+    fastest = max(_stopping_speed(above_rad, LIMIT_BRAKING_RAD_S2, nearing_s), 0.0)
+    slowest = min(_stopping_speed(below_rad, LIMIT_BRAKING_RAD_S2, nearing_s), 0.0)
     allowed = clip(min(max(wanted, slowest), fastest), reference.top_speed_rad_s[j])
     a = clip((allowed - v) / dt, TOP_ACCELERATION_RAD_S2)
     head.reference[j], head.reference_speed[j] = q + (v + a * dt / 2) * dt, v + a * dt
@@ -104,5 +113,6 @@ def follow(reference: Reference, solution: Solution, head: Head, slots: Box[Slot
             then = slot_at(slots, k)
             then_rad = then.reference[j] + then.reference_speed[j] * (head.sample_at[j] - k) * dt
             head.error[j] = then_rad - head.sample[j]
+        reference.stray_rad[j] = max(reference.stray_rad[j] * (1 - dt / STRAY_MEMORY_S), abs(head.error[j]))
     if reference.gap_rad < CAUGHT_UP_RAD:
         solution.unwinding_rad_s = 0.0

@@ -97,11 +97,14 @@ def head_delay_s(rig: Rig) -> float:
     return max(rig.link_delays_s()[rig.mechanism.head]) + rig.loop.inject_delay_ms / 1e3
 
 
+def limit_margin_rad(delay_s: float) -> float:
+    return LIMIT_MARGIN_RAD + LIMIT_MARGIN_RAD_PER_S * delay_s
+
+
 def new_solution(rig: Rig) -> Box[Solution]:
     assert rig.mechanism
     solutions = Solution.new()
-    margin_rad = LIMIT_MARGIN_RAD + LIMIT_MARGIN_RAD_PER_S * head_delay_s(rig)
-    solutions["optics"] = new_optics(rig.mechanism, margin_rad)
+    solutions["optics"] = new_optics(rig.mechanism, limit_margin_rad(head_delay_s(rig)))
     return solutions
 
 

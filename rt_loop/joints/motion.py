@@ -21,7 +21,7 @@ BRAKING_S = 0.1
 # A floating joint is braked above this share of its speed limit, and cushioned this far from its limits.
 FLOAT_FREE_SPEED, CUSHION_RAD = 0.5, 0.05
 # While the head tracks, its mean torque beyond gravity is kept over this long, for a hold to start from.
-LOAD_MEMORY_S = 2.0
+LOAD_MEMORY_S, SWIFT_RAD_S = 2.0, 0.3
 # A move waits for a joint that lags this far.
 WAIT_AT_RAD = 0.25
 # A move ends once every joint is this near its pose. After some time this will do: a stop may be in the way.
@@ -66,7 +66,7 @@ class Motion(State):
 
 @kernel
 def move_joints(box: Box[Motion], ticks: Boxed) -> int:
-    """Commands every joint, except the head while the phase is TRACKING. Returns the phase."""
+    """Commands every joint. While the phase is TRACKING, a law replaces the head's. Returns the phase."""
     motion, tick = box[0], ticks[0]
     step_s = motion.period_s * min(max(tick.index - motion.index, 1), LONGEST_STEP_TICKS)
     motion.index = tick.index
@@ -212,10 +212,17 @@ def _command(motion: Motion, tick: Record, step_s: float) -> None:
         elif j < motion.carrier_joints:
             torque_nm = _carry(motion, joint, step_s)
         else:
-            servo.load_nm += (tick.effort[j] - motion.gravity_nm[j] - servo.load_nm) * step_s / LOAD_MEMORY_S
-            servo.confirmed_load_nm = servo.load_nm
-            continue
+            torque_nm = _stand_by(servo, tick.effort[j] - motion.gravity_nm[j], step_s)
         tick.reference[j], tick.command[j] = servo.reference_rad, motion.gravity_nm[j] + torque_nm
+
+
+@kernel
+def _stand_by(servo: Servo, beyond_nm: float, step_s: float) -> float:
+    """The load that a hold would start from. The effort of a fast joint goes into friction instead."""
+    memory_s = LOAD_MEMORY_S * (1 + (servo.speed_rad_s / SWIFT_RAD_S) ** 2)
+    servo.confirmed_load_nm += (beyond_nm - servo.confirmed_load_nm) * step_s / memory_s
+    servo.load_nm = servo.confirmed_load_nm
+    return servo.load_nm
 
 
 @kernel

@@ -14,7 +14,7 @@ from ...compiler import Boxed, bind
 from ...controller import Arrays, prefixed, under
 from ...state import Box
 from ...tick import Part
-from .feedback import Integral, new_feedback, plain_feedback, set_gains
+from .feedback import Integral, new_feedback, plain_feedback, set_gains, start_feedback
 from .handover import Handover, deliver, misbehaves
 from .head import Head, Slot
 from .law import GazeLaw, Situation
@@ -50,7 +50,6 @@ class HeadControl:
         assert rig.mechanism
         self._ticks, self._axes, self._head = ticks, rig.mechanism.head, head
         self._feedback, self._handover = new_feedback(rig.mechanism, head), Handover.new()
-        self._count = rig.mechanism.head_axes
         self._has_fallen_back, self._must_start = (
             self._handover[n].data for n in ("has_fallen_back", "must_start")
         )
@@ -68,11 +67,11 @@ class HeadControl:
         self.configure(rig)
 
     def start(self) -> None:
-        """Begins from the present effort."""
-        feedback, count = self._feedback[0], self._count
+        """Begins from the command that would hold the head."""
+        feedback = self._feedback[0]
         feedback.last_error_rad[:] = feedback.error_rad_s[:] = 0.0
         self._plain_feedback(Integral.FIXED)
-        feedback.holding_nm[:count] = self._ticks["effort"][0, self._axes] - feedback.gravity_nm[:count]
+        start_feedback(feedback, self._ticks["command"][0, self._axes])
         self._restart_law()
 
     def control(self) -> None:

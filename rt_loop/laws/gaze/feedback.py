@@ -2,6 +2,10 @@
 
 Its main gains leave margins on a bare inertia. Small errors get a boost that only friction can steady, so
 that boost is bounded by the friction, and a large swing always meets the main gains alone.
+
+A long delay leaves those gains far weaker than friction, and a steady push would end in a lurch that is seen
+too late. So a joint that is very late, or far off, is moved as it is unfolded: by the joint servo's estimates
+of load and friction, and its dither.
 """
 
 import math
@@ -9,9 +13,12 @@ from enum import IntEnum
 from typing import Annotated
 
 from ....config.gaze import Gaze
-from ....config.mechanism import Mechanism
+from ....config.mechanism import MAX_HEAD_AXES, Mechanism
 from ...body.mount import UP, Mount
 from ...compiler import Floats, kernel
+from ...joints import servo
+from ...joints.motion import SWIFT_RAD_S
+from ...joints.servo import Servo, follow
 from ...kinematics.chain import GRAVITY_M_S2
 from ...kinematics.vectors import ZERO, Vector, add, clip, vector
 from ...state import Box, State
@@ -34,6 +41,12 @@ RATE_FILTER_SHARE = 0.15
 """The error's rate is smoothed over this share of the lag."""
 POSES_PER_TURN = 12
 HOLDING_MEMORY_S = 1.0
+FAR_RAD, HURRY_RAD, SWING_RAD = 0.15, 0.25, 0.1
+"""The servo joins in from the first error, and its estimates hurry from the second. They slow down on a
+joint that gains the third on its reference within the lag."""
+LATE_S = 0.1
+"""It replaces boost and drag from this delay, wholly at twice it."""
+SPEED_FILTER_S = 0.01
 
 
 class Feedback(State):
@@ -49,6 +62,8 @@ class Feedback(State):
     holding_nm: PerAxis
     last_error_rad: PerAxis
     error_rad_s: PerAxis
+    servos: Annotated[Box[Servo], MAX_HEAD_AXES]
+    """With no spring or damper of their own."""
 
 
 class Integral(IntEnum):
@@ -75,7 +90,18 @@ def new_feedback(mechanism: Mechanism, heads: Box[Head]) -> Box[Feedback]:
     feedbacks = Feedback.new()
     feedbacks[0].parameters[:] = configured_parameters(mechanism)
     _find_least_inertia(feedbacks, heads)
+    head, servos = heads[0], feedbacks[0].servos
+    servos["delay_s"], servos["inertia_kg_m2"] = head.delay_s, head.inertia_kg_m2
+    servos["adaptation_s"] = servo.ADAPTATION_LAGS * loop_lag_s(head) + servo.ADAPTATION_S
+    servos["limit_nm"] = servo.FEEDBACK_SHARE * head.torque_limit_nm
+    servos["least_friction_nm"] = servo.LEAST_FRICTION_SHARE * head.torque_limit_nm
     return feedbacks
+
+
+def start_feedback(law: Feedback, hold_nm: Floats) -> None:
+    """Starts from what a hold would send. The last effort of a move would carry the joints on."""
+    law.holding_nm[: len(hold_nm)] = hold_nm - law.gravity_nm[: len(hold_nm)]
+    law.servos["friction_nm"] = law.servos["speed_rad_s"] = 0.0
 
 
 def loop_lag_s(head: Head) -> float:
@@ -105,6 +131,31 @@ def _gravity_nm(law: Feedback, head: Head, up: Vector, q: Vector) -> Vector:
 
 
 @kernel
+def onset(ratio: float) -> float:
+    """From 0 at a ratio of 1, to 1 at 2."""
+    return min(max(ratio - 1, 0.0), 1.0)
+
+
+@kernel
+def _servo_nm(law: Feedback, head: Head, j: int, share: float) -> float:
+    """Its push and dither. Its load is the holding torque."""
+    joint, e = law.servos[j], head.error[j]
+    if head.is_fresh[j]:
+        joint.speed_rad_s += (head.sample_speed[j] - joint.speed_rad_s) * min(
+            head.sample_gap_s[j] / SPEED_FILTER_S, 1.0
+        )
+    joint.reference_rad_s, joint.load_nm = share * head.reference_speed[j], law.holding_nm[j]
+    joint.reference_rad = share * e + joint.reference_rad_s * joint.delay_s
+    dither = math.sin(math.tau * servo.DITHER_HZ * head.period_s * head.now)
+    # The estimates are for a joint that friction rules. On one that swings, they would act as a late spring.
+    swing = (joint.speed_rad_s - head.reference_speed[j]) * law.lag_s / SWING_RAD
+    pace = share * max(abs(e) / HURRY_RAD, 1.0) / (1 + swing**2)
+    torque_nm = follow(joint, pace * head.period_s, dither)
+    law.holding_nm[j] = joint.load_nm
+    return torque_nm - joint.load_nm
+
+
+@kernel
 def plain_feedback(
     feedbacks: Box[Feedback], heads: Box[Head], slots: Box[Slot], mounts: Box[Mount], integral: int
 ) -> None:
@@ -130,11 +181,17 @@ def plain_feedback(
             holding_nm += law.ki_scale * INTEGRAL * J * e / T**3 * head.period_s
         elif integral == Integral.SHADOWS:
             beyond_nm = slot_at(slots, head.now).effort_nm[j] - gravity_nm
-            holding_nm += (beyond_nm - holding_nm) * head.period_s / HOLDING_MEMORY_S
+            # The effort of a fast joint goes into friction, and would keep it going.
+            memory_s = HOLDING_MEMORY_S * (1 + (head.reference_speed[j] / SWIFT_RAD_S) ** 2)
+            holding_nm += (beyond_nm - holding_nm) * head.period_s / memory_s
         law.gravity_nm[j], law.holding_nm[j] = gravity_nm, clip(holding_nm, head.sustained_nm[j])
         friction_nm, v = FRICTION_SHARE * head.torque_limit_nm[j], head.reference_speed[j]
         p, d = law.kp_scale * J * e / T**2, law.kd_scale * J * law.error_rad_s[j] / T
+        lateness = onset(head.delay_s / LATE_S)
         boost_nm = clip(BOOST_STIFFNESS * p + BOOST_DAMPING * d, friction_nm)
-        head.correction_nm[j] = STIFFNESS * p + DAMPING * d + boost_nm
+        head.correction_nm[j] = STIFFNESS * p + DAMPING * d + (1 - lateness) * boost_nm
         drag_nm = law.feedforward_scale * (J * VISCOUS_PER_S * v + friction_nm * clip(v / SLIDING_RAD_S, 1.0))
-        head.torque_nm[j] = gravity_nm + drag_nm + law.holding_nm[j] + head.correction_nm[j]
+        push_nm, share = (1 - lateness) * drag_nm, max(lateness, onset(abs(e) / FAR_RAD))
+        if share > 0 and integral != Integral.SHADOWS:
+            push_nm += _servo_nm(law, head, j, share)
+        head.torque_nm[j] = gravity_nm + push_nm + law.holding_nm[j] + head.correction_nm[j]

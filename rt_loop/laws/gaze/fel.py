@@ -21,7 +21,7 @@ from ...learning.ekf import SKIP, ekf_update
 from ...learning.network import Shape, forward, linearise, momentum_update
 from ...learning.score import add_to_score
 from ...state import Box, State
-from .feedback import Feedback, Integral, joint_inertia
+from .feedback import FRICTION_SHARE, Feedback, Integral, joint_inertia, onset
 from .head import Head, PerAxis, Slot, slot_at
 from .law import Situation
 from .learner import Learner
@@ -39,6 +39,8 @@ PRIOR_DEVIATION, NOISE_VARIANCE, DRIFT_VARIANCE = 0.1, 0.2, 1e-8
 RATE_OF_LEARNING, MOMENTUM = 1e-3, 0.5
 FARTHEST_WEIGHT = 50 * PRIOR_DEVIATION
 """From its prior. Weights creep for as long as the law runs, and must stay fit to be saved."""
+THROW_RAD = 0.1
+"""The feedforward may throw a joint this far unseen, and fades out once it has."""
 GATE_SIGMAS = 3.0
 SCORE_WINDOW = 1000.0
 
@@ -75,6 +77,17 @@ def _gather_inputs(law: Network, head: Head, slot: Slot) -> None:
 
 
 @kernel
+def _bounded(feedback: Feedback, head: Head, j: int, feedforward_nm: float) -> float:
+    """A network may say anything where it has not been taught, and late feedback is too soft to answer."""
+    if abs(feedforward_nm) > head.torque_limit_nm[j]:
+        return math.nan  # It is broken, and the fallback takes over.
+    throwing_nm = 2 * joint_inertia(feedback, head, j) * THROW_RAD / feedback.lag_s**2
+    bounded_nm = clip(feedforward_nm, FRICTION_SHARE * head.torque_limit_nm[j] + throwing_nm)
+    ahead_rad = -math.copysign(1.0, bounded_nm) * head.error[j]
+    return bounded_nm * (1 - onset(ahead_rad / THROW_RAD))
+
+
+@kernel
 def _add_feedforward(
     laws: Box[Network],
     heads: Box[Head],
@@ -88,7 +101,7 @@ def _add_feedforward(
     _gather_inputs(law, head, slot)
     forward(w, no_features, law.inputs[:], law.units[:], law.output[:])
     for j in range(head.axes):
-        feedforward = TORQUE_SHARE * head.torque_limit_nm[j] * law.output[j]
+        feedforward = _bounded(feedbacks[0], head, j, TORQUE_SHARE * head.torque_limit_nm[j] * law.output[j])
         slot.fel_torque_nm[j] = feedforward + head.correction_nm[j]
         head.torque_nm[j] += feedforward
 

@@ -217,7 +217,7 @@ def test_a_late_head_nears_a_limit_slowly():
     head.tracker.pursue(Turn(0.0, 3.0, 2.0))
     tilt_rad = head.run(2)[4]
     speed_rad_s = np.diff(tilt_rad) * head.rig.loop.rate_hz
-    assert speed_rad_s.max() > 2 and (tilt_rad[1:] + 0.2 * speed_rad_s).max() < 1.05
+    assert speed_rad_s.max() > 1.5 and (tilt_rad[1:] + 0.4 * speed_rad_s).max() < 1.05
 
 
 def test_a_turn_ends_when_the_head_stops_tracking():
