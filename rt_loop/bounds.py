@@ -27,6 +27,9 @@ class Bounds(State):
     rest_rad: float
     speed_rad_s: float
     effort: float
+    takes_speeds: bool
+    """Its servo is sent rad/s, and the checks go by the torque that it reports."""
+    command: float
     effort_step: float
     breakaway_effort: float
     """This much surely turns it."""
@@ -66,7 +69,8 @@ def bounds_of(rig: Rig, coupling: Floats | None) -> Box[Bounds]:
         joints["range_rad"] = np.transpose([mechanism.position_min_rad, mechanism.position_max_rad])
         joints["rest_rad"], joints["speed_rad_s"] = mechanism.rest_rad, mechanism.speed_limit_rad_s
         joints["effort"] = mechanism.torque_limit_nm
-        joints["effort_step"] = np.multiply(mechanism.torque_rate_limit_nm_s, period_s)
+        joints["effort_step"] = np.multiply(rig.joint_effort_rate_limits, period_s)
+        joints["takes_speeds"], joints["command"] = rig.takes_speeds, rig.joint_effort_limits
         joints["breakaway_effort"] = mechanism.breakaway_nm or mechanism.torque_limit_nm
         joints["sustained_load"] = [nm or math.inf for nm in mechanism.sustained_torque_nm]
         joints["supply_v"], joints["error"] = daemon.joints_supply_v, daemon.joint_error_limit_rad
@@ -74,11 +78,13 @@ def bounds_of(rig: Rig, coupling: Floats | None) -> Box[Bounds]:
         joints["motor_per_joint_rad"][:, :count] = coupling
         joints["motor_per_joint_nm"][:, :count] = nm_per_nm = np.linalg.inv(coupling).T
         joints["motor_breakaway_nm"] = abs(nm_per_nm) @ joints["breakaway_effort"]
-        joints["turns_head_only"] = ~coupling[:, mechanism.carrier_axes].any(axis=1)
+        # Only a cut lets go of a servo that takes speeds.
+        joints["turns_head_only"] = ~coupling[:, mechanism.carrier_axes].any(axis=1) & (not rig.takes_speeds)
     if chassis := rig.chassis:
         wheels = axes[rig.wheel_axes]
         wheels["part"], wheels["range_rad"] = Part.DRIVE, (-math.inf, math.inf)
         wheels["speed_rad_s"], wheels["effort"] = chassis.speed_limit_rad_s, chassis.voltage_limit_v
+        wheels["command"] = chassis.voltage_limit_v
         wheels["effort_step"] = chassis.voltage_rate_limit_v_s * period_s
         wheels["sustained_load"] = chassis.sustained_current_a
         wheels["supply_v"], wheels["error"] = daemon.wheels_supply_v, daemon.wheel_error_limit_rad_s

@@ -59,9 +59,10 @@ def _inspect(axes: Box[Axis], ticks: Boxed, has_zero: bool) -> bool:
             axis.stall_s = 0.0
         checks.screen_sample(axis, bounds, tick, i, has_zero and is_joint)
         checks.check_motion(axis, bounds, tick.position_rad[i], tick.speed_rad_s[i], mode)
-        load = tick.effort[i] if is_joint else tick.current_a[i]
+        effort = tick.load_nm[i] if bounds.takes_speeds else tick.effort[i]
+        load = effort if is_joint else tick.current_a[i]
         axis.heat -= (load * load - axis.heat) * math.expm1(-step_s / bounds.sustained_for_s)
-        axis.mean_effort -= (tick.effort[i] - axis.mean_effort) * math.expm1(-step_s / EFFORT_FILTER_S)
+        axis.mean_effort -= (effort - axis.mean_effort) * math.expm1(-step_s / EFFORT_FILTER_S)
         if mode != Mode.OFF:
             checks.check_slow_limits(axis, bounds, tick, i, load)
         if mode != Mode.OFF and is_joint:
@@ -94,6 +95,6 @@ def _limit(axes: Box[Axis], ticks: Boxed) -> bool:
             for j in range(len(axes)):
                 tick.effort[j] -= axes[i].bounds.motor_per_joint_rad[j] * torque_nm
     for i in range(len(axes)):
-        tick.effort[i] = min(max(tick.effort[i], -axes[i].bounds.effort), axes[i].bounds.effort)
+        tick.effort[i] = min(max(tick.effort[i], -axes[i].bounds.command), axes[i].bounds.command)
         found |= axes[i].found
     return found != 0
