@@ -57,6 +57,8 @@ def fingerprint(rig: Rig, version: int = FORMAT) -> str:
     motors = [dict(section)["driver"] for section in (rig.devices.joints, rig.devices.wheels) if section]
     facts = [rig.model_dump(include=_MODELLED), motors, rig.link_delays_s()]
     facts += [rig.model_dump(include=_MEANT, mode="json")] * (version > 1)
+    if rig.mechanism and rig.takes_speeds:
+        facts += [rig.mechanism.servo_lags_s, rig.mechanism.speed_limit_rad_s, rig.mechanism.ready_rad]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:12]
 
 

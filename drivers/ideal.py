@@ -1,6 +1,6 @@
 """Joints and an IMU with no flaws, which exist only in the simulator. They stand in for a plugin's devices.
 
-The host sends lines: its time to ask for a sample, its time and the torques to drive, or `off`.
+The host sends lines: its time to ask for a sample, its time and the efforts to drive, or `off`.
 A reply starts with the time of its arrival on the host's clock.
 """
 
@@ -15,6 +15,7 @@ from ..rt_loop.faults import Cause, DeviceError
 from .budget import give_up_after_s
 from .context import DriverContext
 from .session import SessionDevice, Steps
+from .slip import with_slip
 
 
 def build_ideal(section: PluginSection, context: DriverContext) -> SessionDevice:
@@ -22,7 +23,7 @@ def build_ideal(section: PluginSection, context: DriverContext) -> SessionDevice
         raise InputError(
             f"devices.{context.role}: only the simulator has an ideal device. Name a real driver."
         )
-    return (IdealImu if context.role == "imu" else IdealJoints)(section, context)
+    return with_slip(IdealImu if context.role == "imu" else IdealJoints, context)(section, context)
 
 
 class _Ideal(SessionDevice):
@@ -35,9 +36,9 @@ class _Ideal(SessionDevice):
     def take(self, numbers: list[float]) -> None:
         """Raises ValueError on a damaged reply."""
 
-    def tell(self, *torques_nm: float) -> None:
+    def tell(self, *efforts: float) -> None:
         assert self._port
-        self._port.write(" ".join(map(repr, (float(self.now_s), *torques_nm))).encode() + b"\n")
+        self._port.write(" ".join(map(repr, (float(self.now_s), *efforts))).encode() + b"\n")
 
     def session(self) -> Steps[None]:
         self._port = port = self._context.ports.open_serial(self._section.link)  # pyright: ignore[reportArgumentType]

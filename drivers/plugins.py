@@ -11,6 +11,7 @@ from ..config.explain import nearest
 from ..rt_loop.device import Device
 from .context import DriverContext
 from .ideal import build_ideal
+from .slip import with_slip
 
 
 def build_plugin(section: PluginSection, context: DriverContext) -> Device:
@@ -31,7 +32,7 @@ def build_plugin(section: PluginSection, context: DriverContext) -> Device:
                 nearest(key, valid) or f" Valid keys here: {', '.join(valid) or 'none'}."
             )
         raise InputError(f"{place}.options.{key}: {reason}") from None
-    return driver(section, context)  # pyright: ignore[reportCallIssue]
+    return with_slip(driver, context)(section, context)  # pyright: ignore[reportCallIssue]
 
 
 def _load(name: str, place: str) -> type[Device]:

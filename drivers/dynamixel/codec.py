@@ -1,5 +1,6 @@
 """Dynamixel Protocol 2.0 packets, and the parts of the X-series control table that the driver uses."""
 
+import math
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -10,7 +11,7 @@ REBOOT, STATUS, SYNC_READ, SYNC_WRITE = 0x08, 0x55, 0x82, 0x83
 ALERT = 0x80
 STATUS_OVERHEAD_BYTES = 11
 COUNTS_PER_TURN = 4096
-CURRENT_MODE = 0
+CURRENT_MODE, VELOCITY_MODE = 0, 1
 SLAVE_MODE, TORQUE_ON_BY_GOAL = 0x02, 0x08
 """Bits of Drive Mode."""
 ANSWER_ALL = 2
@@ -19,6 +20,8 @@ WATCHDOG_UNIT_S = 0.02
 WATCHDOG_TRIPPED, MAX_WATCHDOG = -1, 127
 AMPERES_PER_UNIT = 0.00269
 VOLTS_PER_UNIT = 0.1
+RAD_S_PER_UNIT = 0.229 * math.tau / 60
+FULL_PWM, FULL_LOAD = 885, 1000
 MODELS = {
     1000: "XH430-W350",
     1001: "XD430-T350",
@@ -36,6 +39,14 @@ MODELS = {
     1180: "XW540-T140",
 }
 """Those that regulate winding current, in units of AMPERES_PER_UNIT."""
+LOAD_MODELS = {
+    1060: "XL430-W250",
+    1070: "XC430-W150",
+    1080: "XC430-W240",
+    1090: "2XL430-W250",
+    1160: "2XC430-W250",
+}
+"""Those that sense no current. In its place they report a load, which they infer."""
 HARDWARE_ERRORS = {
     0x01: "supply voltage",
     0x04: "overheating",
@@ -67,7 +78,9 @@ class Settings(NamedTuple):
     mode: int
     secondary_id: int
     homing_offset: int
+    pwm_limit: int
     current_limit: int
+    velocity_limit: int
     startup: int
     """Startup Configuration: torque on at power-up, and RAM restored from a backup."""
 
@@ -76,7 +89,10 @@ class State(NamedTuple):
     torque_enable: int
     hardware_error: int
     watchdog: int
+    goal_pwm: int
     goal_current: int
+    goal_velocity: int
+    profile_acceleration: int
     current: int
     position: int
     voltage: int
@@ -90,12 +106,15 @@ STARTUP = Item(60, struct.Struct("<B"))
 TORQUE_ENABLE = Item(64, struct.Struct("<B"))
 STATUS_RETURN_LEVEL = Item(68, struct.Struct("<B"))
 WATCHDOG = Item(98, struct.Struct("<b"))
+GOAL_PWM = Item(100, struct.Struct("<h"))
 GOAL_CURRENT = Item(102, struct.Struct("<h"))
+GOAL_VELOCITY = Item(104, struct.Struct("<i"))
+PROFILE_ACCELERATION = Item(108, struct.Struct("<I"))
 # A reply does not say what it answers, so these three differ in size.
-SETTINGS = Item(0, struct.Struct("<H4xB2xBBBB7xi14xH20xB"))
-STATE = Item(64, struct.Struct("<B5xB27xb3xh22xh4xi8xHB"))
+SETTINGS = Item(0, struct.Struct("<H4xB2xBBBB7xi12xHH4xI12xB"))
+STATE = Item(64, struct.Struct("<B5xB27xbxhhiI14xh4xi8xHB"))
 MOTION = Item(126, struct.Struct("<h4xi"))
-"""Current and position."""
+"""Current or load, and position."""
 
 
 class Status(NamedTuple):

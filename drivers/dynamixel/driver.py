@@ -1,4 +1,4 @@
-"""Drives Dynamixel servos in current mode. An exchange is one sync write and one sync read, never awaited.
+"""Drives Dynamixel servos by current or speed. An exchange is a sync write and a sync read, never awaited.
 
 Sync writes get no reply, so every setting is read back, and some reads fetch the servos' whole state.
 """
@@ -19,8 +19,8 @@ from ..motors import MotorsDevice, watchdog_s
 from ..ports import SerialPort
 from ..session import Steps
 from . import codec
-from .codec import GOAL_CURRENT, MODE, MOTION, RETURN_DELAY, SETTINGS, STATE, TORQUE_ENABLE, WATCHDOG, Item
-from .servo import Servo
+from .codec import MODE, MOTION, RETURN_DELAY, SETTINGS, STATE, TORQUE_ENABLE, WATCHDOG, Item
+from .servo import Servo, SpeedServo
 
 USB_LATENCY_S = 0.001
 STATE_PERIOD_S = 0.04
@@ -30,20 +30,19 @@ RAD_PER_COUNT = math.tau / codec.COUNTS_PER_TURN
 
 
 class DynamixelDriver(MotorsDevice):
+    reports_load = True
+
     def __init__(self, section: DynamixelSection, context: DriverContext) -> None:
         super().__init__(section, context)
         self._section, self._byte_s = section, byte_time_s(section.link)
-        self._servos = [
-            Servo(joint, servo_id, 1 / (ratio * constant * codec.AMPERES_PER_UNIT))
-            for joint, (servo_id, ratio, constant) in enumerate(
-                zip(section.ids, self.motor_per_joint, section.torque_constant_nm_a, strict=True)
-            )
-        ]
+        self._takes_speeds, self._load_nm = section.command == "speed", context.per_axis("load_nm")
+        self._kind = kind = SpeedServo if self._takes_speeds else Servo
+        self._servos = [kind(section, joint, nm) for joint, nm in enumerate(self.mechanism.torque_limit_nm)]
         self._watchdog = min(round(watchdog_s(context.rig) / codec.WATCHDOG_UNIT_S), codec.MAX_WATCHDOG)
         self._answer_within_s = self.give_up_after_s * 2 / ATTEMPTS + max(self.delays_s)
         self._by_id = {servo.id: servo for servo in self._servos}
         self._reads = {item: codec.sync_read(item, section.ids) for item in (SETTINGS, STATE, MOTION)}
-        zero_goal = self._write_all(GOAL_CURRENT, 0)
+        zero_goal = self._write_all(kind.GOAL, 0)
         longest_bytes = len(zero_goal + self._reads[STATE]) + len(section.ids) * _reply_bytes(STATE)
         # A cut cannot wait for a quiet line, so it is repeated until any replies must have ended.
         cut = zero_goal + self._write_all(TORQUE_ENABLE, 0)
@@ -84,8 +83,7 @@ class DynamixelDriver(MotorsDevice):
         yield from self._set(codec.STATUS_RETURN_LEVEL, codec.ANSWER_ALL, SETTINGS, lambda servo: True)
         for servo in self._servos:
             servo.check_settings(self._by_id)
-            limit_nm = servo.settings.current_limit / abs(servo.units_per_nm)
-            servo.limit_nm = min(limit_nm, self.mechanism.torque_limit_nm[servo.joint])
+            servo.take_limits()
         yield from self._set(TORQUE_ENABLE, 0, STATE, lambda servo: not servo.state.torque_enable)
         for servo in self._servos:
             self._check_restart(servo)
@@ -94,7 +92,7 @@ class DynamixelDriver(MotorsDevice):
         if self._section.zero_counts and not self.zeroed:
             self._take_file_zero(self._section.zero_counts)
         self.note = "Dynamixel " + ", ".join(
-            f"{servo.id} {codec.MODELS[servo.settings.model]} firmware {servo.settings.firmware}"
+            f"{servo.id} {servo.MODELS[servo.settings.model]} firmware {servo.settings.firmware}"
             for servo in self._servos
         )
 
@@ -105,7 +103,7 @@ class DynamixelDriver(MotorsDevice):
             yield
 
     def drive(self) -> Steps[None]:
-        yield from self._set(GOAL_CURRENT, 0, STATE, lambda servo: servo.state.goal_current == 0)
+        yield from self._zero_goals()
         yield from self._set(TORQUE_ENABLE, 1, STATE, lambda servo: servo.state.torque_enable == 1)
         self.link = Link.POWERED
         while True:
@@ -116,8 +114,8 @@ class DynamixelDriver(MotorsDevice):
 
     def constrain(self, effort: Floats) -> None:
         for servo in self._servos:
-            if abs(effort[servo.joint]) > servo.limit_nm:
-                effort[servo.joint] = math.copysign(servo.limit_nm, effort[servo.joint])
+            if abs(effort[servo.joint]) > servo.limit:
+                effort[servo.joint] = math.copysign(servo.limit, effort[servo.joint])
 
     def send(self, effort: Floats) -> None:
         assert self._port is not None
@@ -130,11 +128,11 @@ class DynamixelDriver(MotorsDevice):
             self._ticks_to_wait = self._ticks_per_exchange
             goals = itertools.repeat(0)
             if self.link == Link.POWERED:
-                goals = map(Servo.goal_current, self._servos, effort.tolist())
+                goals = map(Servo.goal, self._servos, effort.tolist())
             wants_state = bool(self._setting) or self.now_s >= self._state_due_s
             if wants_state:
                 self._state_due_s = self.now_s + STATE_PERIOD_S
-            write = self._setting or codec.sync_write(GOAL_CURRENT, self._section.ids, goals)
+            write = self._setting or codec.sync_write(self._kind.GOAL, self._section.ids, goals)
             self._exchange(write, STATE if wants_state else MOTION)
 
     def listen(self) -> None:
@@ -186,20 +184,28 @@ class DynamixelDriver(MotorsDevice):
             drive_mode = servo.settings.drive_mode & ~codec.TORQUE_ON_BY_GOAL
             yield from self._store(servo, codec.DRIVE_MODE, "drive_mode", drive_mode)
             yield from self._store(servo, codec.STARTUP, "startup", 0)
-            yield from self._store(servo, MODE, "mode", codec.CURRENT_MODE)
+            yield from self._store(servo, MODE, "mode", servo.MODE)
         # A tripped watchdog refuses goals, and a change of mode leaves the goal at the current limit.
         yield from self._set(WATCHDOG, 0, STATE, lambda servo: servo.state.watchdog == 0)
-        yield from self._set(GOAL_CURRENT, 0, STATE, lambda servo: servo.state.goal_current == 0)
+        yield from self._zero_goals()
+        for servo in self._servos:
+            for item, name, value in servo.ram_settings():
+                yield from self._store(servo, item, name, value, STATE)
         yield from self._set(WATCHDOG, self._watchdog, STATE, lambda s: s.state.watchdog == self._watchdog)
 
-    def _store(self, servo: Servo, item: Item, name: str, value: int) -> Steps[None]:
+    def _zero_goals(self) -> Steps[None]:
+        yield from self._set(self._kind.GOAL, 0, STATE, lambda servo: servo.holds_no_goal())
+
+    def _store(self, servo: Servo, item: Item, name: str, value: int, read: Item = SETTINGS) -> Steps[None]:
         """EEPROM wears, so only what differs is written."""
 
         def holds(each: Servo) -> bool:
-            return each is not servo or getattr(servo.settings, name) == value
+            return (
+                each is not servo or getattr(servo.state if read is STATE else servo.settings, name) == value
+            )
 
         if not holds(servo):
-            yield from self._set(item, value, SETTINGS, holds, [servo.id])
+            yield from self._set(item, value, read, holds, [servo.id])
 
     def _set(
         self, item: Item, value: int, read: Item, holds: Callable[[Servo], bool], ids: Sequence[int] = ()
@@ -260,7 +266,9 @@ class DynamixelDriver(MotorsDevice):
 
     def _take_motion(self, servo: Servo, current: int, position: int, asked_s: float) -> None:
         servo.position_rad = position * RAD_PER_COUNT
-        self.current_a[servo.joint] = math.copysign(codec.AMPERES_PER_UNIT, servo.units_per_nm) * current
+        self.current_a[servo.joint] = current_a = servo.a_per_unit * current
+        if self._takes_speeds:
+            self._load_nm[servo.joint] = servo.nm_per_a * current_a
         self.publish(servo.joint, servo.position_rad, asked_s)
 
     def _check_state(self, servo: Servo) -> None:

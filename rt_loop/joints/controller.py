@@ -13,6 +13,7 @@ from ..tick import Phase
 from .motion import CARRIERS, Motion, move_joints
 from .path import set_up_path, start_leg
 from .servo import set_up_servo
+from .speeds import command_speeds, new_speeds
 from .sway import new_sines
 
 # A move is slowed until the joints go at most this far before their samples show it.
@@ -44,8 +45,10 @@ class JointController:
         motion.imu_rotation[:] = rpy_rotation(rig.devices.imu.rpy_deg) if rig.devices.imu else np.eye(3)
         motion.period_s, motion.park_after_s = rig.loop.period_s, rig.loop.park_after_s
         self.configure(rig)
-        self.control = bind(move_joints, self.state, ticks)
-        """Commands every joint, except the head while the phase is TRACKING. Returns the phase."""
+        self._move_joints = bind(move_joints, self.state, ticks)
+        self._command_speeds = rig.takes_speeds and bind(
+            command_speeds, new_speeds(rig, motion), self.state, ticks
+        )
         self._start_leg = bind(start_leg, motion.path)
         self._phase = self.state["phase"].data
 
@@ -53,6 +56,13 @@ class JointController:
     def has_arrived(self) -> bool:
         """At the ready pose or that of the last `move_to`, and at work there."""
         return self._phase[0] == _TRACKING
+
+    def control(self) -> int:
+        """Commands every joint, except the head while the phase is TRACKING. Returns the phase."""
+        phase = self._move_joints()
+        if self._command_speeds:
+            self._command_speeds()
+        return phase
 
     def configure(self, rig: Rig) -> None:
         assert rig.mechanism

@@ -21,7 +21,7 @@ def plugins_of(rig: Rig) -> dict[str, str]:
 def ideal_section(rig: Rig, role: str, resolution_rad: Sequence[float] = ()) -> dict[str, Any]:
     """With the delay of the rig's own device, and the mounting of its IMU."""
     section = getattr(rig.devices, role)
-    kept = section.model_dump(include={"link_delay_ms", "stale_after_ms", "position_m", "rpy_deg"})
+    kept = section.model_dump(include={"link_delay_ms", "stale_after_ms", "position_m", "rpy_deg", "command"})
     link = {"port": f"/dev/pts/ideal-{role}", "baud": WHEEL_BAUD}
     if role == "wheels":
         # A rover's physics lies behind the RoboClaw's emulator, whose driver needs this much patience.

@@ -21,6 +21,7 @@ from .imu import InertialSensor
 from .odrive import INDEX_SEARCH, OFFSET_CALIBRATION, AxisConfig, OdriveAxis, OdriveEmulator
 from .servo import EmulatedServo
 from .shaft import Shaft
+from .speed_loop import SpeedLoop, speed_loop
 from .vn100 import FACTORY_BAUD, Saved, Vn100Emulator
 
 IMU_CLOCK_ERROR = 20e-6
@@ -35,20 +36,43 @@ def emulate_motors(
     section, draw = rig.devices.joints, random.Random(f"motors {seed}")
     if isinstance(section, PluginSection):
         counts_rad = np.resize(IdealOptions(**section.options).resolution_rad, len(shafts)).tolist()
-        return IdealJointsEmulator(list(map(IdealAxis, shafts, counts_rad, delays_s)), watchdog_s(rig))
+        axes = map(IdealAxis, shafts, counts_rad, delays_s, _speed_loops(rig))
+        return IdealJointsEmulator(list(axes), watchdog_s(rig))
     if isinstance(section, OdriveSection):
         axes = map(OdriveAxis, section.ids, shafts, _odrive_configs(rig, section, draw), delays_s)
         return OdriveEmulator(list(axes), section.link.bitrate_bit_s, step_s)
     assert isinstance(section, DynamixelSection)
     zeros = section.zero_counts or [MIDDLE_COUNTS] * len(shafts)
-    servos = list(map(EmulatedServo, section.ids, shafts, section.torque_constant_nm_a, zeros, delays_s))
+    constants, loops = section.torque_constant_nm_a, _speed_loops(rig)
+    servos = list(map(EmulatedServo, section.ids, shafts, constants, zeros, delays_s, loops))
     for servo in servos:
         # What an earlier owner's program may have left in EEPROM.
         servo[table.MODEL] = draw.choice([table.XM430_W350, table.XD430_T350])
         servo[table.DRIVE_MODE] = draw.choice([0, table.TORQUE_ON_BY_GOAL]) | draw.choice(
             [0, table.TIME_PROFILE]
         )
+        if rig.takes_speeds:
+            servo[table.MODEL], servo[table.MODE] = (
+                table.XL430,
+                draw.choice([table.POSITION_MODE, table.VELOCITY_MODE]),
+            )
+            servo[table.PROFILE_ACCELERATION] = draw.choice([0, 10])
     return DynamixelEmulator(servos, section.link.baud)
+
+
+def _speed_loops(rig: Rig) -> Sequence[SpeedLoop | None]:
+    mechanism, section = rig.mechanism, rig.devices.joints
+    assert mechanism
+    joints = range(mechanism.joints)
+    if not rig.takes_speeds:
+        return [None for _ in joints]
+    if isinstance(section, DynamixelSection) and section.stall_torque_nm:
+        ratios, stalls_nm = section.gear_ratio, section.stall_torque_nm
+        return [speed_loop(mechanism, j, ratios[j], stalls_nm[j], table.XL430_NO_LOAD_RAD_S) for j in joints]
+    return [
+        speed_loop(mechanism, j, 1.0, mechanism.torque_limit_nm[j], mechanism.speed_limit_rad_s[j])
+        for j in joints
+    ]
 
 
 def emulate_imu(

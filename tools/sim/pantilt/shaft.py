@@ -20,6 +20,13 @@ class Shaft:
         self._joints, self._joint, self._ratio = joints, joint, motor_per_joint
         self.motor_sign = self.encoder_sign = 1
         """-1 miswires it."""
+        drives = getattr(joints, "drives", None)
+        self._rotors_rad_s = joints.speed_rad_s if drives is None else drives["motor_rad_s"]
+
+    @property
+    def rotor_rad_s(self) -> float:
+        """Before any play and flex, whatever the encoder sees."""
+        return self.motor_sign * self._ratio * self._rotors_rad_s.item(self._joint)
 
     @property
     def speed_rad_s(self) -> float:
