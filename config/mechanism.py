@@ -17,7 +17,7 @@ MAX_REST_BEYOND_RAD = 0.25
 """A mechanism rests on its stops, which lie a little beyond its limits."""
 PARALLEL_RAD = 0.05
 """Two axes nearer to parallel than this do the work of one."""
-SERVO_LAG_MS = 30.0
+SERVO_LAG_MS, SERVO_LAGS_MS = 30.0, (5.0, 300.0)
 RECORDED = "recorded"
 """The validation context of a rig that has already run, which is read whether or not it makes sense."""
 
@@ -94,7 +94,7 @@ class Mechanism(Section):
     """Each joint's dry friction, for the simulator. Unset, that of a typical drive."""
     backlash_rad: list[Annotated[float, Field(ge=0, le=0.2)]] | None = None
     """Each joint's whole free play, likewise."""
-    servo_lag_ms: list[Annotated[float, Field(ge=5, le=300)]] | None = None
+    servo_lag_ms: list[Annotated[float, Field(ge=SERVO_LAGS_MS[0], le=SERVO_LAGS_MS[1])]] | None = None
     """How long a joint that takes speeds needs to reach 63% of a step. Unset, 30."""
     servo_kp_nm_rad: list[Positive]
     """Stiffness when holding, unfolding and parking. It is lowered to suit a link delay."""

@@ -240,7 +240,7 @@ def test_timing_at_work(worked, trial, note):
 
 def test_effort_keeps_to_its_limits(worked, trial, note):
     rig, ticks = trial.rig, worked.ticks
-    rates = list(rig.mechanism.torque_rate_limit_nm_s) if rig.mechanism else []
+    rates = list(rig.joint_effort_rate_limits) if rig.mechanism else []
     rates += [rig.chassis.voltage_rate_limit_v_s] * 2 if rig.chassis else []
     effort = ticks["effort"][:, : rig.axes]
     steps = np.abs(np.diff(effort[worked.late], axis=0))[np.diff(ticks["index"][worked.late]) == 1]

@@ -119,7 +119,7 @@ class OpenLoop(Pilot):
         self.effort, self.centre_rad, self._weight_nm = np.zeros((3, rig.axes))
         self.position_rad: Floats = ticks["position_rad"][0, : rig.axes]
         self._command = ticks["command"][0, : rig.axes]
-        if mechanism := rig.mechanism:
+        if (mechanism := rig.mechanism) and not rig.takes_speeds:
             # An idle WAM brakes its wrist, and an active one does not.
             self._weight_nm[:] = weights_at_rest_nm(rig)
             self._weight_nm[mechanism.carrier_axes] = 0
@@ -216,7 +216,10 @@ class Pulser:
     def first_pulse(self, axis: int, sign: int) -> Pulse:
         """Without friction it would move the axis by about a step."""
         loop, mechanism = self.rig.loop, self.rig.mechanism
-        if mechanism and axis < mechanism.joints:
+        if mechanism and axis < mechanism.joints and self.rig.takes_speeds:
+            width_s = max(STRONGEST_PULSE_RAD / self.ceiling(axis), loop.period_s)
+            effort = JOINT_TRAVEL.step_rad / width_s
+        elif mechanism and axis < mechanism.joints:
             inertia = mechanism.inertia_kg_m2[axis]
             width_s = max(math.sqrt(2 * STRONGEST_PULSE_RAD * inertia / self.ceiling(axis)), loop.period_s)
             effort = min(inertia * JOINT_TRAVEL.step_rad / (width_s * WATCH_S), self.ceiling(axis))
@@ -226,7 +229,7 @@ class Pulser:
 
     def ceiling(self, axis: int) -> float:
         if self.rig.mechanism and axis < self.rig.mechanism.joints:
-            return CEILING_SHARE * self.rig.mechanism.torque_limit_nm[axis]
+            return CEILING_SHARE * self.rig.joint_effort_limits[axis]
         assert self.rig.chassis
         return CEILING_SHARE * self.rig.chassis.voltage_limit_v
 

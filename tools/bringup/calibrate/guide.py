@@ -27,15 +27,15 @@ class Guide(GazeController):
     def __init__(self, station: Station) -> None:
         rig = change(station.rig, {"mechanism.head_axes": 0, "mechanism.carrier": "hold"})
         super().__init__(rig, station.ticks)
-        self._station, self._command_nm = station, station.ticks["command"][0, rig.joint_axes]
-        self.push_nm = np.zeros(rig.joint_axes.stop)
-        """Added to the servo's torque while it holds a pose."""
+        self._station, self._command = station, station.ticks["command"][0, rig.joint_axes]
+        self.push = np.zeros(rig.joint_axes.stop)
+        """Added to the servo's effort while it holds a pose."""
         station.loop.pilot.controllers[Part.GAZE] = self
 
     def control(self) -> None:
         super().control()
         if self.joints.has_arrived:
-            self._command_nm += self.push_nm
+            self._command += self.push
 
     def move_to(
         self, pose_rad: Floats, speed_rad_s: float = np.inf, each_tick: Callable[[], object] | None = None

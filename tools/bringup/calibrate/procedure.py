@@ -32,7 +32,7 @@ class Measurement(Protocol):
 def parts_of(rig: Rig, only: Collection[str] = ()) -> list[str]:
     mechanism, drives = rig.mechanism, rig.chassis and rig.devices.camera
     has = (
-        mechanism and feels_gravity(mechanism).any(),
+        mechanism and feels_gravity(mechanism).any() and not rig.takes_speeds,
         drives or (mechanism and mechanism.head_axes),
         rig.chassis,
         rig.devices.imu,

@@ -74,12 +74,17 @@ class Signals:
 
     def efforts(self, axis: int, rows: NDArray[np.intp]) -> Floats:
         """What was sent before each of those places: a column for each of `lags_s`."""
-        written_s, effort = self.ticks["written_s"] - self._origin_s, self.ticks["effort"][:, axis]
-        impulse = np.interp(
-            self.times_s, written_s, np.cumsum(np.append(0, effort[:-1] * np.diff(written_s)))
-        )
-        smooth = gaussian_filter1d(np.gradient(impulse, GRID_S), self._window)
+        smooth = gaussian_filter1d(np.gradient(self._impulse(axis, 0.0), GRID_S), self._window)
         return np.interp(self.times_s[rows, None] - self.lags_s, self.times_s, smooth)
+
+    def travel_rad(self, axis: int, late_s: float) -> Floats:
+        """How far a joint that takes speeds had been asked to go, `late_s` before each place."""
+        return gaussian_filter1d(self._impulse(axis, late_s), self._window)
+
+    def _impulse(self, axis: int, late_s: float) -> Floats:
+        written_s, effort = self.ticks["written_s"] - self._origin_s, self.ticks["effort"][:, axis]
+        sums = np.cumsum(np.append(0, effort[:-1] * np.diff(written_s)))
+        return np.interp(self.times_s - late_s, written_s, sums)
 
     def delays_s(self, lag_s: float) -> Floats:
         """Each axis's real link delay, if its effort acts `lag_s` later than stated."""

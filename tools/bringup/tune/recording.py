@@ -15,11 +15,11 @@ from ..calibrate.guide import Guide
 from ..station import Station
 
 RECORDED_S, LONGEST_READ_S = 12.0, 30.0
-# The head: a torque that sweeps this band, and grows or shrinks until each joint has the wanted mean speed.
-BAND_HZ, SWEEP_S = (3.0, 9.0), 7.0
+# The head: an effort that sweeps a band, and grows or shrinks until each joint has the wanted mean speed.
+BAND_HZ, SPEEDS_BAND_HZ, SWEEP_S = (3.0, 9.0), (1.0, 3.0), 7.0
 SHAKE_RAD_S, SPEED_LIMIT_SHARE, SPEED_MEMORY_S = 0.5, 0.1, 0.15
 FIRST_SHARE, GROWTH_S, FASTEST_SHRINK = 0.04, 0.7, 4.0
-TORQUE_LIMIT_SHARE = 0.8
+EFFORT_LIMIT_SHARE = 0.8
 # A stiff joint needs more torque than it can sustain, so it is shaken in bursts and cools between them.
 HEAT_MEMORY_S, REST_FROM_HEAT, REST_S, LONGEST_SHAKE_S = 4.0, 0.9, 3.0, 40.0
 # The wheels: speed and turn rate, each of which reverses this often.
@@ -45,6 +45,8 @@ def read_ticks(path: Path, rig: Rig) -> tuple[Rig, dict[Part, Ticks]]:
         raise InputError(
             f"{path} is of {recorded.name}, which has other axes than {rig.name}. Give its own recording."
         )
+    if recorded.takes_speeds != rig.takes_speeds:
+        raise InputError(f"{path} was recorded with another devices.joints.command. Record it again.")
     if recorded.name != rig.name:
         raise InputError(
             f"{path} is of {recorded.name}, not {rig.name}. If that is one robot, --set name to match."
@@ -89,15 +91,16 @@ def record_ticks(station: Station) -> dict[Part, Ticks]:
 def _shake_head(station: Station, guide: Guide) -> list[bytes]:
     assert station.rig.mechanism
     mechanism, period_s, tape = station.rig.mechanism, station.rig.loop.period_s, []
-    head, (low_hz, high_hz) = mechanism.head, BAND_HZ
-    largest_nm = TORQUE_LIMIT_SHARE * np.array(mechanism.torque_limit_nm[head])
+    head, (low_hz, high_hz) = mechanism.head, SPEEDS_BAND_HZ if station.rig.takes_speeds else BAND_HZ
+    largest = EFFORT_LIMIT_SHARE * np.array(station.rig.joint_effort_limits[head])
     wanted_rad_s = np.minimum(SHAKE_RAD_S, SPEED_LIMIT_SHARE * np.array(mechanism.speed_limit_rad_s[head]))
     # No two joints are at one frequency for long, so that their effects can be told apart.
     sweeps = np.arange(0, RECORDED_S, period_s)[:, None] / SWEEP_S + np.arange(mechanism.head_axes) / 3
     frequencies_hz = low_hz + (high_hz - low_hz) * abs(2 * (sweeps % 1) - 1)
     speed_rad_s, share = station.ticks["speed_rad_s"][0, head], np.full(mechanism.head_axes, FIRST_SHARE)
     mean_rad_s, heat = np.zeros((2, mechanism.head_axes))
-    effort_nm, sustained_nm = station.ticks["effort"][0, head], np.array(mechanism.sustained_torque_nm[head])
+    effort_nm = station.ticks["load_nm" if station.rig.takes_speeds else "effort"][0, head]
+    sustained_nm = np.array(mechanism.sustained_torque_nm[head])
     heat_gain = period_s / (min(HEAT_MEMORY_S, station.rig.daemon.sustained_for_s) + period_s)
     end_s = station.now_s + LONGEST_SHAKE_S
 
@@ -109,15 +112,15 @@ def _shake_head(station: Station, guide: Guide) -> list[bytes]:
         mean_rad_s += (abs(speed_rad_s) - mean_rad_s) * period_s / (SPEED_MEMORY_S + period_s)
         growth = np.maximum(1 - mean_rad_s / wanted_rad_s, -FASTEST_SHRINK)
         share = np.minimum(share * np.exp(growth * period_s / GROWTH_S), 1.0)
-        guide.push_nm[head] = share * largest_nm * wave
+        guide.push[head] = share * largest * wave
         station.step()
         note_tick()
         if heat.max() > REST_FROM_HEAT:
-            guide.push_nm[:] = 0
+            guide.push[:] = 0
             station.run_for(REST_S, note_tick)
         if station.now_s >= end_s:
             break
-    guide.push_nm[:] = 0
+    guide.push[:] = 0
     return tape
 
 
