@@ -1,8 +1,8 @@
 """The `[mechanism]` section: the serial chain that carries the camera, a WAM or a pan-tilt."""
 
 import math
-import warnings
-from typing import Annotated, Literal, Self
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
@@ -142,12 +142,23 @@ class Mechanism(Section):
         """`camera_rpy_deg` with the trim applied. Everything that places the camera reads this."""
         if not any(self.camera_trim_deg):
             return self.camera_rpy_deg
-        from scipy.spatial.transform import Rotation  # Slow to import.
+        import numpy as np  # Slow to import, and few rigs have a trim.
 
-        mount = Rotation.from_euler("xyz", self.camera_rpy_deg, degrees=True)
-        mount *= Rotation.from_rotvec(self.camera_trim_deg, degrees=True)
-        with warnings.catch_warnings(action="ignore"):  # At a pitch of 90° any of the many answers will do.
-            return mount.as_euler("xyz", degrees=True).tolist()
+        def turn(rotvec_deg: Sequence[float]) -> Any:
+            K, angle_rad = np.cross(np.eye(3), np.radians(rotvec_deg)), math.radians(math.hypot(*rotvec_deg))
+            return (
+                np.eye(3) + np.sinc(angle_rad / math.pi) * K + np.sinc(angle_rad / math.tau) ** 2 / 2 * K @ K
+            )
+
+        roll, pitch, yaw = map(turn, np.diag(self.camera_rpy_deg))
+        R = yaw @ pitch @ roll @ turn(self.camera_trim_deg)
+        yaw_deg = math.degrees(math.atan2(R[1, 0], R[0, 0]))  # At a pitch of 90° any yaw will do.
+        R = turn([0.0, 0.0, -yaw_deg]) @ R
+        return [
+            math.degrees(math.atan2(-R[1, 2], R[1, 1])),
+            math.degrees(math.atan2(-R[2, 0], R[0, 0])),
+            yaw_deg,
+        ]
 
     @property
     def endless(self) -> list[bool]:

@@ -53,6 +53,8 @@ CASES = {
         "0.5.6", "devices.joints.direction=[1,-1]", "devices.joints.gear_ratio=[3,2]"
     ),
     "dynamixel": lambda: pantilt_bench("pantilt-serial", "devices.joints.direction=[-1,1]"),
+    "dynamixel-speed": lambda: pantilt_bench("pantilt-speed", "devices.joints.direction=[-1,1]"),
+    "gimbal": lambda: pantilt_bench("gimbal"),
     "plugin": lambda: Bench(example_driver.example_rig(), example_driver.GimbalWorld(), "joints"),
 }
 SENSOR_CASES = {"vn100": lambda: pantilt_bench("pantilt", role="imu")}
@@ -72,7 +74,7 @@ devices = pytest.mark.parametrize("bench", CASES | SENSOR_CASES, indirect=True)
 
 def limit_of(bench):
     rig = bench.rig
-    return np.array(rig.mechanism.torque_limit_nm if rig.mechanism else [rig.chassis.voltage_limit_v] * 2)
+    return np.array(rig.joint_effort_limits if rig.mechanism else [rig.chassis.voltage_limit_v] * 2)
 
 
 def driving(bench):

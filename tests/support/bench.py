@@ -57,7 +57,7 @@ class Bench:
 
     def run(self, duration_s):
         """Returns the largest effort that any motor applied meanwhile."""
-        return max(max(map(abs, self.world.effort())) for _ in self.ticking(duration_s))
+        return max(abs(self.applied()).max() for _ in self.ticking(duration_s))
 
     def until(self, condition, timeout_s=6.0):
         assert any(condition() for _ in self.ticking(timeout_s)), (self.device.note, self.errors)
@@ -95,6 +95,14 @@ class Bench:
             emulator.outbox = _TamperedOutbox(emulator.outbox, incoming)
 
 
+class SpeedBench(Bench):
+    def applied(self):
+        """The speed that each servo's own loop is working to."""
+        motors = getattr(self.emulator, "axes", None) or self.emulator.servos
+        ratios = getattr(self.rig.devices.joints, "motor_per_joint", 1.0)
+        return self.world.plant.powered * [motor.speed_loop.goal_rad_s for motor in motors] / ratios
+
+
 class _TamperedOutbox(deque):
     def __init__(self, entries, tamper):
         super().__init__(entries)
@@ -113,4 +121,4 @@ def pantilt_bench(preset, *settings, role="joints", jammed=True, motion=STILL, *
     world = PantiltWorld(rig, "ideal", 0, motion, **options)
     if jammed:
         world.plant.coulomb_nm[:] = JAMMED_NM
-    return Bench(rig, world, role)
+    return (SpeedBench if rig.takes_speeds else Bench)(rig, world, role)

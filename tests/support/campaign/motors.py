@@ -168,6 +168,16 @@ class Servos(_Shafts):
         self.supply(12.0)
 
 
+class SpeedServos(Servos):
+    """What they are told is their own loops' duty, as a torque. A tripped watchdog leaves them standing."""
+
+    sagging_v = 8.0
+
+    def told(self):
+        servos = self.emulator.servos
+        return [s[servo.TORQUE] * s.speed_loop.duty * s.speed_loop.stall_nm for s in servos]
+
+
 class Wheels:
     role, watchdog_s, count = "wheels", 0.3, 2
     sagging_v, reports_within_s = 16.0, 0.1

@@ -13,7 +13,7 @@ from gazed.tools.evaluation.runner import Run
 from gazed.tools.sim.rigs import Setting, build_world, scenario_of
 from support.wam import Cable
 
-from .motors import Odrives, Pucks, Servos, Wheels
+from .motors import Odrives, Pucks, Servos, SpeedServos, Wheels
 
 RIGS = {
     "scout": ("scout", {"devices.camera": None}),
@@ -21,6 +21,8 @@ RIGS = {
     "pantilt": ("pantilt", {}),
     "pantilt-late": ("pantilt", {"devices.joints.link_delay_ms": [50.0]}),
     "pantilt-serial": ("pantilt-serial", {}),
+    "pantilt-speed": ("pantilt-speed", {}),
+    "gimbal": ("gimbal", {}),
     "wam": ("wam", {"loop.inject_delay_ms": 100.0}),
     "rover": ("rover", {"devices.camera": None}),
 }
@@ -63,6 +65,7 @@ class Robot(Run):
         self.motors = {}
         if joints := rig.devices.joints:
             kind = {"wam": Pucks, "odrive": Odrives, "dynamixel": Servos}[joints.driver]
+            kind = SpeedServos if rig.takes_speeds else kind
             self.motors["joints"] = kind(rig, getattr(world, "head", world))
         if rig.chassis:
             self.motors["wheels"] = Wheels(rig, world)

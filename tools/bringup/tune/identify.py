@@ -22,7 +22,7 @@ ACCELERATION_NOISE_RAD_S2 = 2.0
 GAP_SAMPLES, LONGEST_GAP_S = 10, 1.0
 SHORTEST_S, LEAST_ROWS, BLOCKS = 3.0, 60, 6
 LEAST_EXPLAINED = 0.8
-REMEDY = "Leave out the recording, and gazed makes a livelier one."
+REMEDY = "Record for longer, or run `gazed tune` without a recording: it then moves the robot itself."
 
 
 class Signals:
@@ -30,7 +30,9 @@ class Signals:
 
     def __init__(self, rig: Rig, ticks: Ticks, axes: slice) -> None:
         if len(ticks) * rig.loop.period_s < SHORTEST_S:
-            raise Undetermined(f"It works for under {SHORTEST_S:g} s of the recording. {REMEDY}")
+            raise Undetermined(
+                f"The recording has under {SHORTEST_S:g} s in which the robot is armed and at work. {REMEDY}"
+            )
         fields = ("time_s", "written_s", "captured_s", "position_rad", "resolution_rad", "effort")
         steps_s = np.diff(ticks["time_s"], prepend=ticks["time_s"][0])
         if not (all(np.isfinite(ticks[name]).all() for name in fields) and steps_s.min() >= 0):

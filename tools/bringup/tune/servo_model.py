@@ -18,7 +18,7 @@ LARGEST_SD_SHARE = 0.25
 
 
 def identify_servos(rig: Rig, recorded: Rig, ticks: Ticks) -> tuple[HeadModel, list[Reading]]:
-    """slip = lag · speed + friction's wind-up. The link's delay is taken as stated: it would look the same."""
+    """slip = lag · speed + friction's wind-up. A link's delay looks the same, so it is taken as stated."""
     assert rig.mechanism
     mechanism, head = rig.mechanism, rig.mechanism.head
     signals, joints, systems = Signals(recorded, ticks, head), range(mechanism.joints)[head], []

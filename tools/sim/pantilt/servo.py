@@ -69,7 +69,7 @@ class EmulatedServo:
         delay_s: float = 0.0,
         speed_loop: SpeedLoop | None = None,
     ) -> None:
-        self.delay_s, self._speed_loop = delay_s, speed_loop
+        self.delay_s, self.speed_loop = delay_s, speed_loop
         self._shaft, self._torque_constant_nm_a, self._zero_counts = shaft, torque_constant_nm_a, zero_counts
         self._table = bytearray(TABLE_BYTES)
         self._current_a = self._profile_rad_s = self._driven_s = 0.0
@@ -106,8 +106,8 @@ class EmulatedServo:
             return ACCESS_ERROR, b""
         self[TICK] = int(1e3 * (now_s - self.awake_s)) % 32768
         self[CURRENT] = round(self._current_a / AMPERES_PER_UNIT)
-        if self[MODEL] == XL430 and self._speed_loop:  # It has Present Load at that address.
-            share = self._current_a * self._torque_constant_nm_a / self._speed_loop.stall_nm
+        if self[MODEL] == XL430 and self.speed_loop:  # It has Present Load at that address.
+            share = self._current_a * self._torque_constant_nm_a / self.speed_loop.stall_nm
             self[CURRENT] = round(FULL_LOAD * clamp(share, -1, 1))
         self[VELOCITY] = round(self._shaft.speed_rad_s / RAD_S_PER_UNIT)
         self[POSITION] = self._counts(now_s) - self._forgotten_counts + self[HOMING_OFFSET]
@@ -143,11 +143,11 @@ class EmulatedServo:
             watchdog, pwm, goal, velocity, acceleration = _WATCHDOG_AND_GOALS(self._table, WATCHDOG)
             if 0 < watchdog * WATCHDOG_UNIT_S < now_s - self.fed_s:
                 self[WATCHDOG] = watchdog = -1
-            if self._speed_loop and self._table[MODE] == VELOCITY_MODE:
+            if self.speed_loop and self._table[MODE] == VELOCITY_MODE:
                 # The manual says that a tripped watchdog stops the servo at once, not that it lets go.
                 goal_rad_s = self._profiled(velocity, acceleration, now_s) if watchdog >= 0 else 0.0
                 angle_rad, duty = self._counts(now_s) / COUNTS_PER_RAD, abs(pwm) / FULL_PWM
-                torque_nm = self._speed_loop.torque_nm(
+                torque_nm = self.speed_loop.torque_nm(
                     goal_rad_s, angle_rad, self._shaft.rotor_rad_s, duty, now_s
                 )
                 current_a, is_powered = torque_nm / self._torque_constant_nm_a, True

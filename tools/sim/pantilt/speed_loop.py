@@ -19,6 +19,8 @@ class SpeedLoop:
     no_load_rad_s: float
     lag_s: float
     inertia_kg_m2: float
+    goal_rad_s: float = 0.0
+    duty: float = 0.0
     _wound: float = 0.0
     _speed_rad_s: float = 0.0
     _angle_rad: float = 0.0
@@ -31,14 +33,13 @@ class SpeedLoop:
         dt, moved_rad = now_s - self._time_s, angle_rad - self._angle_rad
         if dt > LONGEST_STEP_S:
             self._wound = self._speed_rad_s = dt = moved_rad = 0.0
-        self._time_s, self._angle_rad = now_s, angle_rad
+        self.goal_rad_s, self._time_s, self._angle_rad = goal_rad_s, now_s, angle_rad
         self._speed_rad_s += (moved_rad - self._speed_rad_s * dt) / (SPEED_FILTER_S + dt)
         self._wound += (goal_rad_s * dt - moved_rad) / (self.no_load_rad_s * self.lag_s)
         self._wound = clamp(self._wound, -most_duty, most_duty)
         pushed = self.inertia_kg_m2 / (self.stall_nm * self.lag_s) * (goal_rad_s - self._speed_rad_s)
-        return self.stall_nm * (
-            clamp(self._wound + pushed, -most_duty, most_duty) - rotor_rad_s / self.no_load_rad_s
-        )
+        self.duty = clamp(self._wound + pushed, -most_duty, most_duty)
+        return self.stall_nm * (self.duty - rotor_rad_s / self.no_load_rad_s)
 
 
 def speed_loop(
