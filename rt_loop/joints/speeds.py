@@ -13,6 +13,8 @@ from .servo import YIELD_RAD
 
 CLOSING_LAGS = 2.5
 """An error closes over this many lags of link and servo, which leaves 65° of phase margin."""
+HOLD_SLACK_RAD = 0.01
+"""Within this a hold asks for no speed. However little, it would wind up a servo whose encoder had frozen."""
 YIELD_SHARE = 0.8
 """Of its sustained torque: a joint that should stand still gives way to more."""
 
@@ -40,12 +42,10 @@ def command_speeds(box: Box[Speeds], motions: Box[Motion], ticks: Boxed) -> None
     speeds, motion, tick = box[0], motions[0], ticks[0]
     if motion.phase == Phase.OFF:
         return
+    is_held = motion.phase not in (Phase.UNFOLDING.value, Phase.PARKING.value, Phase.TRACKING.value)
     for j in range(motion.carrier_joints if motion.phase == Phase.TRACKING else motion.path.joints):
-        servo, yield_nm, error_rad = (
-            motion.joint[j].servo,
-            speeds.yield_nm[j],
-            motion.joint[j].servo.error_rad,
-        )
+        servo, yield_nm = motion.joint[j].servo, speeds.yield_nm[j]
+        error_rad = servo.error_rad - clip(servo.error_rad, is_held * HOLD_SLACK_RAD)
         excess_nm = tick.load_nm[j] - clip(tick.load_nm[j], yield_nm)
         if excess_nm != 0 and servo.reference_rad_s == 0:
             # A servo winds up against whatever stops it, and only a speed the other way unwinds it.

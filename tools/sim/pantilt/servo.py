@@ -107,7 +107,7 @@ class EmulatedServo:
         self[TICK] = int(1e3 * (now_s - self.awake_s)) % 32768
         self[CURRENT] = round(self._current_a / AMPERES_PER_UNIT)
         if self[MODEL] == XL430 and self.speed_loop:  # It has Present Load at that address.
-            share = self._current_a * self._torque_constant_nm_a / self.speed_loop.stall_nm
+            share = self[TORQUE] * self.speed_loop.inferred_load
             self[CURRENT] = round(FULL_LOAD * clamp(share, -1, 1))
         self[VELOCITY] = round(self._shaft.speed_rad_s / RAD_S_PER_UNIT)
         self[POSITION] = self._counts(now_s) - self._forgotten_counts + self[HOMING_OFFSET]

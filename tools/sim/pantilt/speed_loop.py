@@ -26,6 +26,11 @@ class SpeedLoop:
     _angle_rad: float = 0.0
     _time_s: float = -math.inf
 
+    @property
+    def inferred_load(self) -> float:
+        """As a share of the stall torque. It goes by the encoder, not by the truth."""
+        return self.duty - self._speed_rad_s / self.no_load_rad_s
+
     def torque_nm(
         self, goal_rad_s: float, angle_rad: float, rotor_rad_s: float, most_duty: float, now_s: float
     ) -> float:
