@@ -26,6 +26,7 @@ USB_LATENCY_S = 0.001
 STATE_PERIOD_S = 0.04
 ATTEMPTS = 8
 REBOOT_S = 1.0
+BREAKAWAY_SHARE = 0.75
 RAD_PER_COUNT = math.tau / codec.COUNTS_PER_TURN
 
 
@@ -49,6 +50,8 @@ class DynamixelDriver(MotorsDevice):
         self._cut = cut * (1 + math.ceil(len(section.ids) * _reply_bytes(STATE) / len(cut)))
         self._ticks_per_exchange = self._checked_pace(context, longest_bytes * self._byte_s + USB_LATENCY_S)
         self._check_zero_is_unique(context.role)
+        if self._takes_speeds:
+            self._check_freeze_shows()
         context.per_axis("resolution_rad")[:] = [RAD_PER_COUNT / ratio for ratio in section.gear_ratio]
         self._port: SerialPort | None = None
         self._reader = codec.StatusReader()
@@ -176,6 +179,20 @@ class DynamixelDriver(MotorsDevice):
                 f"devices.{role}.zero_counts: a servo forgets whole turns, and one turns more than once "
                 "between its joint's limits. Remove zero_counts and use `gazed home`."
             )
+
+    def _check_freeze_shows(self) -> None:
+        """Behind a frozen encoder a servo's own loop runs away, and only its load shows that."""
+        assert self._section.stall_torque_nm
+        limits_nm, breakaways_nm = self.mechanism.torque_limit_nm, self.mechanism.breakaway_nm
+        for j, (stall_nm, ratio) in enumerate(
+            zip(self._section.stall_torque_nm, self._section.gear_ratio, strict=True)
+        ):
+            most_nm = BREAKAWAY_SHARE * min(limits_nm[j], stall_nm * ratio)
+            if not breakaways_nm or breakaways_nm[j] > most_nm:
+                raise InputError(
+                    f"mechanism.breakaway_nm must be at most {most_nm:.3g} for joint {j + 1}, within what "
+                    "its servo can exert. Otherwise a frozen encoder would go unseen."
+                )
 
     def _configure(self) -> Steps[None]:
         for servo in self._servos:

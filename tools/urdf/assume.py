@@ -83,6 +83,8 @@ def assume(stated: dict[str, Any], like: Mechanism, notes: list[str]) -> dict[st
     quarter_rad = (placed.high_rad - placed.low_rad) / 4
     ready_rad = np.clip(0.0, placed.low_rad + quarter_rad, placed.high_rad - quarter_rad).round(2)
     found: dict[str, Any] = stated | {"head_axes": head_axes} | _drives(stated, placed, like, notes)
+    if like.servo_lag_ms:
+        found["servo_lag_ms"] = like_joints(like.servo_lag_ms, joints)
     found |= {"rest_rad": _fallen(placed, ready_rad).tolist(), "ready_rad": (ready_rad + 0.0).tolist()}
     found["move_speed_rad_s"] = min(
         like.move_speed_rad_s, SPEED_LIMIT_SHARE**2 * min(found["speed_limit_rad_s"])

@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from ...config.devices.motors import MotorsSection
 from ...config.errors import InputError
 from ...config.load import validate
+from ...config.mechanism import Mechanism
 from ...config.rig import Rig
 from .assume import assume, like_joints, target_ahead
 from .chain import read_chain, tidy
@@ -36,6 +37,8 @@ def with_urdf(rig_text: str, rig: Rig, path: Path, camera_link: str) -> tuple[st
 
     document: Any = tomlkit.parse(rig_text)
     _fit_motors(document["devices"]["joints"], rig, len(chain.joints), notes)
+    if rig.takes_speeds and not extras:
+        _fit_stall_torques(document["devices"]["joints"], rig.mechanism, mechanism, notes)
     del document["mechanism"]
     document["mechanism"] = _table(mechanism)
     new = validate(tomllib.loads(tomlkit.dumps(document)), f"{path}, up to {camera_link!a}")
@@ -96,6 +99,18 @@ def _fit_motors(table: Any, rig: Rig, joints: int, notes: list[str]) -> None:
             table[key] = like_joints(values, joints)
     table["ids"] = list(range(min(section.ids), min(section.ids) + joints))
     notes.append(f"The motors have the ids {list(table['ids'])}.")
+
+
+def _fit_stall_torques(table: Any, like: Mechanism, mechanism: dict[str, Any], notes: list[str]) -> None:
+    """A load that needs more torque needs larger servos."""
+    limits_nm = mechanism["torque_limit_nm"]
+    sizes = np.maximum(np.divide(limits_nm, like_joints(like.torque_limit_nm, len(limits_nm))), 1.0)
+    if "stall_torque_nm" in table and (sizes > 1).any():
+        for key in table.keys() & {"stall_torque_nm", "torque_constant_nm_a"}:
+            table[key] = (sizes * table[key]).round(2).tolist()
+        notes.append(
+            f"The load needs servos with a stall_torque_nm of {table['stall_torque_nm']}. State yours."
+        )
 
 
 def _table(mechanism: dict[str, Any]) -> Any:
