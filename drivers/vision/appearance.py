@@ -26,7 +26,7 @@ def patch(image: Image, box: Box, shape: tuple[int, int], margin_px: int = 0) ->
     warp = np.array([[step_u / fine, 0, left], [0, step_v / fine, top]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     sampled = cv2.warpAffine(image, warp, (fine * width, fine * height), None, flags, cv2.BORDER_REPLICATE)
-    return cv2.resize(sampled, size, interpolation=cv2.INTER_AREA)
+    return sampled if fine == 1 else cv2.resize(sampled, size, interpolation=cv2.INTER_AREA)
 
 
 class Template:
@@ -96,11 +96,19 @@ class Colors:
 
 
 def _histograms(image: Image, box: Box) -> tuple[Any, Any]:
-    side, margin_px = PATCH_PX, round(PATCH_PX * (SURROUND / CONTEXT - 1) / 2)
-    levels = patch(image, box, (side, side), margin_px).astype(np.intp) * BINS >> 8
-    cells = levels @ (BINS**2, BINS, 1)
-    core, whole = slice(margin_px + side // 6, -margin_px - side // 6), slice(margin_px, -margin_px)
-    inside = np.bincount(cells[core, core].ravel(), minlength=BINS**3)
-    around = np.bincount(cells.ravel(), minlength=BINS**3)
-    around -= np.bincount(cells[whole, whole].ravel(), minlength=BINS**3)
-    return inside / inside.sum(), around / around.sum()
+    pixels = patch(image, box, (PATCH_PX, PATCH_PX), _SURROUND_PX)
+    inside, around = (
+        cv2.calcHist([pixels], (0, 1, 2), mask, (BINS,) * 3, (0, 256) * 3).ravel() / count
+        for mask, count in _MASKS
+    )
+    return inside, around
+
+
+def _mask(inset_px: int, is_inside: bool) -> tuple[Any, int]:
+    side_px = PATCH_PX + 2 * (_SURROUND_PX - inset_px)
+    mask = np.pad(np.full((side_px, side_px), is_inside, np.uint8), inset_px, constant_values=not is_inside)
+    return mask, int(mask.sum())
+
+
+_SURROUND_PX = round(PATCH_PX * (SURROUND / CONTEXT - 1) / 2)
+_MASKS = _mask(_SURROUND_PX + PATCH_PX // 6, True), _mask(_SURROUND_PX, False)

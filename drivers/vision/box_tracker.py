@@ -37,11 +37,7 @@ def new_tracker(weights: Path | None) -> Any:
         return contrib.TrackerCSRT.create()
     settings = contrib.TrackerNano_Params()
     for key, word in (("backbone", "backbone"), ("neckhead", "head")):
-        files = sorted(
-            weights.glob(
-                f"*{word}*.onnx",
-            )
-        )
+        files = sorted(weights.glob(f"*{word}*.onnx"))
         if len(files) != 1:
             raise InputError(f"{weights} must hold one *{word}*.onnx, as {NANO_SOURCE} does.")
         setattr(settings, key, str(files[0]))

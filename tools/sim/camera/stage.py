@@ -25,7 +25,8 @@ def _panorama(seed: int) -> Any:
     for _ in range(9000):
         x, y, w, h = random.integers((0, 0, 3, 3), (PANORAMA_PX, height, 45, 45)).tolist()
         image[y : y + h, x : x + w] = random.uniform(50, 200) + random.uniform(-25, 25, 3)
-    return image
+    # `remap` is twice as fast with four channels.
+    return cv2.cvtColor(image, cv2.COLOR_BGR2BGRA)
 
 
 def _sprite(kind: str, seed: int) -> Any:
@@ -96,7 +97,8 @@ class Stage:
         places = PANORAMA_PX / (2 * np.pi) * np.stack([np.pi - azimuth, np.arccos(z / self._radius_m)], -1)
         fine = cv2.resize(places.astype(np.float32), None, fx=CELL_PX, fy=CELL_PX)
         inner: Any = fine[CELL_PX:-CELL_PX, CELL_PX:-CELL_PX]
-        return cv2.remap(self._panorama, inner, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)  # pyright: ignore
+        seen = cv2.remap(self._panorama, inner, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)  # pyright: ignore
+        return cv2.cvtColor(seen, cv2.COLOR_BGRA2BGR)
 
     def _paste(self, image: Any, pose: Floats, target_m: Floats) -> None:
         """It stands upright, and faces the camera."""
