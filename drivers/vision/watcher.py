@@ -18,7 +18,7 @@ from .box_tracker import BoxLocator
 from .finders import BallLocator, MarkerLocator
 from .follower import Follower, Locator
 from .lens import Intrinsics, pinhole, read_calibration
-from .scene import warped
+from .scene import SceneFlow, warped
 
 SLOWEST_HZ, RATE_FRAMES = 4.0, 8
 
@@ -30,6 +30,10 @@ class Watcher:
         self._spotter = Spotter(rig) if rig.chassis else None
         self._calibrated = read_calibration(Path(camera.calibration)) if camera.calibration else None
         self._follower: Follower | None = None
+        self._scene = (
+            SceneFlow() if camera.calibrates_itself and rig.devices.imu and not rig.chassis else None
+        )
+        """Watched for the IMU's drift, while nothing is followed."""
         self._arrivals_s: deque[float] = deque(maxlen=RATE_FRAMES)
         self._stream_s = 0.0
         self._ray: Any = None
@@ -41,6 +45,7 @@ class Watcher:
         """A box is taken from the newest frame. None ends the following."""
         if not goal:
             self._follower = self.box = None
+            self._scene = self._scene and SceneFlow()
             return
         if not (frame := self.frame):
             raise Refusal("The camera has sent no picture yet. See `gazed status`.")
@@ -63,20 +68,23 @@ class Watcher:
         sighting["captured_s"] = frame.arrived_s - self._camera.link_delay_ms[0] / 1e3
         sighting["stream_s"], size_px = self._stream_s, (frame.color.shape[1], frame.color.shape[0])
         intrinsics = self._intrinsics(frame, size_px)
-        if self._follower and self.frame:
+        centre_px, warp = intrinsics.centre_px(size_px)[None], None
+        if self._follower:
             self.box, warp = self._follower.step(frame.color, frame.arrived_s), self._follower.warp
             if self.box:
                 sighting["tracked"] = 1
                 sighting["tracked_ray"] = intrinsics.rays(np.array([[self.box.u, self.box.v]]), size_px)[0]
-            if warp is not None:
-                sighting["shift"] = intrinsics.rays(
-                    warped(warp, intrinsics.centre_px(size_px)[None]), size_px
-                )[0]
-                sighting["shift_s"] = frame.arrived_s - self.frame.arrived_s
-            elif self.box and self._ray is not None:
-                # Against a bare wall or the sky, the target's own shift has to do.
-                sighting["shift"] = sighting["tracked_ray"] - self._ray
-                sighting["shift_s"] = frame.arrived_s - self.frame.arrived_s
+        elif self._scene:
+            warp = self._scene.step(frame.color, None)
+            if (landmark_px := self._scene.landmark(warp, centre_px)) is not None:
+                sighting["tracked_ray"] = intrinsics.rays(landmark_px, size_px)[0]
+        if self.frame and warp is not None:
+            sighting["shift"] = intrinsics.rays(warped(warp, centre_px), size_px)[0]
+            sighting["shift_s"] = frame.arrived_s - self.frame.arrived_s
+        elif self.frame and self.box and self._ray is not None:
+            # Against a bare wall or the sky, the target's own shift has to do.
+            sighting["shift"] = sighting["tracked_ray"] - self._ray
+            sighting["shift_s"] = frame.arrived_s - self.frame.arrived_s
         self._ray = sighting["tracked_ray"] if sighting["tracked"] else None
         self.frame = frame
         self._arrivals_s.append(frame.arrived_s)

@@ -66,7 +66,7 @@ class Docking:
         self._taught: Floats = self._docks["taught"][0]
         self.twist: Floats = self._docks["twist"][0]
         """Speed in m/s and turn rate in rad/s."""
-        self._scene["mount"] = fixed_mount(camera)
+        self._scene["mount"], self._scene["target"]["is_fixed"] = fixed_mount(camera), True
         self._head = None
         if rig.mechanism:
             # Imported here so that a plain rover loads none of a head's kernels.
@@ -216,7 +216,7 @@ def _observe(docks: Boxed, ticks: Boxed, is_goal: bool) -> None:
             dock.rest_pose[i] = scene.pose[i]
     if dock.publishes_target:
         for i in range(3):
-            tick.target_m[i] = scene.target_m[i]
+            tick.target_m[i] = scene.target.position_m[i]
     tick.dock_stage, tick.dock_ending = dock.run.stage, dock.run.ending
     clear_m = max(scene.clear_m[0], scene.clear_m[1])
     sees_obstacle = has_frames(dock.run, scene) and clear_m < FAR_M / 2
@@ -261,5 +261,5 @@ def _look_again(docks: Boxed) -> None:
 @kernel
 def _present_view(docks: Boxed) -> tuple[float, float, float]:
     scene = docks[0].scene
-    ahead_m, left_m = in_body_frame(scene, scene.target_m[0], scene.target_m[1])
+    ahead_m, left_m = in_body_frame(scene, scene.target.position_m[0], scene.target.position_m[1])
     return ahead_m, left_m, wrapped(scene.facing_rad - scene.pose[2])

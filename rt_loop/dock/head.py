@@ -97,7 +97,7 @@ def _aim(scene: Record, stage: int, tick: Record, gap_rad: float) -> None:
         heading = tick.odometry[2]
         sight = (SEARCH_AHEAD_M * math.cos(heading), SEARCH_AHEAD_M * math.sin(heading), scene.mount[2, 3])
     elif scene.sightings >= TRUSTED_SIGHTINGS:
-        sight = add(vector(scene.target_m), axle, -1.0)
+        sight = add(vector(scene.target.position_m), axle, -1.0)
     else:
         return
     store(tick.target_m, add(axle, about_z(sight, math.cos(gap_rad), math.sin(gap_rad)), 1.0))

@@ -11,16 +11,14 @@ from ...config.devices.camera import STRIP_SPAN, CameraSection
 from ..compiler import Floats, Record, kernel
 from ..kinematics.chain import rpy_rotation
 from ..kinematics.look_at import wrapped
+from ..kinematics.vectors import ZERO, out_of, vector
+from ..target.estimate import Estimate, forget, take_sighting
 
 HISTORY, HISTORY_STEP_S = 128, 0.008
 FAR_M = 1e3
-# Variance that odometry adds for each metre driven or radian turned, and that each frame adds at rest.
-DRIFT_M2, DRIFT_RAD2 = 1e-4, 1e-4
-REST_DRIFT_M2, REST_DRIFT_RAD2 = 1e-6, 1e-6
+# The heading's variance for each metre driven or radian turned, and for each frame at rest.
+DRIFT_RAD2, REST_DRIFT_RAD2 = 1e-4, 1e-6
 POSITION_SD_M, POSITION_SD_PER_M2 = 0.002, 0.0015
-# A sighting further than this from the estimate is another circle, until it has been so for many frames.
-GATE_M, GATE_PER_M = 0.1, 0.15
-MOVED_AFTER_FRAMES = 15
 MIN_UPRIGHT = 0.5
 # Each time the odometry says that the circle has shifted by this many standard deviations of a sighting,
 # the camera should have seen at least half of that.
@@ -45,9 +43,7 @@ SCENE = np.dtype(
         ("ignoring", "i8"),
         ("sightings", "i8"),  # Behind the estimate.
         ("surfaces", "i8"),  # Those of them with a normal.
-        ("outliers", "i8"),  # In a row.
-        ("target_m", "f8", (3,)),
-        ("target_variance", "f8"),
+        ("target", Estimate.layout()),
         ("facing_rad", "f8"),  # The heading that faces the target's surface squarely.
         ("facing_variance", "f8"),
         ("clear_m", "f8", (2,)),  # From the axle to the first obstacle ahead, by the last two frames.
@@ -79,7 +75,8 @@ def _from_pose(pose: Floats, x_m: float, y_m: float) -> tuple[float, float]:
 
 @kernel
 def forget_target(scene: Record) -> None:
-    scene.sightings = scene.surfaces = scene.outliers = 0
+    forget(scene.target)
+    scene.sightings = scene.surfaces = 0
 
 
 @kernel
@@ -91,14 +88,18 @@ def update_scene(scene: Record, tick: Record, odometry_s: float) -> None:
     scene.frame_s = tick.sighting_captured_s
     scene.clear_m[1] = scene.clear_m[0]
     scene.clear_m[0] = _clear_ahead_m(scene, tick.sighting_nearest_m)
-    if tick.sighting_found and tick.sighting_depth_m > 0:
-        _compare_motion(scene, tick.sighting_ray, tick.sighting_depth_m)
+    depth_m, ray, eye_m = tick.sighting_depth_m, tick.sighting_ray, vector(scene.camera[:, 3])
+    sight_m = out_of(scene.camera, (ray[0] * depth_m, ray[1] * depth_m, depth_m))
+    if tick.sighting_found and depth_m > 0:
+        _compare_motion(scene, eye_m[0] + sight_m[0], eye_m[1] + sight_m[1], depth_m)
     if not tick.sighting_found or scene.ignoring:
         return
-    if tick.sighting_depth_m <= 0:
+    if depth_m <= 0:
         scene.depthless_s = scene.frame_s
-    elif _correct_position(scene, tick.sighting_ray, tick.sighting_depth_m):
-        scene.seen_s = scene.frame_s
+    elif take_sighting(scene.target, scene.frame_s, tick.time_s, eye_m, sight_m, True, ZERO):
+        if scene.target.count == 1:
+            scene.sightings = scene.surfaces = 0
+        scene.seen_s, scene.sightings = scene.frame_s, scene.sightings + 1
         _correct_facing(scene, tick.sighting_normal, tick.sighting_normal_sd_rad)
 
 
@@ -110,10 +111,7 @@ def _follow_odometry(scene: Record, odometry: Floats) -> None:
         scene.pose[i] = odometry[i]
     for i in range(2):
         scene.clear_m[i] -= scene.moved_m
-    heading_variance = DRIFT_RAD2 * (abs(scene.moved_m) + abs(scene.turned_rad))
-    range_m2 = (scene.target_m[0] - odometry[0]) ** 2 + (scene.target_m[1] - odometry[1]) ** 2
-    scene.facing_variance += heading_variance
-    scene.target_variance += DRIFT_M2 * abs(scene.moved_m) + heading_variance * range_m2
+    scene.facing_variance += DRIFT_RAD2 * (abs(scene.moved_m) + abs(scene.turned_rad))
 
 
 @kernel
@@ -155,59 +153,20 @@ def _recall_camera(scene: Record, time_s: float) -> bool:
 
 
 @kernel
-def _rotated(camera: Floats, x: float, y: float, z: float) -> tuple[float, float, float]:
-    return (
-        camera[0, 0] * x + camera[0, 1] * y + camera[0, 2] * z,
-        camera[1, 0] * x + camera[1, 1] * y + camera[1, 2] * z,
-        camera[2, 0] * x + camera[2, 1] * y + camera[2, 2] * z,
-    )
-
-
-@kernel
-def _sighting_sd_m(depth_m: float) -> float:
-    return POSITION_SD_M + POSITION_SD_PER_M2 * depth_m**2
-
-
-@kernel
-def _compare_motion(scene: Record, ray: Floats, depth_m: float) -> None:
+def _compare_motion(scene: Record, x_m: float, y_m: float, depth_m: float) -> None:
     """A circle that keeps its place before the body while the wheels turn means that the body stands."""
-    offset = _rotated(scene.camera, ray[0] * depth_m, ray[1] * depth_m, depth_m)
-    x_m, y_m = scene.camera[0, 3] + offset[0], scene.camera[1, 3] + offset[1]
     seen, was = _from_pose(scene.frame_pose, x_m, y_m), scene.mark_on_body_m
     expected = _from_pose(scene.frame_pose, scene.mark_m[0], scene.mark_m[1])
     expected_m = math.hypot(expected[0] - was[0], expected[1] - was[1])
     seen_m = math.hypot(seen[0] - was[0], seen[1] - was[1])
-    if max(expected_m, seen_m) > SHIFT_SDS * _sighting_sd_m(depth_m):
+    if max(expected_m, seen_m) > SHIFT_SDS * (POSITION_SD_M + POSITION_SD_PER_M2 * depth_m**2):
         scene.unseen_shifts = scene.unseen_shifts + 1 if seen_m < expected_m / 2 else 0
         scene.mark_m[0], scene.mark_m[1], was[0], was[1] = x_m, y_m, seen[0], seen[1]
 
 
 @kernel
-def _correct_position(scene: Record, ray: Floats, depth_m: float) -> bool:
-    """False for a circle that is not the target."""
-    offset = _rotated(scene.camera, ray[0] * depth_m, ray[1] * depth_m, depth_m)
-    surprise_m2 = 0.0
-    for i in range(3):
-        surprise_m2 += (scene.camera[i, 3] + offset[i] - scene.target_m[i]) ** 2
-    if scene.sightings > 0 and surprise_m2 > (GATE_M + GATE_PER_M * depth_m) ** 2:
-        scene.outliers += 1
-        if scene.outliers < MOVED_AFTER_FRAMES:
-            return False
-        forget_target(scene)
-    noise = _sighting_sd_m(depth_m) ** 2
-    prior = scene.target_variance + REST_DRIFT_M2
-    gain = prior / (prior + noise) if scene.sightings > 0 else 1.0
-    for i in range(3):
-        scene.target_m[i] += gain * (scene.camera[i, 3] + offset[i] - scene.target_m[i])
-    scene.target_variance = gain * noise
-    scene.sightings += 1
-    scene.outliers = 0
-    return True
-
-
-@kernel
 def _correct_facing(scene: Record, normal: Floats, sd_rad: float) -> None:
-    x, y, _ = _rotated(scene.camera, normal[0], normal[1], normal[2])
+    x, y, _ = out_of(scene.camera, vector(normal))
     if math.hypot(x, y) < MIN_UPRIGHT:
         return
     prior = scene.facing_variance + REST_DRIFT_RAD2

@@ -49,13 +49,13 @@ def clipped(value: float, low: float, high: float) -> float:
 @kernel
 def update_view(view: Record, scene: Record) -> None:
     view.heading_rad = scene.facing_rad - view.skew_rad
-    view.aim_m[0] = scene.target_m[0] + view.offset_m * math.sin(view.heading_rad)
-    view.aim_m[1] = scene.target_m[1] - view.offset_m * math.cos(view.heading_rad)
+    view.aim_m[0] = scene.target.position_m[0] + view.offset_m * math.sin(view.heading_rad)
+    view.aim_m[1] = scene.target.position_m[1] - view.offset_m * math.cos(view.heading_rad)
     ahead_m, left_m = in_body_frame(scene, view.aim_m[0], view.aim_m[1])
     view.range_m = max(math.hypot(ahead_m, left_m), 1e-3)
     view.alpha = math.atan2(left_m, ahead_m)
     view.phi = wrapped(scene.pose[2] + view.alpha - view.heading_rad)
-    ahead_m, left_m = in_body_frame(scene, scene.target_m[0], scene.target_m[1])
+    ahead_m, left_m = in_body_frame(scene, scene.target.position_m[0], scene.target.position_m[1])
     view.bearing_rad = math.atan2(left_m, ahead_m)
 
 
@@ -136,8 +136,8 @@ def image_servo(view: Record, scene: Record) -> tuple[float, float]:
 
     det L = -y (Z + a) / Z², so with the target near the camera's height ln Z stands in for y.
     """
-    a, below_m = scene.mount[0, 3], scene.mount[2, 3] - scene.target_m[2]
-    ahead_m, left_m = in_body_frame(scene, scene.target_m[0], scene.target_m[1])
+    a, below_m = scene.mount[0, 3], scene.mount[2, 3] - scene.target.position_m[2]
+    ahead_m, left_m = in_body_frame(scene, scene.target.position_m[0], scene.target.position_m[1])
     Z, goal_Z = ahead_m - a, view.standoff_m - a
     if abs(left_m) > Z:
         return 0.0, turning_rad_s(view.bearing_rad)

@@ -2,16 +2,18 @@
 
 import math
 
+import numpy as np
+
 from ...config.errors import Refusal
 from ...config.rig import Rig
 from ..body.mount import Mount
-from ..compiler import Boxed, bind, kernel
+from ..compiler import Boxed, Floats, bind, kernel
 from ..controller import Arrays
 from ..goals import Look, Sight, Track
 from ..kinematics.vectors import store, vector
 from ..state import Box
 from ..target.following import Following, Source, follow_target, new_following, next_sighting, start_following
-from .target import Target
+from .target import Kind, Target
 
 OLDEST_S, NEWEST_S = 2.0, 0.1
 MARGIN_PICTURES = 0.5
@@ -23,7 +25,7 @@ def _pursue(
     followings: Box[Following], targets: Box[Target], mounts: Box[Mount], ticks: Boxed, time_s: float
 ) -> None:
     following, target = followings[0], targets[0]
-    follow_target(following, mounts[0], ticks[0], time_s)
+    follow_target(following, mounts[0], ticks[0], time_s, target.kind == Kind.FIXED.value)
     if following.source != Source.NONE.value:
         store(target.position_m, vector(following.position_m))
         store(target.velocity_m_s, vector(following.velocity_m_s))
@@ -32,14 +34,20 @@ def _pursue(
 
 
 @kernel
-def _queue(
-    followings: Box[Following], captured_s: float, is_point: bool, a: float, b: float, c: float
-) -> None:
-    """A point, or a ray and its range."""
+def _queue_ray(followings: Box[Following], captured_s: float, x: float, y: float, range_m: float) -> None:
     sighting = next_sighting(followings[0])
-    sighting.time_s, sighting.is_found, sighting.is_point = captured_s, True, is_point
-    store(sighting.point_m, (a, b, c))
-    sighting.ray, sighting.range_m = complex(a, b), 0.0 if is_point else c
+    sighting.time_s, sighting.is_found, sighting.is_point = captured_s, True, False
+    sighting.ray, sighting.range_m = complex(x, y), range_m
+
+
+@kernel
+def _queue_point(
+    followings: Box[Following], captured_s: float, point_m: Floats, velocity_m_s: Floats
+) -> None:
+    sighting = next_sighting(followings[0])
+    sighting.time_s, sighting.is_found, sighting.is_point = captured_s, True, True
+    store(sighting.point_m, vector(point_m))
+    store(sighting.velocity_m_s, vector(velocity_m_s))
 
 
 class Pursuit:
@@ -48,7 +56,8 @@ class Pursuit:
         self._following = following = new_following(rig)
         self.step = bind(_pursue, following, target, mount, ticks)
         """On every tick, once the mount has been located for this time."""
-        self._start, self._queue = bind(start_following, following), bind(_queue, following)
+        self._start = bind(start_following, following)
+        self._queue_ray, self._queue_point = bind(_queue_ray, following), bind(_queue_point, following)
 
     def is_new(self, goal: Look | Sight | Track) -> bool:
         """Checks the goal, and says whether it is about another target than the last."""
@@ -84,16 +93,14 @@ class Pursuit:
             width, height = self._rig.lens.size_px
             focal_px = self._rig.lens.focal_px(width)
             x, y = (goal.u - (width - 1) / 2) / focal_px, (goal.v - (height - 1) / 2) / focal_px
-            self._queue(
-                min(goal.captured_s, now_s + self._rig.loop.period_s), False, x, y, goal.range_m or 0.0
-            )
+            self._queue_ray(min(goal.captured_s, now_s + self._rig.loop.period_s), x, y, goal.range_m or 0.0)
         elif isinstance(goal, Look):
-            self._queue(goal.captured_s, True, *goal.target_m)
+            self._queue_point(goal.captured_s, *np.array([goal.target_m, goal.velocity_m_s], float))
 
     def stop(self) -> None:
         following = self._following[0]
         following.source, following.calibration.sway_share = Source.NONE, 0.0
-        self._target[0].is_coasting = False
+        following.drift.landmark.count, self._target[0].is_coasting = 0, False
 
     def arrays(self) -> Arrays:
         return {"following": self._following}

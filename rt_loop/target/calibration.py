@@ -9,16 +9,15 @@ import math
 from typing import Annotated
 
 from ..compiler import kernel
-from ..kinematics.vectors import add, dot
 from ..state import Box, State
 from ..tick import Progress
-from .poses import Poses, pose_at
+from .poses import Poses, picture_motion
 
 LATENCY_STEP_S, LATENCIES = 0.01, 102
 EARLIEST_S = -LATENCY_STEP_S
 """So that a latency of 0 has a neighbour on each side."""
 SHORTEST_S, LONGEST_S, FADE_S = 1.5, 8.0, 0.3
-FEWEST_FRAMES = 12
+FEWEST_FRAMES, WATCHED_FRAMES = 12, 150
 EXPLAINED_SHARE, LATENCY_ERROR_S, WIDEST_SCALE = 0.7, 0.001, 20.0
 NARROWEST_SCALE = 0.3
 SWAY_RAD, SWAY_RAD_S = 0.025, (6.9, 14.5, 10.7)
@@ -47,6 +46,8 @@ class Calibration(State):
     """From true rays to those that the camera process reports."""
     responds: bool
     """Whether the picture has been seen to move with the head."""
+    has_gain: bool
+    """Whether `gain` has been measured, by the sway or by some other motion of the head."""
     running_s: float
     sway_share: float
     frames: int
@@ -58,6 +59,11 @@ class Calibration(State):
 @kernel
 def begin(calibration: Calibration) -> None:
     calibration.progress, calibration.running_s = Progress.RUNNING.value, 0.0
+    _clear(calibration)
+
+
+@kernel
+def _clear(calibration: Calibration) -> None:
     calibration.frames, calibration.shift, calibration.shift_shift = 0, 0j, 0.0
     calibration.responds = False
     for fit in calibration.fits:
@@ -118,9 +124,11 @@ def _conclude(calibration: Calibration) -> None:
     variation = calibration.shift_shift - _square(calibration.shift) / n
     is_plausible = NARROWEST_SCALE < abs(fits[k].gain) < WIDEST_SCALE
     calibration.responds = is_plausible and residual < (1 - EXPLAINED_SHARE) * variation
-    if calibration.responds:
-        calibration.gain = fits[k].gain
-    if calibration.responds and error_s < LATENCY_ERROR_S and calibration.running_s >= SHORTEST_S:
+    is_sure = calibration.responds and error_s < LATENCY_ERROR_S
+    is_swaying = calibration.progress == Progress.RUNNING.value
+    if is_sure or (calibration.responds and is_swaying):
+        calibration.gain, calibration.has_gain = fits[k].gain, is_sure
+    if is_sure and is_swaying and calibration.running_s >= SHORTEST_S:
         calibration.latency_s = EARLIEST_S + (k + steps) * LATENCY_STEP_S
         calibration.progress = Progress.DONE.value
 
@@ -130,16 +138,15 @@ def take_shift(
     calibration: Calibration, poses: Poses, arrived_s: float, span_s: float, shift: complex
 ) -> None:
     """The picture's centre has moved by `shift` since the frame that arrived `span_s` earlier."""
+    if calibration.progress != Progress.RUNNING.value and calibration.frames >= WATCHED_FRAMES:
+        # Without the sway the head may stand for hours, whose noise would drown its next move.
+        _clear(calibration)
     calibration.frames += 1
     calibration.shift += shift
     calibration.shift_shift += _square(shift)
     for i in range(LATENCIES):
         fit, captured_s = calibration.fits[i], arrived_s - EARLIEST_S - i * LATENCY_STEP_S
-        was_m, _, _, was_ahead = pose_at(poses, captured_s - span_s)
-        eye_m, right, down, _ = pose_at(poses, captured_s)
-        back_m = add(was_m, eye_m, -1.0)
-        turn = complex(dot(was_ahead, right), dot(was_ahead, down))
-        travel = complex(dot(back_m, right), dot(back_m, down))
+        turn, travel = picture_motion(poses, captured_s, span_s)
         fit.turn += turn
         fit.travel += travel
         fit.turn_turn += _square(turn)

@@ -1,10 +1,12 @@
 """The target's position and velocity in the world, from sightings that may be late, unordered or wrong.
 
 Each sighting reruns a bank of constant-velocity Kalman filters over the recent ones, sorted by capture. The
-filters differ in their process noise, and each is weighted by how well it has predicted across the delay.
+filters differ in their process noise, and are mixed by how well they have predicted across the delay.
 
 A sighting without range stands for the point `eye + range · ray`. The filters are linear, so they run on both
 parts, and the range is the one with which they predict best: the parallax of the camera's own motion.
+
+For a target that is known to be fixed, the filters have no velocity. Their noise is then the frame's drift.
 """
 
 import math
@@ -13,10 +15,11 @@ from typing import Annotated, TypeAlias
 from ..compiler import Floats, kernel
 from ..kinematics.vectors import ZERO, Vector, add, dot, store, vector
 from ..state import Box, State
+from .mixture import MODELS, Mixture, clear_mixture, refine_weights, score_misses
 
 WINDOW, CLOSEST_S = 96, 0.015
 """So many sightings are kept, at least so far apart."""
-MODELS, CALMEST_PER_S3, MODEL_RATIO = 12, 0.02, 4.0
+CALMEST_PER_S3, MODEL_RATIO = 0.02, 4.0
 """Process noise over measurement noise. At 30 Hz these are bandwidths from 1 to 40 rad/s."""
 START_SPEED_PER_S2 = 2e3
 """The variance of a new target's speed over that of a sighting."""
@@ -30,6 +33,12 @@ GATE_SIGMAS, GATE_RAD, FIRST_GATE_RAD_S = 5.0, 0.005, 3.0
 SPREAD_STEP = 1.25
 RIVAL_SIGHTINGS, RIVAL_S = 3, 0.25
 """So many refused sightings that agree, over so long, are the target: it has jumped."""
+FIXED_GATE_RAD, FIXED_RIVAL_S = 0.2, 0.5
+"""A fixed target's sightings are off by whatever the wheels have slipped."""
+GATE_RANGE_SHARE = 0.25
+"""A miss of this share of the range counts as much as the narrowest gate's angle."""
+STATED_SPEED_PER_S2 = 10.0
+"""The variance of a stated velocity over that of its position."""
 
 Motion: TypeAlias = tuple[Vector, Vector]
 
@@ -39,6 +48,8 @@ class Sample(State):
     known_m: Annotated[Floats, 3]
     """The point; or the eye, if there is a `ray`."""
     ray: Annotated[Floats, 3]
+    velocity_m_s: Annotated[Floats, 3]
+    """0 unless the source stated one."""
 
 
 class Model(State):
@@ -52,9 +63,11 @@ class Model(State):
 
 
 class Estimate(State):
+    is_fixed: bool
     count: int
     samples: Annotated[Box[Sample], WINDOW]
     models: Annotated[Box[Model], MODELS]
+    mixture: Mixture
     position_m: Annotated[Floats, 3]
     velocity_m_s: Annotated[Floats, 3]
     time_s: float
@@ -73,6 +86,7 @@ class Estimate(State):
 def forget(estimate: Estimate) -> None:
     estimate.count, estimate.rivals, estimate.interval_s = 0, 0, 0.0
     estimate.range_m, estimate.has_range = USUAL_M, False
+    clear_mixture(estimate.mixture)
     for model in estimate.models:
         model.known_known = model.known_ray = model.ray_ray = 0.0
 
@@ -88,22 +102,32 @@ def _across(v: Vector, sight: Vector) -> Vector:
 
 
 @kernel
-def _miss_rad(estimate: Estimate, captured_s: float, eye_m: Vector, sight: Vector) -> Vector:
+def _least_gate_rad(estimate: Estimate) -> float:
+    return FIXED_GATE_RAD if estimate.is_fixed else GATE_RAD
+
+
+@kernel
+def _miss_rad(estimate: Estimate, captured_s: float, eye_m: Vector, sight: Vector, has_range: bool) -> Vector:
     expected = add(position_at(estimate, captured_s), eye_m, -1.0)
-    seen = add(ZERO, sight, 1 / max(math.sqrt(dot(sight, sight)), 1e-6))
-    return add(seen, expected, -1 / max(math.sqrt(dot(expected, expected)), 1e-6))
+    seen_m, expected_m = (
+        max(math.sqrt(dot(sight, sight)), 1e-6),
+        max(math.sqrt(dot(expected, expected)), 1e-6),
+    )
+    further = math.log(seen_m / expected_m) if has_range and estimate.has_range else 0.0
+    length = 1 + further * _least_gate_rad(estimate) / GATE_RANGE_SHARE
+    return add(add(ZERO, sight, length / seen_m), expected, -1 / expected_m)
 
 
 @kernel
 def _passes_gate(estimate: Estimate, captured_s: float, miss: Vector) -> bool:
-    """The gate widens with the square of the time since the last sighting, as an acceleration would."""
+    """A moving target's gate widens with the square of the time unseen, as an acceleration would."""
     gap_s, miss_rad2 = abs(captured_s - estimate.time_s), dot(miss, miss)
     if estimate.interval_s == 0.0:
         steps, gate_rad = 1.0, GATE_SIGMAS * GATE_RAD + FIRST_GATE_RAD_S * gap_s
         estimate.spread_rad2 = min(miss_rad2, gate_rad**2) + GATE_RAD**2
     else:
-        steps = max(gap_s / estimate.interval_s, 1.0)
-        gate_rad = GATE_SIGMAS * math.sqrt(estimate.spread_rad2) + GATE_RAD
+        steps = 1.0 if estimate.is_fixed else max(gap_s / estimate.interval_s, 1.0)
+        gate_rad = GATE_SIGMAS * math.sqrt(estimate.spread_rad2) + _least_gate_rad(estimate)
     apart = add(miss, vector(estimate.rival_miss_rad), -1.0)
     is_rival = estimate.rivals > 0 and 16 * dot(apart, apart) < miss_rad2
     if not is_rival:
@@ -114,13 +138,16 @@ def _passes_gate(estimate: Estimate, captured_s: float, miss: Vector) -> bool:
             return True
     estimate.rivals += 1
     store(estimate.rival_miss_rad, miss)
-    if estimate.rivals >= RIVAL_SIGHTINGS and captured_s - estimate.rival_since_s >= RIVAL_S:
+    rival_s = FIXED_RIVAL_S if estimate.is_fixed else RIVAL_S
+    if estimate.rivals >= RIVAL_SIGHTINGS and captured_s - estimate.rival_since_s >= rival_s:
         forget(estimate)
     return estimate.count == 0
 
 
 @kernel
-def _insert(estimate: Estimate, captured_s: float, known_m: Vector, ray: Vector) -> None:
+def _insert(
+    estimate: Estimate, captured_s: float, known_m: Vector, ray: Vector, velocity_m_s: Vector
+) -> None:
     samples, n = estimate.samples, estimate.count
     if n and captured_s > estimate.time_s:
         # A gap counts for little, so that one occlusion does not pass for a slow source.
@@ -139,6 +166,7 @@ def _insert(estimate: Estimate, captured_s: float, known_m: Vector, ray: Vector)
     samples[n].captured_s = captured_s
     store(samples[n].known_m, known_m)
     store(samples[n].ray, ray)
+    store(samples[n].velocity_m_s, velocity_m_s)
     estimate.time_s = samples[estimate.count - 1].captured_s
 
 
@@ -154,14 +182,24 @@ def _run(estimate: Estimate, model: Model, q: float, scored_s: float, horizon_s:
     """Filters the window. Returns what both parts predicted for `scored_s`, from `horizon_s` before."""
     first = estimate.samples[0]
     known, ray, time_s = (vector(first.known_m), ZERO), (vector(first.ray), ZERO), first.captured_s
-    pp, pv, vv, predicted = 1.0, 0.0, START_SPEED_PER_S2, (known[0], ray[0])
+    pp, pv, vv, predicted = 1.0, 0.0, 0.0 if estimate.is_fixed else START_SPEED_PER_S2, (known[0], ray[0])
+    if vector(first.velocity_m_s) != ZERO:
+        known, vv = (known[0], vector(first.velocity_m_s)), STATED_SPEED_PER_S2
     for sample in estimate.samples[1 : estimate.count]:
         dt, time_s = sample.captured_s - time_s, sample.captured_s
-        pp, pv, vv = pp + dt * (2 * pv + dt * (vv + q * dt / 3)), pv + dt * (vv + q * dt / 2), vv + q * dt
+        if estimate.is_fixed:
+            pp += math.sqrt(q * dt**3)  # The same bandwidth.
+        else:
+            pp, pv, vv = pp + dt * (2 * pv + dt * (vv + q * dt / 3)), pv + dt * (vv + q * dt / 2), vv + q * dt
         gain, speed_gain = pp / (pp + 1), pv / (pp + 1)
         pp, pv, vv = gain, speed_gain, vv - speed_gain * pv
         known = _corrected(known, sample.known_m, dt, gain, speed_gain)
         ray = _corrected(ray, sample.ray, dt, gain, speed_gain)
+        if vector(sample.velocity_m_s) != ZERO:
+            e = add(add(vector(sample.velocity_m_s), known[1], -1.0), ray[1], -estimate.range_m)
+            gain, speed_gain = pv / (vv + STATED_SPEED_PER_S2), vv / (vv + STATED_SPEED_PER_S2)
+            known = add(known[0], e, gain), add(known[1], e, speed_gain)
+            pp, pv, vv = pp - gain * pv, pv - gain * vv, vv - speed_gain * vv
         if time_s <= scored_s - horizon_s:
             predicted = add(known[0], known[1], scored_s - time_s), add(ray[0], ray[1], scored_s - time_s)
     for i in range(2):
@@ -176,41 +214,61 @@ def _cost(model: Model, range_m: float) -> float:
 
 
 @kernel
-def _blend(estimate: Estimate) -> None:
-    least, range_m = math.inf, estimate.range_m
-    for model in estimate.models:
-        least = min(least, _cost(model, range_m))
-    total, known_known, known_ray, known, ray = 0.0, 0.0, 0.0, (ZERO, ZERO), (ZERO, ZERO)
-    for model in estimate.models:
-        weight = (least / _cost(model, range_m)) ** PREFERENCE
-        total += weight
-        known_known, known_ray = (
-            known_known + weight * model.known_known,
-            known_ray + weight * model.known_ray,
-        )
-        known = add(known[0], vector(model.known[0]), weight), add(known[1], vector(model.known[1]), weight)
-        ray = add(ray[0], vector(model.ray[0]), weight), add(ray[1], vector(model.ray[1]), weight)
+def _best(estimate: Estimate) -> int:
+    models, best = estimate.models, 0
+    for k in range(MODELS):
+        best = k if _cost(models[k], estimate.range_m) < _cost(models[best], estimate.range_m) else best
+    return best
+
+
+@kernel
+def _weigh(estimate: Estimate) -> None:
+    """Weights each filter by its own record, and finds the range with which they would have done best."""
+    models, weights, range_m = estimate.models, estimate.mixture.weights, estimate.range_m
+    least, total, known_known, known_ray = _cost(models[_best(estimate)], range_m), 0.0, 0.0, 0.0
+    for k in range(MODELS):
+        weights[k] = (least / _cost(models[k], range_m)) ** PREFERENCE
+        total += weights[k]
+    for k in range(MODELS):
+        weights[k] /= total
+        known_known += weights[k] * models[k].known_known
+        known_ray += weights[k] * models[k].known_ray
     if not estimate.has_range:
-        nearness = (USUAL_WEIGHT_M2 / USUAL_M - known_ray / total) / (USUAL_WEIGHT_M2 + known_known / total)
-        range_m = estimate.range_m = 1 / min(max(nearness, 1 / FARTHEST_M), 1 / NEAREST_M)
-    store(estimate.position_m, add(ZERO, add(known[0], ray[0], range_m), 1 / total))
-    store(estimate.velocity_m_s, add(ZERO, add(known[1], ray[1], range_m), 1 / total))
+        nearness = (USUAL_WEIGHT_M2 / USUAL_M - known_ray) / (USUAL_WEIGHT_M2 + known_known)
+        estimate.range_m = 1 / min(max(nearness, 1 / FARTHEST_M), 1 / NEAREST_M)
+
+
+@kernel
+def _blended(estimate: Estimate, row: int) -> Vector:
+    total = ZERO
+    for k in range(MODELS):
+        model = estimate.models[k]
+        own = add(vector(model.known[row]), vector(model.ray[row]), estimate.range_m)
+        total = add(total, own, estimate.mixture.weights[k])
+    return total
 
 
 @kernel
 def take_sighting(
-    estimate: Estimate, captured_s: float, now_s: float, eye_m: Vector, sight: Vector, has_range: bool
+    estimate: Estimate,
+    captured_s: float,
+    now_s: float,
+    eye_m: Vector,
+    sight: Vector,
+    has_range: bool,
+    velocity_m_s: Vector,
 ) -> bool:
-    """`sight` leads from the eye to the target, or is a unit ray. Says whether it was believed."""
+    """`sight` leads from the eye to the target, or is a unit ray. A velocity of 0 is none. True if used."""
     if estimate.count and not _passes_gate(
-        estimate, captured_s, _miss_rad(estimate, captured_s, eye_m, sight)
+        estimate, captured_s, _miss_rad(estimate, captured_s, eye_m, sight, has_range)
     ):
         return False
     if has_range:
         estimate.range_m, estimate.has_range = math.sqrt(dot(sight, sight)), True
     known_m, ray = (add(eye_m, sight, 1.0), ZERO) if has_range else (eye_m, sight)
-    fading = math.exp(-max(captured_s - estimate.time_s, 0.0) / MEMORY_S)
-    _insert(estimate, captured_s, known_m, ray)
+    elapsed_s = max(captured_s - estimate.time_s, 0.0)
+    fading = math.exp(-elapsed_s / MEMORY_S)
+    _insert(estimate, captured_s, known_m, ray, velocity_m_s)
     horizon_s = now_s - captured_s + RESPONSE_S
     is_scored = estimate.count > 3 and estimate.samples[2].captured_s <= captured_s - horizon_s
     for k in range(MODELS):
@@ -224,5 +282,12 @@ def take_sighting(
             model.known_known = fading * model.known_known + dot(a, a)
             model.known_ray = fading * model.known_ray + dot(a, b)
             model.ray_ray = fading * model.ray_ray + dot(b, b)
-    _blend(estimate)
+            store(estimate.mixture.misses_m[k], add(a, b, estimate.range_m))
+    _weigh(estimate)
+    if not estimate.is_fixed:
+        if is_scored:
+            score_misses(estimate.mixture, _best(estimate), elapsed_s)
+        refine_weights(estimate.mixture)
+    store(estimate.position_m, _blended(estimate, 0))
+    store(estimate.velocity_m_s, _blended(estimate, 1))
     return True

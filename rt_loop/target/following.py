@@ -5,13 +5,16 @@ from enum import IntEnum
 from typing import Annotated
 
 from ...config.rig import Rig
+from ..body.attitude import seen_after
 from ..body.mount import Mount
 from ..compiler import Floats, Record, kernel
 from ..kinematics.vectors import ZERO, Vector, Z, add, cross, dot, store, vector
 from ..state import Box, State
-from ..tick import Part, Phase, Progress
+from ..tick import Aim, Part, Phase, Progress
 from .calibration import EARLIEST_S, Calibration, begin, sway, take_shift
+from .drift import Drift, take_landmark
 from .estimate import USUAL_M, Estimate, forget, position_at, take_sighting
+from .pointing import Pointing, centre_pointing, error_at, learn_pointing, present_error, reset_pointing
 from .poses import Pose, Poses, known_since_s, known_until_s, new_poses, pose_at, record_pose
 
 QUEUE = 64
@@ -36,6 +39,7 @@ class Sighting(State):
     is_found: bool
     is_point: bool
     point_m: Annotated[Floats, 3]
+    velocity_m_s: Annotated[Floats, 3]
     ray: complex
     """x/z + i·y/z in the camera's frame."""
     range_m: float
@@ -49,6 +53,8 @@ class Following(State):
     poses: Poses
     estimate: Estimate
     calibration: Calibration
+    pointing: Pointing
+    drift: Drift
     calibrates: bool
     stated_latency_s: float
     stale_s: float
@@ -74,7 +80,7 @@ def new_following(rig: Rig) -> Box[Following]:
     assert rig.mechanism
     boxed = Following.new()
     boxed["poses"], following = new_poses(rig.mechanism), boxed[0]
-    following.calibration.gain = 1.0
+    following.calibration.gain, following.drift.landmark.is_fixed = 1.0, True
     if camera := rig.devices.camera:
         following.calibrates, following.stale_s = camera.calibrates_itself, camera.stale_after_ms / 1e3
         following.stated_latency_s = following.calibration.latency_s = camera.link_delay_ms[0] / 1e3
@@ -86,7 +92,9 @@ def next_sighting(following: Following) -> Sighting:
     """A place in the queue, for the caller to fill. In a full queue the oldest gives way."""
     following.queued += 1
     following.taken = max(following.taken, following.queued - QUEUE)
-    return following.queue[(following.queued - 1) % QUEUE]
+    sighting = following.queue[(following.queued - 1) % QUEUE]
+    store(sighting.velocity_m_s, ZERO)
+    return sighting
 
 
 @kernel
@@ -104,6 +112,7 @@ def start_following(followings: Box[Following], source: int) -> None:
     _rest_at(following, add(eye_m, ahead, USUAL_M))
     store(following.eye_m, eye_m)
     following.has_seen = False
+    centre_pointing(following.pointing, following.poses)
     following.source, following.taken, following.estimate.time_s = source, following.queued, following.time_s
     following.due_s = following.stop_s = following.time_s + following.stale_s + SOONEST_DUE_S
     if following.calibration.progress != Progress.DONE.value:
@@ -114,6 +123,7 @@ def start_following(followings: Box[Following], source: int) -> None:
 def _queue_frame(following: Following, tick: Record) -> None:
     if tick.sighting_stream_s != following.stream_s:
         following.stream_s, following.calibration.progress = tick.sighting_stream_s, Progress.NEEDED.value
+        following.calibration.has_gain = False
     if tick.sighting_captured_s != following.frame_s and following.source == Source.CAMERA.value:
         sighting = next_sighting(following)
         sighting.time_s = tick.sighting_captured_s + following.stated_latency_s
@@ -175,18 +185,28 @@ def _take(following: Following, sighting: Sighting, is_tracking: bool) -> bool:
     if not is_calibrated:
         if calibration.progress == Progress.NEEDED.value and sighting.is_found and is_tracking:
             begin(calibration)
+            reset_pointing(following.pointing)
         if calibration.progress == Progress.RUNNING.value:
             if sighting.is_found:
                 _approach(following, pose, ray, captured_s)
             if 0.0 < sighting.shift_s < LONGEST_SHIFT_S:
                 take_shift(calibration, poses, sighting.time_s, sighting.shift_s, sighting.shift)
-    elif sighting.is_found:
-        sight = add(ZERO, _direction(pose, ray), sighting.range_m if sighting.range_m else 1.0)
+        return True
+    pointing, span_s = following.pointing, sighting.shift_s
+    if following.source == Source.CAMERA.value and following.calibrates and 0.0 < span_s < LONGEST_SHIFT_S:
+        learn_pointing(pointing, poses, captured_s, span_s, sighting.shift / calibration.gain)
+    if sighting.is_found:
+        sight = _direction(pose, ray)
+        if following.source == Source.CAMERA.value:
+            sight = seen_after(sight, add(ZERO, error_at(pointing, poses, captured_s), -1.0))
+        sight = add(ZERO, sight, sighting.range_m if sighting.range_m else 1.0)
         sight = add(vector(sighting.point_m), pose[0], -1.0) if sighting.is_point else sight
         if following.time_s > following.due_s + COAST_S:
             _rest_at(following, position_at(estimate, following.stop_s))
         has_range = sighting.is_point or sighting.range_m > 0.0
-        if take_sighting(estimate, captured_s, following.time_s, pose[0], sight, has_range):
+        if take_sighting(
+            estimate, captured_s, following.time_s, pose[0], sight, has_range, vector(sighting.velocity_m_s)
+        ):
             _note_sighting(following, pose[0])
     return True
 
@@ -208,6 +228,10 @@ def _aim(following: Following, time_s: float, dt: float) -> None:
     velocity_m_s = vector(estimate.velocity_m_s) if time_s < following.stop_s else ZERO
     angle, rate = sway(calibration, time_s, dt)
     sight = add(position_m, vector(following.eye_m), -1.0)
+    if is_camera:
+        error_rad, error_rad_s = present_error(following.pointing, following.poses, time_s, following.is_lost)
+        position_m = add(vector(following.eye_m), seen_after(sight, error_rad), 1.0)
+        velocity_m_s = add(velocity_m_s, cross(sight, error_rad_s), 1.0)
     left = cross(Z, sight)
     up = cross(_unit(sight), left)
     store(following.position_m, add(add(position_m, left, angle.real), up, angle.imag))
@@ -215,11 +239,37 @@ def _aim(following: Following, time_s: float, dt: float) -> None:
 
 
 @kernel
-def follow_target(following: Following, mount: Mount, tick: Record, time_s: float) -> None:
-    """One tick, whatever the head is doing. It takes at most one sighting, which bounds its time."""
+def _watch_scene(following: Following, mount: Mount, tick: Record, is_holding: bool) -> None:
+    """A frame that comes while the camera follows nothing."""
+    poses, calibration, drift = following.poses, following.calibration, following.drift
+    arrived_s = tick.sighting_captured_s + following.stated_latency_s
+    if not calibration.has_gain:
+        if 0.0 < tick.sighting_shift_s < LONGEST_SHIFT_S:
+            shift = complex(tick.sighting_shift[0], tick.sighting_shift[1])
+            take_shift(calibration, poses, arrived_s, tick.sighting_shift_s, shift)
+        return
+    ray = complex(tick.sighting_tracked_ray[0], tick.sighting_tracked_ray[1]) / calibration.gain
+    captured_s = min(arrived_s - calibration.latency_s, known_until_s(poses))
+    if not is_holding or ray == 0j or tick.sighting_tracked or captured_s < known_since_s(poses):
+        forget(drift.landmark)
+        return
+    pose = pose_at(poses, captured_s)
+    mount.attitude.heading_offset_rad += take_landmark(drift, captured_s, pose[0], _direction(pose, ray))
+
+
+@kernel
+def follow_target(following: Following, mount: Mount, tick: Record, time_s: float, is_fixed: bool) -> None:
+    """One tick, whatever the head is doing. It takes at most one sighting, which bounds its time.
+
+    `is_fixed` says that the head's target is a fixed point or direction.
+    """
     dt, following.time_s = time_s - following.time_s, time_s
     calibration, is_tracking = following.calibration, tick.phase[Part.GAZE.value] == Phase.TRACKING.value
     record_pose(following.poses, mount, tick, time_s)
+    # With wheels the heading is the odometry's.
+    watches = following.calibrates and mount.has_imu and not mount.has_wheels and is_tracking
+    if watches and following.source == Source.NONE.value and tick.sighting_captured_s != following.frame_s:
+        _watch_scene(following, mount, tick, is_fixed and tick.aim == Aim.SETTLED.value)
     _queue_frame(following, tick)
     if calibration.progress == Progress.RUNNING.value and not (
         is_tracking and following.source == Source.CAMERA.value

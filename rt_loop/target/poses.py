@@ -88,6 +88,16 @@ def _in_world(x: Vector, up: Vector, v: Vector) -> Vector:
 
 
 @kernel
+def mount_axes_at(poses: Poses, time_s: float) -> tuple[Vector, Vector, Vector]:
+    """In the world."""
+    k = math.floor(time_s / STEP_S)
+    share = time_s / STEP_S - k
+    x, up = _between(poses, _WORLD_X, k, share), _between(poses, _UP, k, share)
+    y = cross(up, x)
+    return (x[0], y[0], up[0]), (x[1], y[1], up[1]), (x[2], y[2], up[2])
+
+
+@kernel
 def pose_at(poses: Poses, time_s: float) -> Pose:
     k = math.floor(time_s / STEP_S)
     share, frames = time_s / STEP_S - k, poses.frames
@@ -96,3 +106,14 @@ def pose_at(poses: Poses, time_s: float) -> Pose:
     eye_m = _in_world(x, up, add(vector(frames.centre_m), _between(poses, _ORIGIN, k, share), -1.0))
     down, ahead = _in_world(x, up, vector(frames.down)), _in_world(x, up, vector(frames.ahead))
     return eye_m, cross(down, ahead), down, ahead
+
+
+@kernel
+def picture_motion(poses: Poses, time_s: float, span_s: float) -> tuple[complex, complex]:
+    """In `span_s` the picture's centre shifts by the first, plus the second over the scene's range."""
+    was_m, _, _, was_ahead = pose_at(poses, time_s - span_s)
+    eye_m, right, down, _ = pose_at(poses, time_s)
+    back_m = add(was_m, eye_m, -1.0)
+    return complex(dot(was_ahead, right), dot(was_ahead, down)), complex(
+        dot(back_m, right), dot(back_m, down)
+    )

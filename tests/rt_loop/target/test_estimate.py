@@ -12,15 +12,18 @@ def walker(time_s):
     return np.array([5.0, 1.4 * time_s - 3, 1.0])
 
 
-def fresh():
+def fresh(is_fixed=False):
     forget(estimate := Estimate.new()[0])
+    estimate.is_fixed = is_fixed
     return estimate
 
 
-def see(estimate, time_s, point_m, eye_m=EYE, has_range=True, late_s=0.1):
+def see(estimate, time_s, point_m, eye_m=EYE, has_range=True, late_s=0.1, velocity=(0.0, 0.0, 0.0)):
     sight = np.subtract(point_m, eye_m, dtype=float)
     sight /= 1.0 if has_range else np.linalg.norm(sight)
-    return take_sighting(estimate, time_s, time_s + late_s, tuple(eye_m), tuple(sight), has_range)
+    return take_sighting(
+        estimate, time_s, time_s + late_s, tuple(eye_m), tuple(sight), has_range, tuple(velocity)
+    )
 
 
 def miss_rad(estimate, time_s, point_m, eye_m=EYE):
@@ -49,6 +52,32 @@ def test_it_smooths_a_still_target_and_keeps_up_with_a_lively_one():
     assert errors_rad(lambda t: walker(0))[0] < 0.0015
     # Without prediction, 42 mrad.
     assert errors_rad(lambda t: np.array([5, np.sin(3 * t), 0]))[0] < 0.017
+
+
+def test_a_smooth_curve_is_predicted_better_than_by_any_constant_velocity():
+    # The exact position and velocity would miss by 6.4 mrad.
+    assert errors_rad(lambda t: np.array([5, np.sin(3 * t), 0]), noise_m=1e-4)[0] < 0.005
+
+
+def test_a_stated_velocity_counts_at_once_and_its_noise_is_filtered():
+    estimate, random, misses = fresh(), np.random.default_rng(0), []
+    see(estimate, 0.0, walker(0), velocity=(0.0, 1.4, 0.0))
+    assert miss_rad(estimate, 1.0, walker(1)) < 1e-9
+    for t in np.arange(0.1, 8, 0.1):
+        see(estimate, t, walker(t) + random.normal(0, 0.01, 3), velocity=random.normal((0, 1.4, 0), 0.2))
+        misses.append(miss_rad(estimate, t + 0.2, walker(t + 0.2)))
+    # Taken as they are, 11 mrad.
+    assert np.sqrt(np.mean(np.square(misses[30:]))) < 0.004
+
+
+@pytest.mark.parametrize("other_m", [(2.0, 1.0, 0.0), (3.0, 0.0, 0.0)], ids=["beside", "behind"])
+def test_a_fixed_target_has_no_velocity_and_is_not_given_up_for_a_glimpse_of_another(other_m):
+    estimate, random = fresh(is_fixed=True), np.random.default_rng(0)
+    assert all(see(estimate, k / 30, random.normal((2, 0, 0), 0.01)) for k in range(60))
+    assert not any(see(estimate, 4 + k / 30, other_m) for k in range(14))
+    assert position_at(estimate, 100.0) == pytest.approx((2, 0, 0), abs=0.006)
+    assert [see(estimate, 4.5 + k / 30, other_m) for k in range(2)][-1]
+    assert position_at(estimate, 100.0) == pytest.approx(other_m)
 
 
 def test_wild_sightings_are_refused():

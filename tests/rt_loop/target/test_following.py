@@ -118,6 +118,29 @@ def test_an_occlusion_is_bridged_and_a_blind_head_holds_still():
     assert tick["target_m"] == pytest.approx(held_m) and not run.faults()
 
 
+@pytest.mark.evidence
+@pytest.mark.parametrize("is_upside_down", [False, True])
+def test_the_scene_takes_out_the_drift_of_a_plain_look(is_upside_down):
+    run, target_m = follow_run(load_rig("pantilt"), Setting("follow", int(is_upside_down))), (3.0, 0.3, 0.8)
+    camera, attitude = run.world.camera, run.loop.pilot.arrays()["gaze/head/mount"][0].attitude
+    if is_upside_down:
+        camera.mounting = camera.mounting @ np.diag([-1.0, -1.0, 1.0])
+    run.loop.pursue(Look(target_m))
+    begin_tracking(run)
+    errors_rad = []
+
+    def drift_and_note():
+        # On top of the emulated IMU's own drift.
+        attitude.heading_offset_rad += 1e-4 * run.rig.loop.period_s
+        errors_rad.append(run.world.plant.image_point(np.array(target_m))[0])
+
+    run.run_for(10)
+    run.run_for(80, drift_and_note)
+    means_rad = np.reshape(errors_rad[:80_000], (8, -1)).mean(axis=1)
+    print((1e3 * (means_rad - means_rad[0])).round(1), "mrad, of 7 added")
+    assert abs(means_rad[-1] - means_rad[0]) < 0.002
+
+
 @pytest.mark.slow
 def test_a_picture_that_does_not_move_with_the_head_is_not_followed():
     run, camera, tick = tracking(100)
