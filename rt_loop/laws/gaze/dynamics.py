@@ -74,7 +74,8 @@ def advance(x: Estimate, head: Head, w: Floats, slot: Slot) -> None:
         net_nm = slot.effort_nm[j] - slot.load_nm[j] - x.disturbance_nm[j] - drag_nm
         v = add(v, vector(mobility[j]), dt * net_nm)
     for j in range(head.axes):
-        x.level_nm[j] = level_nm(w, j, (before[j] + v[j]) / 2, x.q[j] - head.ready[j], slot.load_nm[j])
+        # Not at `v`, which lacks this step's friction: a joint at rest would skip its stiction.
+        x.level_nm[j] = level_nm(w, j, before[j], x.q[j] - head.ready[j], slot.load_nm[j])
         friction_nm = clip(x.friction_nm[j] + _grip_nm_s_rad(head, w, slot, j) * v[j], x.level_nm[j])
         x.friction_step_nm[j], x.friction_nm[j] = friction_nm - x.friction_nm[j], friction_nm
         v = add(v, vector(mobility[j]), -dt * x.friction_step_nm[j])
@@ -125,7 +126,7 @@ def advance_sensitivity(
         else:
             for p in range(WEIGHTS):
                 B[j, p] = -by.friction_nm[j, p]
-            features = level_features(v[j], x.q[j] - head.ready[j], slot.load_nm[j])
+            features = level_features(x.last_v[j], x.q[j] - head.ready[j], slot.load_nm[j])
             direction = math.copysign(1.0, x.friction_nm[j] if x.friction_nm[j] else x.v[j])
             for p in range(LEVELS):
                 B[j, own(j) + COULOMB + p] += direction * features[p]

@@ -93,7 +93,9 @@ def level_features(speed: float, angle_rad: float, load_nm: float) -> tuple[floa
     """The angle counts from the ready pose, and less the farther it goes: little is known there."""
     x, ratio = (speed / CREEP_RAD_S) ** 2, STRIBECK_RATIO**2
     along = angle_rad / (1 + abs(angle_rad))
-    return 1.0, 1 / (1 + x), 1 / (1 + x / ratio), 1 / (1 + x / ratio**2), along, abs(along), abs(load_nm)
+    # Stiction ends abruptly. Only the widest hump has a tail, as a geared servo's friction does.
+    narrow, middle, wide = 1 / (1 + (x / 2) ** 2), 1 / (1 + (x / ratio) ** 2), 1 / (1 + x / ratio**2)
+    return 1.0, narrow, middle, wide, along, abs(along), abs(load_nm)
 
 
 @kernel

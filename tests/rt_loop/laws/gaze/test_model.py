@@ -1,12 +1,15 @@
 import mujoco
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from gazed.config.load import load_rig
 from gazed.rt_loop.body.mount import FORCE, RATE, SPIN_UP, locate_mount, new_mount
 from gazed.rt_loop.compiler import new_record
+from gazed.rt_loop.laws.gaze.dynamics import Estimate, advance
 from gazed.rt_loop.laws.gaze.head import new_head
-from gazed.rt_loop.laws.gaze.model import COGGING, DELAY, PER_JOINT, SHAPE, level_nm, own
+from gazed.rt_loop.laws.gaze.model import COGGING, COULOMB, DELAY, PER_JOINT, SHAPE, STRIBECK, level_nm, own
 from gazed.rt_loop.laws.gaze.rigid import RIGID, Rigid, configured_parameters, newton_euler
 from gazed.rt_loop.tick import TICK
 from gazed.tools.evaluation.measures import rms
@@ -43,6 +46,16 @@ def test_mount_and_links_give_mujocos_torque_and_mass_matrix(seed):
     assert work["features"] @ weights[:RIGID] == pytest.approx(true_torque(a), abs=5e-4)
     columns = [true_torque(a + step) - true_torque(a) for step in np.eye(7)[HEAD]]
     assert np.tril(work["mass_matrix"]) == pytest.approx(np.tril(columns), abs=1e-8)
+
+
+@given(st.floats(-1, 1), st.floats(-0.99, 0.99))
+def test_a_joint_at_rest_stays_there_under_any_step_of_torque_below_its_stiction(loaded_share, share):
+    (head,), slots = new_head(load_rig("wam"))
+    x, slot, weights = Estimate.new()[0], slots[0], np.zeros(SHAPE.size)
+    weights[[own(0) + COULOMB, own(0) + STRIBECK]], slot.mobility[:] = (0.4, 0.2), 100 * np.eye(3)
+    x.friction_nm[0], slot.effort_nm[0] = 0.6 * loaded_share, 0.6 * share
+    advance(x, head, weights, slot)
+    assert x.v[0] == pytest.approx(0, abs=1e-12)
 
 
 def test_friction_ripple_and_lag_are_learned_from_nothing():
