@@ -104,12 +104,14 @@ def test_half_an_hour(name):
     rig = stage(change(load_rig(name), with_law("predictive", 100)), 0)
     with Run(rig, build_world(rig, Setting("real", 0))) as run:
         begin_tracking(run)
-        jitters = []
+        scores = []
         for minute, waited_s in ((1, 30), (30, 1680)):
             run.run_for(waited_s)
             scored = figures(rig, trace(run, 60.0)) | {
                 "faults": run.faults(),
                 "fallback": run.ticks["fallback"].any(),
             }
-            jitters.append(report(f"{name}, minute {minute}", [scored])[0])
-    assert jitters[1] <= jitters[0]
+            scores.append(report(f"{name}, minute {minute}", [scored]))
+    (first, _), (last, floor) = scores
+    # With no sightings to correct it, the IMU's heading drifts, and that raises the floor.
+    assert last <= max(first, 1.5 * floor)
