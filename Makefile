@@ -11,7 +11,7 @@ test: .venv/.test
 	$(BIN)/pytest
 
 test-slow: .venv/.test
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow --durations=20
 
 # The bench suite, on emulators. For a robot: make hil ARGS="--rig FILE --allow-motion"
 hil: .venv/.test
