@@ -23,8 +23,8 @@ PER_JOINT = KICK + len(KICK_LAGS)
 INPUTS_PER_JOINT = 3
 SHAPE = Shape(features=3 * PER_JOINT, inputs=3 * INPUTS_PER_JOINT, hidden=4, outputs=3)
 WEIGHTS = SHAPE.size
-TURNING_RAD = 0.001
-"""A joint leans fully the other way after twice this travel."""
+TURNING_RAD, DRIFT_RAD_S = 0.001, 0.01
+"""A joint leans fully the other way after twice this travel. A slower drift is left to feedback."""
 # Standard deviations before any data.
 GAIN_SD, LAG_SHARE_SD, DEAD_BAND_SD_RAD_S, KICK_SD_RAD_S, UNIT_SD, UNIT_SD_RAD_S = (
     0.1,
@@ -65,7 +65,7 @@ def prior(head: Head) -> tuple[Floats, Floats]:
 @kernel
 def gather(cues: Cues, leaning: Leaning, head: Head, j: int) -> None:
     v, row, first = head.reference_speed[j], cues.features[j], j * PER_JOINT
-    leaning.lean = clip(leaning.lean + v * head.period_s / TURNING_RAD, 1.0)
+    leaning.lean = clip(leaning.lean + (v - clip(v, DRIFT_RAD_S)) * head.period_s / TURNING_RAD, 1.0)
     row[first + GAIN], row[first + LAG], row[first + DEAD_BAND] = (
         v,
         head.reference_acceleration[j],

@@ -41,6 +41,8 @@ def advance(error: Error, gains: Gains, feedback_rad_s: float, dt: float) -> Non
     change = (feedback_rad_s - error.shortfall_rad_s + error.rad_s) * math.expm1(-dt / gains.lag_s)
     error.rad += (error.rad_s + change / 2) * dt
     error.rad_s += change
+    # A servo makes up its own shortfall in the end. A second integral on top would hunt around stiction.
+    error.shortfall_rad_s *= math.exp(-gains.shortfall_rad_s * dt)
 
 
 @kernel
