@@ -138,7 +138,7 @@ def aim(
     off_rad = max(error_rad, norm(vector(head.error))) if target.kind == Kind.POSE.value else error_rad
     is_reached = solution.is_decided and not solution.is_out_of_reach and not head.is_probing
     head.is_probing = False
-    update_settling(settling, off_rad, reference.gap_rad, is_reached, dt)
+    update_settling(settling, off_rad, max(vector(head.resolution)), reference.gap_rad, is_reached, dt)
     tick.error[Part.GAZE.value] = error_rad
     if target.is_lost:
         tick.aim = Aim.LOST.value

@@ -67,10 +67,6 @@ class Tracker:
         match goal:
             case Sight() | Track():
                 self._follow(goal)
-            case Look(is_direction=False, frame="world", velocity_m_s=(0, 0, 0)) if (
-                goal.captured_s is not None
-            ):
-                self._follow(goal)
             case Look():
                 self.look(goal)
             case Locate():
@@ -93,6 +89,9 @@ class Tracker:
             raise Refusal(f"A target's velocity must be numbers within ±{FASTEST_TARGET_M_S:g} m/s.")
         if is_moving and goal.is_direction:
             raise Refusal("A direction has no velocity. Give a point, or use `turn`.")
+        if goal.captured_s is not None and goal.frame == "world" and not goal.is_direction:
+            self._follow(goal)
+            return
         if is_moving and not -NEWEST_CAPTURE_S <= now_s - captured_s <= OLDEST_CAPTURE_S:
             raise Refusal(
                 f"That target's age is {now_s - captured_s:.3g} s, and must be 0 to {OLDEST_CAPTURE_S:g} s. "

@@ -7,6 +7,8 @@ from ....config.mechanism import Mechanism
 from .shaft import clamp
 
 SPEED_FILTER_S = 0.006
+QUICKEST_S = 0.03
+"""Any more proportional gain would rattle in the play before the encoder."""
 LONGEST_STEP_S = 0.005
 """After a longer pause the drive has been off, and the loop starts afresh."""
 
@@ -42,7 +44,11 @@ class SpeedLoop:
         self._speed_rad_s += (moved_rad - self._speed_rad_s * dt) / (SPEED_FILTER_S + dt)
         self._wound += (goal_rad_s * dt - moved_rad) / (self.no_load_rad_s * self.lag_s)
         self._wound = clamp(self._wound, -most_duty, most_duty)
-        pushed = self.inertia_kg_m2 / (self.stall_nm * self.lag_s) * (goal_rad_s - self._speed_rad_s)
+        pushed = (
+            self.inertia_kg_m2
+            / (self.stall_nm * max(self.lag_s, QUICKEST_S))
+            * (goal_rad_s - self._speed_rad_s)
+        )
         self.duty = clamp(self._wound + pushed, -most_duty, most_duty)
         return self.stall_nm * (self.duty - rotor_rad_s / self.no_load_rad_s)
 

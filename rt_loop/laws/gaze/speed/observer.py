@@ -11,8 +11,8 @@ from ....kinematics.vectors import clip
 from ....state import State
 
 # The time constant of the feedback: this long, and these shares of the servo's lag and of the link's delay.
-QUICKEST_S, LAG_SHARE, DELAY_SHARE, PERIODS = 0.006, 0.3, 0.3, 2.0
-OBSERVER_RATIO, SHORTFALL_RATIO = 2.0, 0.25
+QUICKEST_S, LAG_SHARE, DELAY_SHARE, PERIODS = 0.006, 0.3, 0.7, 2.0
+OBSERVER_RATIO, SHORTFALL_RATIO = 1.3, 0.5
 """The bandwidths of the observer and of its shortfall, over that of the feedback."""
 DAMPING = 1.6
 """Twice the damping ratio."""
