@@ -23,7 +23,6 @@ from gazed.tools.evaluation.runner import Run
 from gazed.tools.export import signals
 from gazed.tools.sim.pantilt.motion_file import read_motion
 from gazed.tools.sim.rigs import Setting, build_world
-from gazed.tools.sim.scout import ScoutWorld
 from support.recordings import LATE_S, PERIOD_S, Tape, sampled, write_recording
 
 STORE = get_typestore(Stores.ROS2_HUMBLE)
@@ -173,8 +172,10 @@ def test_a_released_recording_exports_and_nothing_else_is_replaced(export, scout
 @pytest.mark.parametrize("name", ["pantilt", "scout"])
 def test_the_camera_is_where_the_simulator_had_it(export, tmp_path, name):
     rig, truth = load_rig(name, ["loop.inject_delay_ms=50"]), []
-    # Scenarios whose IMU is mounted as stated: an uncalibrated `real` one is half a degree off.
-    world = ScoutWorld(rig, seed=0, scenario="nominal") if rig.chassis else build_world(rig, Setting("rough"))
+    world = build_world(rig, Setting("real" if rig.chassis else "rough"), with_camera=False)
+    if rig.chassis:  # A `real` IMU is half a degree askew, until its user has measured that.
+        assert main(["calibrate", name, "--sim", "--only=imu", "--output=calibrated.toml"]) == 0
+        rig = load_rig("calibrated.toml", ["loop.inject_delay_ms=50"])
     with Run(rig, world) as run:
         tape = Tape(run, tmp_path / "a.mcap")
         run.loop.step()
