@@ -38,11 +38,19 @@ def describe_faults(status: Status) -> list[str]:
     return lines + [_row("remedy", fault["remedy"]) for fault in status["faults"][:1]]
 
 
+def advice(status: Status) -> list[str]:
+    joints = status["devices"].get("joints")
+    if joints and joints["link"] != "connecting" and not joints["zeroed"]:
+        text = "The joints' angles are unknown. Put the robot in its rest pose, then run `gazed home`."
+        return [_row("to do", text)]
+    return []
+
+
 def describe(status: Status) -> list[str]:
     lines = [headline(status), *describe_faults(status), *(_row("warning", w) for w in status["warnings"])]
     if status["release"]:
         lines.append(_row("release", status["release"]))
-    lines.append("")
+    lines += [*advice(status), ""]
     for name, part in status["parts"].items():
         lines += _describe_part(name, part)
     if "target_m" in status:
@@ -75,10 +83,16 @@ def _describe_part(name: str, part: PartReport) -> list[str]:
     facts += [f"measured delay {part['delay_ms']:.0f} ms"] if part["delay_ms"] else []
     lines = [_row(name, ", ".join(facts))]
     if part["fallback"] or part["learner_mse"] != 0:
-        score = f"R² {_number(part['learner_r2'], '.3f')}, MSE {_number(part['learner_mse'], '.2g')}"
-        variance = f"variance {_number(part['learner_variance'], '.2g')} of prior"
-        lines.append(_row("learner", f"{'FALLBACK, ' * part['fallback']}{score}, {variance}"))
+        lines.append(_row("learning", _describe_learner(part)))
     return lines
+
+
+def _describe_learner(part: PartReport) -> str:
+    if part["fallback"]:
+        return "the learned model misbehaved, so plain feedback has taken over"
+    if (explained := part["learner_r2"] or 0) <= 0:
+        return "the model does not predict the motion yet"
+    return f"the model explains {explained:.1%} of the recent motion (R²)"
 
 
 def _off_target(error_rad: float) -> str:
@@ -89,12 +103,14 @@ def _off_target(error_rad: float) -> str:
 
 def _describe_axes(status: Status) -> list[str]:
     joints = len(status["effort"]) - len(_WHEELS) * ("drive" in status["parts"])
-    lines = [_row("axis", f"{'rad':>9}{'rad/s':>8}{'reference':>11}{'effort':>9}      of limit")]
+    lines = [_row("", f"{'rad':>8}{'rad/s':>8}{'wanted':>9}{'effort':>15}      of limit")]
     for axis, effort in enumerate(status["effort"]):
-        name, unit = (f"joint {axis + 1}", "N·m") if axis < joints else (_WHEELS[axis - joints], "V")
+        name = f"joint {axis + 1}" if axis < joints else _WHEELS[axis - joints]
+        wanted_unit, unit = ("rad", "N·m") if axis < joints else ("rad/s", "V")
         cells = round(_BAR_CELLS * min(abs(effort or 0) / status["effort_limit"][axis], 1))
-        text = f"{_number(status['position_rad'][axis], '.3f'):>9}{_number(status['speed_rad_s'][axis]):>8}"
-        text += f"{_number(status['reference'][axis], '.3f'):>11}{_number(effort):>9} {unit:<3}  "
+        text = f"{_number(status['position_rad'][axis], '.3f'):>8}{_number(status['speed_rad_s'][axis]):>8}"
+        text += f"{_number(status['reference'][axis], '.3f'):>9} {wanted_unit:<5}"
+        text += f"{_number(effort):>9} {unit:<3}  "
         text += "█" * cells + "·" * (_BAR_CELLS - cells)
         for value, symbol in ((status["supply_v"][axis], "V"), (status["temperature_c"][axis], "°C")):
             text += f"  {value:.0f} {symbol}" if value else ""
@@ -107,10 +123,9 @@ def _describe_devices(status: Status) -> list[str]:
     for role, device in status["devices"].items():
         facts = [
             device["link"],
-            "silent" if device["age_s"] is None else f"age {1e3 * device['age_s']:.1f} ms",
+            "never heard" if device["age_s"] is None else f"heard {1e3 * device['age_s']:.1f} ms ago",
         ]
-        facts += ["NO ZERO"] * (not device["zeroed"])
-        facts += [f"{device['bad_frames']} bad frames"] * bool(device["bad_frames"])
+        facts += [f"{device['bad_frames']} corrupt messages"] * bool(device["bad_frames"])
         note = device["note"]
         if role == "camera" and (camera := status.get("camera")):
             note = camera["note"] or f"{camera['state']} at {camera['rate_hz']:.0f} Hz"
@@ -119,21 +134,23 @@ def _describe_devices(status: Status) -> list[str]:
 
 
 def _describe_loop(status: Status) -> list[str]:
-    priority = "real-time priority" if status["grants"]["priority"] else "NO real-time priority"
+    priority = ("with" if status["grants"]["priority"] else "without") + " real-time priority"
     counts = f"{status['rate_hz']:g} Hz, {status['ticks']} ticks, {status['missed_ticks']} missed"
     counts += f", held {status['pauses']} times for a late daemon" * bool(status["pauses"])
-    wake, cpu = ("/".join(f"{us[k]:.0f}" for k in ("p50", "p99", "max")) for us in _timings(status))
     recording = status["recording"]
     return [
         _row("loop", f"{counts}, {priority}"),
-        _row("timing", f"p50/p99/max µs: wake-up {wake}, CPU {cpu}"),
+        _row("late by", _spread(status["wake_latency_us"])),
+        _row("CPU/tick", _spread(status["tick_cpu_us"])),
         _row("recording", recording["note"] or recording["file"] or recording["state"]),
         _row("processes", f"daemon {status['daemon_pid'] or 'dead'}, loop {status['loop_pid']}"),
     ]
 
 
-def _timings(status: Status) -> tuple[dict[str, float], ...]:
-    return status["wake_latency_us"], status["tick_cpu_us"]
+def _spread(us: dict[str, float]) -> str:
+    return (
+        f"{us['p50']:.0f} µs typically, up to {us['p99']:.0f} µs in 99% of ticks, {us['max']:.0f} µs at worst"
+    )
 
 
 def _row(label: str, text: str) -> str:

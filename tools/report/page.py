@@ -55,10 +55,13 @@ def render(found: Digest) -> str:
     )
     blocks += _section(
         "Learning",
-        "R² and MSE of each learner's recent predictions, and whether plain feedback stood in for it.",
+        "How much of the recent motion each learned model explains (its R²), how far its predictions miss, "
+        "and whether plain feedback had to take over. A model explains little of a robot that stands still.",
         plots.over_time(found, plots.learning_panels(found)),
     )
-    blocks += _section("Timing", "Histograms of every tick.", plots.timing(found))
+    blocks += _section(
+        "Timing", "How late each tick began, and how much processor time it took.", plots.timing(found)
+    )
     for close_up in found.close_ups:
         if picture := plots.around_fault(found, close_up):
             fault = close_up.fault

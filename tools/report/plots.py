@@ -13,7 +13,7 @@ from .series import STEPS_PER_DECADE, Floats
 
 WIDTH_IN, PANEL_HEIGHT_IN, TIME_AXIS_IN = 11.0, 1.9, 0.55
 BARS_PER_DECADE = 10
-LOWEST_R2 = -0.2
+_EXPLAINED, _TAKEN_OVER = "motion explained (%)", "plain feedback\ntook over"
 _NAMED_LEVELS = {"state": list(State), "aim": list(Aim)[1:]}
 
 
@@ -60,8 +60,11 @@ def learning_panels(found: Digest) -> list[Panel]:
     def lines(name: str) -> dict[str, tuple[str, int]]:
         return {part.name.lower(): (name, part) for part in found.parts}
 
-    scores = [Panel("R²", lines("learner_r2")), Panel("MSE", lines("learner_mse"), logarithmic=True)]
-    return [*scores, Panel("fallback", lines("fallback"))]
+    return [
+        Panel(_EXPLAINED, lines("learner_r2"), scale=100),
+        Panel("mean squared\nprediction error", lines("learner_mse"), logarithmic=True),
+        Panel(_TAKEN_OVER, lines("fallback")),
+    ]
 
 
 def over_time(found: Digest, panels: list[Panel]) -> bytes:
@@ -147,12 +150,12 @@ def _draw(axes: Axes, panel: Panel, time_s: Floats, rows: dict[tuple[str, int], 
         axes.plot(time_s, rows[row], color="black", linewidth=0.5, linestyle="--")
     if panel.logarithmic and any((rows[row] > 0).any() for row in panel.lines.values()):
         axes.set_yscale("log", nonpositive="mask")
-    if panel.label == "R²":
-        axes.set_ylim(LOWEST_R2, 1.05)
+    if panel.label == _EXPLAINED:
+        axes.set_ylim(-20, 105)
     elif levels := _NAMED_LEVELS.get(panel.label):
         axes.set_yticks(levels, [level.name.lower().replace("_", " ") for level in levels])
         axes.set_ylim(min(levels) - 0.3, max(levels) + 0.3)
-    elif panel.label == "fallback":
+    elif panel.label == _TAKEN_OVER:
         axes.set_yticks([0, 1], ["no", "yes"])
         axes.set_ylim(-0.2, 1.2)
     if len(panel.lines) > 1 or "" not in panel.lines:
