@@ -1,4 +1,4 @@
-"""`gazed start` and `gazed stop`: through systemd if the service is installed. Imports nothing heavy."""
+"""`gazed start` and `gazed stop`: through systemd if the service is installed. It imports nothing heavy."""
 
 import argparse
 import contextlib
@@ -16,26 +16,20 @@ from ...daemon.status import Status
 from ...systemd.names import installed_units, unit_name
 from .common import add_rig_argument, show
 from .operate import require_parked
-from .status import describe_faults, headline
+from .status import advice, describe_faults, headline
 
 POLL_S = 0.01
 MAX_LOG_BYTES = 10_000_000
 _HINT_AFTER_S = 5.0
 _EXIT_WITHIN_S = 60.0
-# `gazed run` checks these.
-_SWITCHES = {"sim": "drive emulators, not the rig's devices", "arm": "arm as soon as the devices are ready"}
-_SWITCHES["still"] = "as for `gazed run`"
-_VALUES = {"record": "FILE", "law": "L", "delay-ms": "D", "scenario": "S", "seed": "N", "motion": "CSV"}
-_VALUES |= {"plant": "MODULE:NAME", "target": "KIND", "target-path": "CSV", "camera-latency-ms": "D"}
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
     if command == "start":
+        from .simulation import add_run_arguments  # Too slow to import for `stop`.
+
         add_rig_argument(parser, optional=True)
-        for name, summary in _SWITCHES.items():
-            parser.add_argument(f"--{name}", action="store_true", help=summary)
-        for name, placeholder in _VALUES.items():
-            parser.add_argument(f"--{name}", dest=name, metavar=placeholder, help="as for `gazed run`")
+        add_run_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -46,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         status = _start(arguments)
         notes = [f"{role}: {d['note']}" for role, d in status["devices"].items() if d["link"] == "connecting"]
-        lines = [headline(status), *describe_faults(status), *status["warnings"], *notes]
+        lines = [headline(status), *describe_faults(status), *status["warnings"], *notes, *advice(status)]
         show(arguments, status, "\n".join(lines))
     return 0
 
@@ -54,11 +48,9 @@ def run(arguments: argparse.Namespace) -> int:
 def _start(arguments: argparse.Namespace) -> Status:
     # A new daemon waits for the loop of a dead one to park.
     if (running := _status()) and (running["daemon_pid"] or running["release"]):
-        advice = running["release"] or "Stop it with `gazed stop`."
-        raise Refusal(f"A daemon already runs: {headline(running)}. {advice}")
-    given = vars(arguments)
-    options = [f"--{name}" for name in _SWITCHES if given[name]] + [f"--set={s}" for s in arguments.set]
-    options += [f"--{name}={given[name]}" for name in _VALUES if given[name] is not None]
+        remedy = running["release"] or "Stop it with `gazed stop`."
+        raise Refusal(f"A daemon already runs: {headline(running)}. {remedy}")
+    words = [word for word in arguments.words if word != "--json"]
     units = [] if arguments.sim else _service_units()
     if arguments.rig:
         units = [
@@ -67,11 +59,11 @@ def _start(arguments: argparse.Namespace) -> Status:
             if unit == unit_name(arguments.rig.lower()) or unit == unit_name(arguments.rig)
         ]
         if not units:
-            return _start_in_background(arguments.rig, options)
+            return _start_in_background(arguments.rig, words)
     if len(units) != 1:
         known = f"Installed: {', '.join(units)}." if units else "For example: gazed start wam --sim."
         raise InputError(f"Say which rig to start. {known}")
-    if options:
+    if options := [word for word in words if word not in (arguments.rig, "--")]:
         raise InputError(
             f"{units[0]} takes its settings from its file in /etc/gazed. Leave out {options[0]}."
         )
@@ -81,7 +73,7 @@ def _start(arguments: argparse.Namespace) -> Status:
         return client.status()
 
 
-def _start_in_background(rig: str, options: list[str]) -> Status:
+def _start_in_background(rig: str, words: list[str]) -> Status:
     log_path = places.state_directory() / f"{Path(rig).stem}.log"
     try:
         log_path.parent.mkdir(parents=True, exist_ok=True)
@@ -92,7 +84,7 @@ def _start_in_background(rig: str, options: list[str]) -> Status:
         raise Refusal(f"Cannot write the log: {error}. Set GAZED_STATE_DIR to another place.") from None
     with log:
         beginning = log.tell()
-        command = [sys.executable, "-Pm", __package__, "run", *options, "--", rig]
+        command = [sys.executable, "-Pm", __package__, "run", *words]
         daemon = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
         )

@@ -9,6 +9,7 @@ import sys
 from typing import NoReturn
 
 from ...config.errors import GazedError, InputError, Refusal
+from .packages import OPTIONAL, lacking
 
 # Command: its module here, and one line of help. A module defines `add_arguments(parser, command)`
 # and `run(arguments) -> int`.
@@ -68,23 +69,29 @@ def main(argv: list[str] | None = None) -> int:
     # BLAS reads this when NumPy is first imported, here and in every child process.
     for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[name] = "1"
+    argv = sys.argv[1:] if argv is None else argv
+    if not argv or argv[0] not in COMMANDS:
+        _top_parser().parse_args(argv[:1] or ["--help"])
+    arguments = argparse.Namespace(command=argv[0], words=argv[1:], json="--json" in argv, has_shown=False)
     try:
-        return _run(_parse(sys.argv[1:] if argv is None else argv))
+        return _run(_parse(argv, arguments))
+    except ModuleNotFoundError as error:
+        if (module := (error.name or "").partition(".")[0]) not in OPTIONAL:
+            raise
+        return _fail(arguments, lacking(module))
     except KeyboardInterrupt:
         return INTERRUPTED
 
 
-def _parse(argv: list[str]) -> argparse.Namespace:
-    if not argv or argv[0] not in COMMANDS:
-        _top_parser().parse_args(argv[:1] or ["--help"])
-    command = argv[0]
+def _parse(argv: list[str], known: argparse.Namespace) -> argparse.Namespace:
+    command = known.command
     module_name, summary = COMMANDS[command]
     module = importlib.import_module(f".{module_name}", __package__)
-    parser_type = _JsonParser if "--json" in argv else argparse.ArgumentParser
+    parser_type = _JsonParser if known.json else argparse.ArgumentParser
     parser = parser_type(f"gazed {command}", description=summary)
     parser.add_argument("--json", action="store_true", help="print one JSON document on stdout")
     module.add_arguments(parser, command)
-    known = argparse.Namespace(command=command, run_command=module.run, has_shown=False)
+    known.run_command = module.run
     # ROS parses the rest of the line itself.
     end = argv.index("--ros-args") if command == "bridge" and "--ros-args" in argv else len(argv)
     known.ros_arguments = argv[end:]

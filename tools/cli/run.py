@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import dataclasses
-from pathlib import Path
 
 from ...config.errors import InputError
 from ...daemon.protocol import Document
@@ -11,25 +10,14 @@ from ...daemon.run import Options, run_daemon
 from ..sim.launch import simulated
 from ..sim.rigs import Setting
 from ..urdf.write import to_urdf
-from .common import add_rig_argument, bounded, show
-from .simulation import add_law_arguments, add_setting_arguments, rig_from, setting_from
-
-MAX_DURATION_S = 1e8
+from .common import add_rig_argument, show
+from .packages import require
+from .simulation import add_run_arguments, rig_from, setting_from
 
 
 def add_arguments(parser: argparse.ArgumentParser, command: str) -> None:
     add_rig_argument(parser)
-    parser.add_argument("--sim", action="store_true", help="drive emulators, not the rig's devices")
-    parser.add_argument("--arm", action="store_true", help="arm as soon as the devices are ready")
-    parser.add_argument(
-        "--duration",
-        type=bounded(float, 0, MAX_DURATION_S),
-        metavar="S",
-        help="park and exit after S seconds",
-    )
-    parser.add_argument("--record", type=Path, metavar="FILE", help="record to this file")
-    add_law_arguments(parser)
-    add_setting_arguments(parser)
+    add_run_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -39,6 +27,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(
             "--scenario, --seed and the like describe a simulation. Add --sim, or leave them out."
         )
+    if rig.devices.camera:
+        require("cv2")
     with contextlib.ExitStack() as stack:
         if arguments.sim:
             simulator = stack.enter_context(simulated(rig, **dataclasses.asdict(setting)))

@@ -1,4 +1,4 @@
-"""The arguments of every command that simulates a rig."""
+"""The arguments of every command that runs or simulates a rig."""
 
 import argparse
 from pathlib import Path
@@ -11,6 +11,22 @@ from ..sim.rigs import Setting
 from .common import bounded
 
 MAX_SEED = 2**32 - 1
+MAX_DURATION_S = 1e8
+
+
+def add_run_arguments(parser: argparse.ArgumentParser) -> None:
+    """Those of `run`, to which `start` passes them on."""
+    parser.add_argument("--sim", action="store_true", help="drive emulators, not the rig's devices")
+    parser.add_argument("--arm", action="store_true", help="arm as soon as the devices are ready")
+    parser.add_argument(
+        "--duration",
+        type=bounded(float, 0, MAX_DURATION_S),
+        metavar="S",
+        help="park and exit after S seconds",
+    )
+    parser.add_argument("--record", type=Path, metavar="FILE", help="record to this file")
+    add_law_arguments(parser)
+    add_setting_arguments(parser)
 
 
 def add_setting_arguments(parser: argparse.ArgumentParser) -> None:

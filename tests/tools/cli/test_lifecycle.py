@@ -49,3 +49,12 @@ def test_a_start_that_fails_shows_why(tmp_path):
     with Station(tmp_path) as station:
         assert "Did you mean" in station.gazed("start", "wam", "--sim", "--set=gaze.lw=pid", expect=2).stderr
         station.assert_nothing_left()
+
+
+def test_start_takes_every_option_of_run(capsys):
+    def options(command):
+        with pytest.raises(SystemExit):
+            main([command, "--help"])
+        return capsys.readouterr().out.partition("options:")[2]
+
+    assert "--still" in options("start") == options("run")
