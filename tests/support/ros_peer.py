@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import os
 import select
 import sys
 import time
@@ -45,7 +46,7 @@ def plain(value):
 
 class Peer:
     def __init__(self):
-        self.node, self.executor = rclpy.create_node("peer"), SingleThreadedExecutor()
+        self.node, self.executor = rclpy.create_node(f"peer_{os.getpid()}"), SingleThreadedExecutor()
         self.executor.add_node(self.node)
         self.messages, self.publishers, self.timers, self.goals = defaultdict(list), {}, {}, []
         self.subscriptions = {}
@@ -55,6 +56,10 @@ class Peer:
         while not condition():
             assert time.monotonic() < deadline_s
             self.executor.spin_once(timeout_sec=0.01)
+
+    def wait(self, duration_s):
+        end_s = time.monotonic() + duration_s
+        self.until(lambda: time.monotonic() > end_s)
 
     def outcome(self, future):
         self.until(future.done)

@@ -195,8 +195,10 @@ def test_a_peer_aims_drives_docks_and_stops_the_scout(station, python):
         peer.cancel(cancelled)
         assert [peer.end(goal)["status"] for goal in (replaced, cancelled)] == [ABORTED, CANCELED]
     planner = Peer(station, python, beside=peer)
-    planner.send("heartbeat", EMPTY, {}, period_s=0.1)
+    if not peer.has(DOCK):  # Nothing tells who has called a service.
+        planner.send("heartbeat", EMPTY, {}, period_s=0.1)
     begin_docking(planner)
+    planner.wait(0.5)
     assert "did not renew" in kill_while_rolling(station, planner.process, "planner")
     begin_docking(peer)
     assert "did not renew" in kill_while_rolling(station, bridge, "bridge")
@@ -254,8 +256,8 @@ def test_two_robots_obey_only_their_own_topics_and_stop_when_a_sender_dies(stati
         other.until(is_still, 5)
 
         planner = Peer(station, python, beside=peer)
-        planner.send("b/heartbeat", EMPTY, {}, period_s=0.1)
         planner.send("b/path", PATH, FAR)
+        planner.wait(0.5)
         assert "did not renew" in kill_while_rolling(other, planner.process, "planner")
         peer.send("b/path", PATH, FAR)
         assert "did not renew" in kill_while_rolling(other, bridges[1], "bridge")

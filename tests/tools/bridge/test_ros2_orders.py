@@ -66,14 +66,24 @@ def test_a_path_is_put_into_the_world_and_thinned_but_keeps_its_end(orders, coun
 
 
 @pytest.mark.parametrize(
-    ("heartbeat_s", "is_listed", "lasts_s"),
-    [(None, True, 0.5), (None, False, None), (-3, True, 0.5), (-0.4, True, None), (0.8, True, 0.3)],
+    ("heartbeat_s", "answers_s", "lasts_s"),
+    [
+        (None, [], None),
+        (None, [-math.inf], 0.5),
+        (None, [2.4], 0.5),
+        (None, [2.4, 0.7], 0.2),
+        (None, [2.4, -1.5], None),
+        (None, [2.4, -9], 0.5),
+        (-3, [2.4], 0.5),
+        (-0.4, [2.4], None),
+        (2.3, [], 0.3),
+    ],
 )
 @pytest.mark.parametrize("begin", [lambda o, s: o.dock(s), lambda o, s: o.path(path("a/odom", [(1, 0)]), s)])
 def test_a_whole_goal_lasts_from_its_senders_last_sign_of_life(
-    orders, monkeypatch, begin, heartbeat_s, is_listed, lasts_s
+    orders, monkeypatch, begin, heartbeat_s, answers_s, lasts_s
 ):
-    events = [(0, lambda: begin(orders, lambda: is_listed)), (1, orders.lease.renew)]
+    events = [(0, lambda: begin(orders, lambda: answers_s)), (2.5, orders.lease.renew)]
     events += [(heartbeat_s, orders.lease.hear_heartbeat)] * (heartbeat_s is not None)
     for now_s, act in sorted(events):
         monkeypatch.setattr(time, "monotonic", lambda now_s=now_s: now_s)

@@ -16,6 +16,7 @@ from ....daemon.client import goal_in
 from ....daemon.status import GoalReport, Status
 from .lease import Presence
 from .orders import Orders
+from .senders import Senders
 
 POLL_S = 0.05
 
@@ -54,8 +55,8 @@ def dock_robot(action: Any, orders: Orders) -> Kind:
             message.error_msg = text
         return message
 
-    def start(_: Any, sender: Presence) -> Status:
-        return orders.dock(sender)
+    def start(_: Any, senders: Presence) -> Status:
+        return orders.dock(senders)
 
     return Kind("dock_robot", action, start, orders.halt_wheels, feedback, result)
 
@@ -64,13 +65,12 @@ class Server:
     def __init__(self, node: Node, kind: Kind, orders: Orders) -> None:
         self._node, self._kind, self._robot = node, kind, orders.robot
         self._waiting: list[Future] = []
+        feedback = f"{kind.name}/_action/feedback"
+        self._clients = Senders(node, lambda: node.get_subscriptions_info_by_topic(feedback))
         self._timer = node.create_timer(POLL_S, self._wake)
         self._server = ActionServer(
             node, kind.action, kind.name, self._execute, cancel_callback=lambda _: CancelResponse.ACCEPT
         )
-
-    def _clients(self) -> int:
-        return self._node.count_subscribers(f"{self._kind.name}/_action/feedback")
 
     def _wake(self) -> None:
         waiting, self._waiting = self._waiting, []

@@ -17,9 +17,9 @@ from std_srvs.srv import Trigger
 from ....config.errors import GazedError
 from ....daemon.status import Status
 from .orders import Orders, unix_s
+from .senders import Senders
 
 WATCH_S, REPEAT_WARNING_S = 0.1, 5.0
-RENEWALS_PER_LIFETIME = 5
 # Best effort hears every kind of publisher. Neither takes what was latched before the bridge started.
 NEWEST = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)
 RELIABLE = QoSProfile(depth=1)
@@ -33,7 +33,8 @@ class Inputs:
         self._twists = {Twist: orders.twist, TwistStamped: orders.twist_stamped}
         self._cmd_vel = self._subscribe("cmd_vel", Twist, orders.twist, NEWEST)
         self._subscribe("cmd_vel_stamped", TwistStamped, orders.twist_stamped, NEWEST)
-        self._path = self._subscribe("path", Path, lambda path: orders.path(path, self._planners), RELIABLE)
+        planners = Senders(node, lambda: node.get_publishers_info_by_topic(paths.topic_name))
+        paths = self._subscribe("path", Path, lambda path: orders.path(path, planners), RELIABLE)
         self._subscribe("heartbeat", Empty, orders.lease.hear_heartbeat, NEWEST)
         self._subscribe("target", PointStamped, orders.target, RELIABLE)
         self._subscribe("detection", PointStamped, orders.detection, NEWEST)
@@ -44,10 +45,7 @@ class Inputs:
         if detections:
             self._subscribe("detections", detections, orders.detections, NEWEST)
         node.create_timer(WATCH_S, self._watch)
-        node.create_timer(lifetime_s / RENEWALS_PER_LIFETIME, orders.lease.renew)
-
-    def _planners(self) -> int:
-        return self._node.count_publishers(self._path.topic_name)
+        node.create_timer(min(WATCH_S, lifetime_s / 5), orders.lease.renew)
 
     def _subscribe(self, topic: str, kind: Any, obey: Callable[[Any], object], qos: QoSProfile) -> Any:
         def take(message: Any) -> None:

@@ -54,7 +54,7 @@ class Orders:
     def twist_stamped(self, message: Any) -> Status:
         return self.twist(message.twist, age_s(message.header, self._lifetime_s))
 
-    def path(self, path: Any, sender: Presence | None = None) -> Status:
+    def path(self, path: Any, senders: Presence | None = None) -> Status:
         if not path.poses:
             return self.halt_wheels()
         if len(path.poses) > MAX_PATH_POSES:
@@ -66,7 +66,7 @@ class Orders:
         # From the end, which must be kept.
         kept = list(path.poses)[::-step][::-1]
         places_m = [frame.apply(xyz(each.pose.position))[:2] for each in kept]
-        return self._drives(self.lease.hold(self.robot.follow(places_m, self._lifetime_s), sender))
+        return self._drives(self.lease.hold(self.robot.follow(places_m, self._lifetime_s), senders))
 
     def target(self, message: Any) -> Status:
         """The point stays where it was in the world at its stamp."""
@@ -107,8 +107,8 @@ class Orders:
         self._require_armed()
         return self.target(goal.target)
 
-    def dock(self, sender: Presence | None = None) -> Status:
-        return self._drives(self.lease.hold(self.robot.dock(lasts_s=self._lifetime_s), sender))
+    def dock(self, senders: Presence | None = None) -> Status:
+        return self._drives(self.lease.hold(self.robot.dock(lasts_s=self._lifetime_s), senders))
 
     def halt_wheels(self) -> Status:
         return self.robot.drive(0, 0)
