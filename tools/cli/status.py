@@ -106,10 +106,11 @@ def _describe_axes(status: Status) -> list[str]:
     lines = [_row("", f"{'rad':>8}{'rad/s':>8}{'wanted':>9}{'effort':>15}      of limit")]
     for axis, effort in enumerate(status["effort"]):
         name = f"joint {axis + 1}" if axis < joints else _WHEELS[axis - joints]
-        wanted_unit, unit = ("rad", "N·m") if axis < joints else ("rad/s", "V")
+        part, wanted_unit, unit = ("gaze", "rad", "N·m") if axis < joints else ("drive", "rad/s", "V")
         cells = round(_BAR_CELLS * min(abs(effort or 0) / status["effort_limit"][axis], 1))
         text = f"{_number(status['position_rad'][axis], '.3f'):>8}{_number(status['speed_rad_s'][axis]):>8}"
-        text += f"{_number(status['reference'][axis], '.3f'):>9} {wanted_unit:<5}"
+        wanted = f"{_number(status['reference'][axis], '.3f'):>9} {wanted_unit}"
+        text += f"{wanted if status['parts'][part]['powered'] else '':<15}"
         text += f"{_number(effort):>9} {unit:<3}  "
         text += "█" * cells + "·" * (_BAR_CELLS - cells)
         for value, symbol in ((status["supply_v"][axis], "V"), (status["temperature_c"][axis], "°C")):
