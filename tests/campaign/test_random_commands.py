@@ -71,7 +71,9 @@ class Operator:
         pilot = self.run.loop.pilot
         rig, choices = pilot.rig, {}
         if rig.mechanism and rig.mechanism.head_axes:
-            choices["gaze.law"] = tuple(gaze_laws.BUILT_IN)
+            choices["gaze.law"] = tuple(
+                gaze_laws.BUILT_IN_FOR_SPEEDS if rig.takes_speeds else gaze_laws.BUILT_IN
+            )
         if rig.mechanism and len(rig.mechanism.sway.rms_rad) == rig.mechanism.carrier_axes.stop:
             choices["mechanism.carrier"] = ("hold", "sway", "float")
         if rig.chassis:

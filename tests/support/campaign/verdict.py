@@ -145,7 +145,7 @@ class Trial:
                 if role == "wheels" and "overrun" in causes:
                     # Their watchdog latches nothing, so a loop that is back holds them.
                     last_s = self._last_driven_s(index, self.noticed_s - robot.rig.loop.period_s)
-            elif causes and self.was_arming and role == "joints" and not self.told[:, motors.axes].any():
+            elif causes and self.was_arming and role == "joints" and not self._is_working(motors):
                 # A WAM's operator may press Activate just after the fault. It gets no torque, and is idled.
                 deadline_s = self.noticed_s + motors.watchdog_s
             elif cut_s < math.inf and role == self.role:
@@ -168,6 +168,10 @@ class Trial:
                 yield from self._judge_parking(index, "the joints were dropped and no cause was named")
         if causes and robot.supervisor.state in (State.ARMING, State.ARMED):
             yield "armed again without `arm`"
+
+    def _is_working(self, motors):
+        """A servo that takes speeds holds with no command at all."""
+        return self.told[:, motors.axes].any() or (self.robot.rig.takes_speeds and motors.is_driven())
 
     def _moved_rad(self, motors):
         return np.ptp(self.angles_rad[self.times_s > self.times_s[-1] - STILL_S, motors.axes], axis=0).max()
