@@ -15,6 +15,7 @@ SAMPLES_TO_CONFIRM, JUMP_RAD, POSITION_SLACK_RAD = 3, 0.02, 0.04  # Fewer sample
 BRAKING_S = 0.3  # A hold has this long to bring an axis under its speed limit.
 # A joint is stuck while it is this far off and comes no nearer by as much as PROGRESS_RAD.
 OFF_RAD, PROGRESS_RAD, BLOCKED_S, BLOCKED_SHARE = 0.05, 0.01, 0.15, 0.45
+UNYIELDING_SHARE = 0.25  # Of the breakaway torque: with no count for this, a stuck joint is not fit to hold.
 LIFT_OFF_S = 0.15  # Taking the weight off a rest changes the torque, and moves nothing.
 # A move may leave a joint stuck this long, and this many delays, while its push grows.
 MOVE_STUCK_S, MOVE_STUCK_DELAYS, MOVE_OFF_RAD, CARRIER_OFF_RAD = 1.0, 24.0, 0.08, 0.3
@@ -79,7 +80,8 @@ class Axis(State):
     swung_at_s: float
     heat: float  # The filtered square of the load.
     motor_rad: float  # Of the motor with this index, at its last count,
-    counted_at_nm: float  # and its torque then.
+    counted_at_s: float
+    uncounted_nm: Annotated[Floats, 2]  # and the range of its torque since.
     is_let_go: bool
     seen: int  # A bit for each finding that holds in this tick,
     found: int  # and for each that has lasted long enough.
@@ -213,12 +215,14 @@ def check_encoder(axes: Box[Axis], tick: Record, i: int) -> None:
         torque_nm += bounds.motor_per_joint_nm[j] * axes[j].mean_effort
     is_excused = axis.is_let_go or tick.time_s - axis.off_at_s < LIFT_OFF_S
     if is_excused or abs(motor_rad - axis.motor_rad) > SAME_COUNT_RAD:
-        axis.motor_rad, axis.counted_at_nm = motor_rad, torque_nm
-    change_nm = abs(torque_nm - axis.counted_at_nm)
-    if change_nm >= bounds.motor_breakaway_nm:
-        # Under an arm only a cut brakes a motor that is in fact free.
-        kind = LET_GO if bounds.turns_head_only else FROZEN
-        find(axis, kind, change_nm, bounds.motor_breakaway_nm, FROZEN_AFTER_S + bounds.delay_s + axis.stall_s)
+        axis.motor_rad, axis.counted_at_s, axis.uncounted_nm[:] = motor_rad, tick.time_s, torque_nm
+    low_nm, high_nm = min(axis.uncounted_nm[0], torque_nm), max(axis.uncounted_nm[1], torque_nm)
+    axis.uncounted_nm[0], axis.uncounted_nm[1], bound_nm = low_nm, high_nm, bounds.motor_breakaway_nm
+    lasting_s = FROZEN_AFTER_S + bounds.delay_s + axis.stall_s
+    if axis.found & (1 << BLOCKED | 1 << LAGS) and tick.time_s - axis.counted_at_s >= axis.stuck_s:
+        bound_nm, lasting_s = UNYIELDING_SHARE * bound_nm, 0.0  # An obstacle would have given by a count.
+    if high_nm - low_nm >= bound_nm:  # Under an arm only a cut brakes a motor that is in fact free.
+        find(axis, LET_GO if bounds.turns_head_only else FROZEN, high_nm - low_nm, bound_nm, lasting_s)
         axis.is_let_go = bool(axis.found >> LET_GO & 1)
 
 

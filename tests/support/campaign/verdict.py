@@ -42,7 +42,7 @@ class Trial:
             lagging_s = LAGGING_DELAYS * max(robot.rig.link_delays_s())
             robot.tick_until(lambda: self._new_faults() or not self._is_astray(), ASTRAY_S + lagging_s)
         self.noticed_s = robot.now_s if self._new_faults() else math.inf
-        self.modes, self.was_blind = None, due.lame and self._is_astray()
+        self.modes = None
         if self._new_faults():
             robot.tick_for(1.5 * robot.rig.loop.period_s)
             self.modes = robot.ticks["mode"][0].tolist()
@@ -181,8 +181,7 @@ class Trial:
         held_rad = self.angles_rad[recent, motors.axes]
         if self.let_go_s < math.inf:
             held_rad = yield from self._judge_letting_go(motors, held_rad)
-        # Behind a frozen encoder it may drift, also past where the loop takes it to be.
-        if (moved_rad := np.ptp(held_rad, axis=0).max()) > STILL_RAD and not self.was_blind:
+        if (moved_rad := np.ptp(held_rad, axis=0).max()) > STILL_RAD:
             yield f"a held joint still moves, by {moved_rad:.2f} rad"
         load = abs(self.told[recent, motors.axes]).mean(axis=0) / self.robot.rig.mechanism.sustained_torque_nm
         if load.max() > 1:
