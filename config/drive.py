@@ -12,10 +12,10 @@ from .wheel_laws import WHEEL_LAWS
 class Pi(Section):
     """The defaults were found by search on simulated `real` rovers at 100 Hz. Tune them for yours."""
 
-    kp_v_s_rad: float = live(2.13, ge=0, le=1e3)
-    """Proportional gain."""
-    ki_v_rad: float = live(59.9, ge=0, le=1e5)
-    """Integral gain."""
+    kp_v_s_rad: float | None = live(None, ge=0, le=1e3)
+    """Proportional gain. Unset, it follows from the delay."""
+    ki_v_rad: float | None = live(None, ge=0, le=1e5)
+    """Integral gain. Unset, it follows from the delay."""
     smoothing: float = live(0.103, ge=0, le=100)
     """Time constant of the filter on the speed error, in wheel periods."""
     alignment: float = live(0.0525, ge=0, le=2)
@@ -23,10 +23,6 @@ class Pi(Section):
 
 
 class PiFf(Pi):
-    kp_v_s_rad: float = live(1.78, ge=0, le=1e3)
-    """Proportional gain."""
-    ki_v_rad: float = live(33.6, ge=0, le=1e5)
-    """Integral gain."""
     smoothing: float = live(0.192, ge=0, le=100)
     """Time constant of the filter on the speed error, in wheel periods."""
     alignment: float = live(0.485, ge=0, le=2)

@@ -40,11 +40,10 @@ class DriveController:
         self.situation = situation = new_situation(rig)
         self._rig, self._ticks = rig, ticks
         self._motion, self._hold = motion.Motion.new(), hold.new_hold(rig, situation[0].period_s)
-        delay_s = max(rig.link_delays_s()[rig.wheel_axes]) + rig.loop.inject_delay_ms / 1e3
         # Of other packages' laws only the chosen one is loaded, so that no other can break the rover.
         names = dict.fromkeys([*BUILT_IN, rig.drive.law])
         self.laws: dict[str, WheelLaw] = {name: load_wheel_law(name)(situation) for name in names}
-        self.laws[FALLBACK] = FallbackLaw(situation, delay_s)
+        self.laws[FALLBACK] = FallbackLaw(situation)
         self._learner = cast(InverseOptimalLaw, self.laws["inverse-optimal"])
         self._law_numbers = {name: number for number, name in enumerate(self.laws)}
         self._cruise, self._follower = Cruise(ticks), Follower(ticks, situation, self._track_pose)

@@ -53,9 +53,9 @@ def new_hold(rig: Rig, period_s: float) -> Box[Hold]:
     boxed = Hold.new()
     h = boxed[0]
     h.axis, h.period_s, h.limit_v = rig.wheel_axes.start, period_s, rig.chassis.voltage_limit_v
-    gains = fallback_gains(max(rig.link_delays_s()[rig.wheel_axes]), period_s)
-    h.stiffness_v_rad, h.damping_v_s_rad = gains.ki_v_rad, gains.kp_v_s_rad
-    h.integral_s = INTEGRAL_S * FALLBACK_KI_V_RAD / gains.ki_v_rad
+    delay_s = max(rig.link_delays_s()[rig.wheel_axes])
+    h.damping_v_s_rad, h.stiffness_v_rad = fallback_gains(delay_s, period_s)
+    h.integral_s = INTEGRAL_S * FALLBACK_KI_V_RAD / h.stiffness_v_rad
     return boxed
 
 

@@ -15,7 +15,6 @@ SAMPLES_TO_CONFIRM, JUMP_RAD, POSITION_SLACK_RAD = 3, 0.02, 0.04  # Fewer sample
 BRAKING_S = 0.3  # A hold has this long to bring an axis under its speed limit.
 # A joint is stuck while it is this far off and comes no nearer by as much as PROGRESS_RAD.
 OFF_RAD, PROGRESS_RAD, BLOCKED_S, BLOCKED_SHARE = 0.05, 0.01, 0.15, 0.45
-UNYIELDING_SHARE = 0.25  # Of the breakaway torque: with no count for this, a stuck joint is not fit to hold.
 LIFT_OFF_S = 0.15  # Taking the weight off a rest changes the torque, and moves nothing.
 # A move may leave a joint stuck this long, and this many delays, while its push grows.
 MOVE_STUCK_S, MOVE_STUCK_DELAYS, MOVE_OFF_RAD, CARRIER_OFF_RAD = 1.0, 24.0, 0.08, 0.3
@@ -79,9 +78,9 @@ class Axis(State):
     swings: int  # In a row, with the sign of the last.
     swung_at_s: float
     heat: float  # The filtered square of the load.
-    motor_rad: float  # Of the motor with this index, at its last count,
+    motor_rad: float  # Of the motor with this index, at its last count.
     counted_at_s: float
-    uncounted_nm: Annotated[Floats, 2]  # and the range of its torque since.
+    uncounted_nm: Annotated[Floats, 2]  # The range of its torque since then.
     is_let_go: bool
     seen: int  # A bit for each finding that holds in this tick,
     found: int  # and for each that has lasted long enough.
@@ -209,20 +208,19 @@ def check_wheel(axis: Axis, bounds: Bounds, tick: Record, i: int, step_s: float)
 @kernel
 def check_encoder(axes: Box[Axis], tick: Record, i: int) -> None:
     """Of motor `i`. Behind a frozen encoder even a hold would push blindly. A seized motor looks the same."""
-    axis, bounds, motor_rad, torque_nm = axes[i], axes[i].bounds, 0.0, 0.0
+    axis, bounds, seen_nm, motor_rad, torque_nm = axes[i], axes[i].bounds, axes[i].uncounted_nm, 0.0, 0.0
     for j in range(len(axes)):
         motor_rad += bounds.motor_per_joint_rad[j] * tick.position_rad[j]
         torque_nm += bounds.motor_per_joint_nm[j] * axes[j].mean_effort
     is_excused = axis.is_let_go or tick.time_s - axis.off_at_s < LIFT_OFF_S
     if is_excused or abs(motor_rad - axis.motor_rad) > SAME_COUNT_RAD:
-        axis.motor_rad, axis.counted_at_s, axis.uncounted_nm[:] = motor_rad, tick.time_s, torque_nm
-    low_nm, high_nm = min(axis.uncounted_nm[0], torque_nm), max(axis.uncounted_nm[1], torque_nm)
-    axis.uncounted_nm[0], axis.uncounted_nm[1], bound_nm = low_nm, high_nm, bounds.motor_breakaway_nm
-    lasting_s = FROZEN_AFTER_S + bounds.delay_s + axis.stall_s
+        axis.motor_rad, axis.counted_at_s, seen_nm[:] = motor_rad, tick.time_s, torque_nm
+    seen_nm[0], seen_nm[1] = min(seen_nm[0], torque_nm), max(seen_nm[1], torque_nm)
+    bound_nm, lasting_s = bounds.motor_breakaway_nm, FROZEN_AFTER_S + bounds.delay_s + axis.stall_s
     if axis.found & (1 << BLOCKED | 1 << LAGS) and tick.time_s - axis.counted_at_s >= axis.stuck_s:
-        bound_nm, lasting_s = UNYIELDING_SHARE * bound_nm, 0.0  # An obstacle would have given by a count.
-    if high_nm - low_nm >= bound_nm:  # Under an arm only a cut brakes a motor that is in fact free.
-        find(axis, LET_GO if bounds.turns_head_only else FROZEN, high_nm - low_nm, bound_nm, lasting_s)
+        bound_nm, lasting_s = bound_nm / 4, 0.0  # It is stuck, and an obstacle would have given by a count.
+    if seen_nm[1] - seen_nm[0] > bound_nm:  # Under an arm only a cut brakes a motor that is in fact free.
+        find(axis, LET_GO if bounds.turns_head_only else FROZEN, seen_nm[1] - seen_nm[0], bound_nm, lasting_s)
         axis.is_let_go = bool(axis.found >> LET_GO & 1)
 
 

@@ -43,7 +43,7 @@ class Limits:
 
 @kernel
 def _inspect(axes: Box[Axis], ticks: Boxed, has_zero: bool) -> bool:
-    tick, found = ticks[0], 0
+    tick = ticks[0]
     tick.has_rung *= tick.mode[Part.GAZE.value] != Mode.RUN
     for i in range(len(axes)):
         axis, bounds = axes[i], axes[i].bounds
@@ -70,15 +70,13 @@ def _inspect(axes: Box[Axis], ticks: Boxed, has_zero: bool) -> bool:
         elif mode != Mode.OFF:
             checks.check_wheel(axis, bounds, tick, i, min(step_s, 2 * bounds.period_s))
     for i in range(len(axes)):
-        if axes[i].bounds.part == Part.GAZE:
-            checks.check_encoder(axes, tick, i)
-        found |= axes[i].found
-    return found != 0
+        checks.check_encoder(axes, tick, i)  # A wheel has no such bound.
+    return axes["found"].any()
 
 
 @kernel
 def _limit(axes: Box[Axis], ticks: Boxed) -> bool:
-    tick, found = ticks[0], 0
+    tick = ticks[0]
     for i in range(len(axes)):
         mode, step, last = tick.mode[axes[i].bounds.part], axes[i].bounds.effort_step, tick.effort[i]
         if mode == Mode.OFF:
@@ -96,5 +94,4 @@ def _limit(axes: Box[Axis], ticks: Boxed) -> bool:
                 tick.effort[j] -= axes[i].bounds.motor_per_joint_rad[j] * torque_nm
     for i in range(len(axes)):
         tick.effort[i] = min(max(tick.effort[i], -axes[i].bounds.command), axes[i].bounds.command)
-        found |= axes[i].found
-    return found != 0
+    return axes["found"].any()

@@ -2,7 +2,7 @@
 
 import math
 
-from ....config.drive import Drive, Pi
+from ....config.drive import Drive, Pi, PiFf
 from ...compiler import kernel
 from ...controller import Arrays
 from ...kinematics.vectors import clip
@@ -15,8 +15,8 @@ FRICTION_WIDTH_RAD_S = 0.2
 HELD_OVER_S = 0.2
 # The fallback's gains at this much lag. They fall in proportion to any more.
 FALLBACK_KP_V_S_RAD, FALLBACK_KI_V_RAD, FALLBACK_LAG_S = 0.6, 12.0, 0.02
-# The longest that the default gains met in their search. On a later link they would swing the wheels.
-SEARCHED_DELAY_S = 0.015
+# The searched kp and ki, and the longest delay that they met. On a later link they would swing the wheels.
+SEARCHED_GAINS, SEARCHED_DELAY_S = {Pi: (2.13, 59.9), PiFf: (1.78, 33.6)}, 0.015
 
 
 class PiState(State):
@@ -31,13 +31,18 @@ class PiState(State):
     integral_v: Pair
 
 
-def fallback_gains(delay_s: float, period_s: float) -> Pi:
-    """They know nothing of the rover, so they follow from the delay alone."""
+def fallback_gains(delay_s: float, period_s: float) -> tuple[float, float]:
+    """kp and ki. They know nothing of the rover, so they follow from the delay alone."""
     # A period for the poll, half for the differencing and half for the held voltage.
     share = min(1.0, FALLBACK_LAG_S / (delay_s + 2 * period_s))
-    return Pi(
-        kp_v_s_rad=share * FALLBACK_KP_V_S_RAD, ki_v_rad=share * FALLBACK_KI_V_RAD, smoothing=0, alignment=0
-    )
+    return share * FALLBACK_KP_V_S_RAD, share * FALLBACK_KI_V_RAD
+
+
+def gains_in_use(gains: Pi, delay_s: float, period_s: float) -> dict[str, float]:
+    """With a value for each one that is unset."""
+    is_late = delay_s > SEARCHED_DELAY_S
+    kp, ki = fallback_gains(delay_s, period_s) if is_late else SEARCHED_GAINS[type(gains)]
+    return {"kp_v_s_rad": kp, "ki_v_rad": ki} | gains.model_dump(exclude_none=True)
 
 
 class PiLaw(WheelLaw):
@@ -49,12 +54,8 @@ class PiLaw(WheelLaw):
         return drive.pi
 
     def configure(self, drive: Drive) -> None:
-        gains, s = self.gains(drive), self.situation[0]
-        values, defaults, delay_s = dict(gains), type(gains)(), s.link_delay_s + s.inject_s
-        is_untuned = (gains.kp_v_s_rad, gains.ki_v_rad) == (defaults.kp_v_s_rad, defaults.ki_v_rad)
-        if is_untuned and delay_s > SEARCHED_DELAY_S:
-            values |= dict(fallback_gains(delay_s, s.period_s))
-        for name, value in values.items():
+        s = self.situation[0]
+        for name, value in gains_in_use(self.gains(drive), s.longest_delay_s, s.period_s).items():
             self._pi[name] = value
 
     def engage(self) -> None:
@@ -73,12 +74,9 @@ class PiFfLaw(PiLaw):
 
 
 class FallbackLaw(PiLaw):
-    def __init__(self, situation: Box[Situation], delay_s: float) -> None:
-        super().__init__(situation)
-        self._gains = fallback_gains(delay_s, situation[0].period_s)
-
     def gains(self, drive: Drive) -> Pi:
-        return self._gains
+        kp, ki = fallback_gains(self.situation[0].longest_delay_s, self.situation[0].period_s)
+        return Pi(kp_v_s_rad=kp, ki_v_rad=ki, smoothing=0, alignment=0)
 
 
 @kernel

@@ -30,6 +30,7 @@ class Sample(State):
 
 class Situation(State):
     period_s: float
+    longest_delay_s: float  # Of the later wheel, with what is injected.
     link_delay_s: float  # As the rig file states it. A sample's `captured_s` allows for it.
     inject_s: float
     radius_m: float
@@ -63,6 +64,7 @@ def new_situation(rig: Rig) -> Box[Situation]:
     situation["link_delay_s"] = np.mean(rig.link_delays_s()[rig.wheel_axes])
     situation["period_s"] = rig.drive.ticks_per_step(rig.loop) * rig.loop.period_s
     situation["inject_s"] = rig.loop.inject_delay_ms / 1e3
+    situation["longest_delay_s"] = max(rig.link_delays_s()[rig.wheel_axes]) + situation["inject_s"]
     situation["axis"] = rig.wheel_axes.start
     situation["radius_m"], situation["half_track_m"] = rig.chassis.wheel_radius_m, rig.chassis.half_track_m
     situation["voltage_limit_v"] = rig.chassis.voltage_limit_v

@@ -88,6 +88,26 @@ def test_a_move_that_never_arrives_is_noticed_and_a_late_joint_has_longer(delay_
     assert (bare.causes, bare.mode) == ([Cause.NOT_FOLLOWING], Mode.HOLD)
 
 
+@pytest.mark.parametrize("is_frozen", [False, True])
+def test_a_stuck_joint_is_held_only_if_its_encoder_has_counted(is_frozen):
+    bare = at_work("pantilt-serial", Phase.UNFOLDING)
+    bare.pilot.off, bare.pilot.wish[1] = 0.15, 1.5
+    bare.wait(0.1)
+    bare.motors.position[1] += 0.0 if is_frozen else 0.0015
+    bare.pilot.wish[1] = 0.5
+    bare.wait(1.1)
+    assert bare.causes == [Cause.NOT_FOLLOWING] + [Cause.HEAD_MOTOR_STUCK] * is_frozen
+    assert (bare.motors.driven != 0).tolist() == [True, not is_frozen]
+
+
+def test_dither_does_not_hide_a_frozen_encoder():
+    bare = at_work("pantilt", Phase.UNFOLDING, 250)
+    for tick in range(500):
+        bare.pilot.wish[0] = 0.6 * math.sin(0.038 * tick)
+        bare.step()
+    assert bare.causes == [Cause.HEAD_MOTOR_STUCK]
+
+
 @pytest.mark.parametrize("joint", [0, ELBOW, WRIST])
 def test_a_held_joint_may_be_pushed_anywhere(joint):
     bare = at_work("wam", Phase.HOLDING)

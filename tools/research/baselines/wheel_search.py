@@ -9,9 +9,12 @@ from functools import partial
 import numpy as np
 from scipy.optimize import differential_evolution, minimize
 
+from ....config.drive import Pi
 from ....config.load import load_rig
+from ....config.rig import Rig
 from ....config.wheel_laws import load_wheel_law
 from ....rt_loop.compiler import Floats
+from ....rt_loop.laws.wheel.pi import gains_in_use
 from ...evaluation.rover import SCORED_FROM_S, WHEEL_RUN_S, scenario_rig
 from ...evaluation.rover_scenarios import FADE_IN_S, wheel_speeds
 from ...evaluation.wheel_bench import CHATTER_ALLOWED_V, error_and_chatter, run_bare
@@ -79,6 +82,11 @@ BOUNDS: dict[str, dict[str, tuple[float, float]]] = {
 }
 
 
+def _default_gains(rig: Rig, law: str) -> dict[str, float]:
+    gains = getattr(rig.drive, law.replace("-", "_"))
+    return gains_in_use(gains, 0.0, 1 / rig.drive.rate_hz) if isinstance(gains, Pi) else dict(gains)
+
+
 def search(law: str, tuning: Tuning, evaluations: int = EVALUATIONS) -> tuple[dict[str, float], float]:
     """The best gains, and their cost: the RMS speed error, raised where the voltage chatters."""
     rig = scenario_rig(load_rig("rover"), tuning.scenario)
@@ -99,7 +107,7 @@ def search(law: str, tuning: Tuning, evaluations: int = EVALUATIONS) -> tuple[di
 
     bounds = np.log(list(BOUNDS[law].values()))
     if tuning.refines:
-        gains = tuned_gains(law, tuning.scenario) or dict(getattr(rig.drive, law.replace("-", "_")))
+        gains = tuned_gains(law, tuning.scenario) or _default_gains(rig, law)
         known = np.log([gains[name] for name in BOUNDS[law]])
         options = {"maxfev": evaluations, "initial_tr_radius": 0.3, "final_tr_radius": 0.005}
         found = minimize(log_cost, known, method="COBYQA", bounds=bounds.tolist(), options=options)

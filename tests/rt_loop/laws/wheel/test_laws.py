@@ -73,6 +73,14 @@ def test_untuned_pi_settles_on_a_late_link(law, delay_ms):
     assert error_and_chatter(trace[-300:])[0] < 0.3
 
 
+def test_a_gain_that_is_set_stands_on_a_late_link_and_the_other_follows_the_later_wheel():
+    rig = rover_rig({"devices.wheels.link_delay_ms": [0.0, 20.0], "drive.pi.kp_v_s_rad": 2.13})
+    law = PiLaw(new_situation(rig))
+    law.configure(rig.drive)
+    state, fallback = law.arrays()["state"][0], FallbackLaw(law.situation).gains(rig.drive)
+    assert (state.kp_v_s_rad, state.ki_v_rad) == (2.13, fallback.ki_v_rad)
+
+
 def test_weights_of_format_1_give_a_head_start():
     # About what the small rover's build comes to in that format's model.
     old = np.array([[0.1, 0.1, 2.35, 1.22, 0.8, -0.14, 0.3]] * 2)
@@ -107,8 +115,8 @@ def test_steady_running_is_quiet_and_teaches_the_weights_nothing(speed_m_s):
 
 @pytest.mark.parametrize("delay_s", [0.0, 0.02, 0.1, 0.25])
 def test_the_fallback_has_a_gain_margin_of_two_on_every_rover_of_the_family(delay_s):
-    rig = rover_rig()
-    gains = FallbackLaw(new_situation(rig), delay_s).gains(rig.drive)
+    rig = rover_rig({"devices.wheels.link_delay_ms": [0.0, 1e3 * delay_s]})
+    gains = FallbackLaw(new_situation(rig)).gains(rig.drive)
     s = 1j * np.geomspace(0.1, 300, 500)
     for seed in range(1000, 1100):
         p = RoverPlant(rig.chassis, RoverSetup("family"), seed)
