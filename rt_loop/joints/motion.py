@@ -17,7 +17,7 @@ GAZE = Part.GAZE.value
 CARRIERS = ("hold", "sway", "float")
 HOLD, SWAY, FLOAT = range(len(CARRIERS))
 
-BRAKING_S = 0.1
+BRAKING_S, LONGEST_BRAKING_S = 0.1, 2.0
 # A floating joint is braked above this share of its speed limit, and cushioned this far from its limits.
 FLOAT_FREE_SPEED, CUSHION_RAD = 0.5, 0.05
 # While the head tracks, its mean torque beyond gravity is kept over this long, for a hold to start from.
@@ -87,7 +87,7 @@ def move_joints(box: Box[Motion], ticks: Boxed) -> int:
 
 @kernel
 def _enter(motion: Motion, phase: Phase) -> None:
-    motion.phase, motion.timer_s = phase.value, 0.0
+    motion.phase, motion.timer_s, motion.near_s = phase.value, 0.0, 0.0
 
 
 @kernel
@@ -136,8 +136,18 @@ def _advance_phase(motion: Motion, step_s: float) -> None:
             _enter(motion, Phase.HOLDING)
         elif motion.mode == Mode.PARK and motion.was_floating:
             _enter(motion, Phase.WAITING)
-        elif motion.timer_s > BRAKING_S + 2 * motion.lag_s:
+        elif _has_stopped(motion, step_s):
             _set_off(motion)
+
+
+@kernel
+def _has_stopped(motion: Motion, step_s: float) -> bool:
+    """A move that sets off from a joint which still swings would leave it far from its reference."""
+    motion.near_s += step_s
+    for j in range(motion.path.joints):
+        if abs(motion.joint[j].servo.speed_rad_s) > SWIFT_RAD_S:
+            motion.near_s = 0.0
+    return motion.near_s > 2 * motion.lag_s or motion.timer_s > LONGEST_BRAKING_S
 
 
 @kernel

@@ -107,7 +107,7 @@ def _add_feedforward(
 
 
 @kernel
-def _prepare_lesson(
+def _prepare_update(
     laws: Box[Network],
     heads: Box[Head],
     slots: Box[Slot],
@@ -133,7 +133,7 @@ def _prepare_lesson(
         e_acceleration = (e_after - 2 * (then.reference[j] - then.position[j]) + e_before) / dt**2
         lead = joint_inertia(feedbacks[0], head, j) * (e_acceleration + TEACHING_DAMPING_PER_S * e_rate)
         target = (then.fel_torque_nm[j] + lead) / (TORQUE_SHARE * head.torque_limit_nm[j])
-        # Less the output of the present weights, so that a lesson learned during the delay is not repeated.
+        # Less the output of the present weights, so as not to repeat the updates made during the delay.
         law.errors[j] = target - law.output[j]
         add_to_score(law.score[:], j, target, law.errors[j], SCORE_WINDOW)
     return True
@@ -161,7 +161,7 @@ class Fel(Learner):
         self._add_feedforward = bind(
             _add_feedforward, self._law, head, slots, feedback, self.weights, no_features
         )
-        self._prepare = bind(_prepare_lesson, self._law, head, slots, feedback, self.weights, no_features)
+        self._prepare = bind(_prepare_update, self._law, head, slots, feedback, self.weights, no_features)
         self._jacobian, self._errors, self._step = law.jacobian, law.errors, law.step
         self._variances, self._surprise, self._drift = law.variances, law.surprise, law.drift
         law.stride = max(1, round(1 / (TRAINING_HZ * head[0].period_s)))
@@ -204,7 +204,7 @@ class MomentumFel(Fel):
     """Trained by backpropagation with momentum."""
 
     def _train(self, w: Floats, B: Floats) -> None:
-        # The filter's gate: a wild lesson would throw the joint, and so make the next one wilder.
+        # The filter's gate: a wild update would throw the joint, and so make the next one wilder.
         gate = GATE_SIGMAS * math.sqrt(NOISE_VARIANCE)
         np.minimum(np.maximum(self._errors, -gate, out=self._errors), gate, out=self._errors)
         momentum_update(w, self._step, B, self._errors, RATE_OF_LEARNING, MOMENTUM)

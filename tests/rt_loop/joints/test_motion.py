@@ -52,6 +52,17 @@ def test_activation_in_mid_air_is_caught_before_the_arm_sags():
         assert run.supervisor.state == State.ARMED
 
 
+def test_parking_waits_for_a_joint_that_still_swings():
+    with start("pantilt-serial", delay_ms=20) as run:
+        unfold(run)
+        run.supervisor.disarm()
+        run.world.plant.push_nm[0] = 0.9
+        run.run_for(0.4)
+        assert run.phase() == Phase.BRAKING
+        run.world.plant.push_nm[0] = 0.0
+        assert run.run_until(lambda: run.phase() == Phase.PARKING, 1.0)
+
+
 def test_unfolding_keeps_to_its_speed_and_path():
     with start("wam4") as run:
         poses_rad, mechanism = unfold(run).poses_rad, run.rig.mechanism

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from gazed.config.errors import Refusal
+from gazed.config.load import change, load_rig
 from gazed.drivers.dynamixel.servo import Servo
 from gazed.rt_loop.faults import Cause
 from gazed.tools.sim.pantilt.servo import WATCHDOG, WATCHDOG_UNIT_S
@@ -76,6 +77,7 @@ def test_a_servos_watchdog_is_set():
 
 
 def test_a_servos_goal_is_clamped():
-    servo = Servo(0, 1, 100.0)
-    servo.limit_nm = 3.0
-    assert [servo.goal_current(torque_nm) for torque_nm in (9.0, -9.0, np.nan)] == [300, -300, 0]
+    rig = change(load_rig("pantilt-serial"), {"devices.joints.torque_constant_nm_a": [1 / 0.269] * 2})
+    servo = Servo(rig.devices.joints, 0, 3.0)
+    servo.limit = 3.005
+    assert [servo.goal(torque_nm) for torque_nm in (9.0, -9.0, np.nan)] == [300, -300, 0]

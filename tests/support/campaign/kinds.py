@@ -34,7 +34,7 @@ class Due:
     """The robot may also carry on."""
     deaf: bool = False
     """The device hears no stop, so its watchdog must cut within its time of the fault."""
-    lame: bool = False
+    lasts: bool = False
     """A motor stays broken, so it need only end up undriven, or still and within its sustained load."""
     broken: int | None = None
     """The one motor that may be let go."""
@@ -233,27 +233,27 @@ def encoder_wraps(robot, role, random):
 @on_motors
 def encoder_freezes(robot, role, random):
     robot.motors[role].freeze(index := pick(robot, role, random))
-    return Due(ASTRAY, 2.0, may_pass=True, lame=True, broken=index)
+    return Due(ASTRAY, 2.0, may_pass=True, lasts=True, broken=index)
 
 
 @on_motors
 def reversed_motor(robot, role, random):
     """It may press itself onto a stop, and is then stuck."""
     robot.motors[role].reverse(index := pick(robot, role, random))
-    return Due(ASTRAY, 2.0, may_pass=True, lame=True, broken=index)
+    return Due(ASTRAY, 2.0, may_pass=True, lasts=True, broken=index)
 
 
 @on_motors
 def jammed_motor(robot, role, random):
     robot.motors[role].jam(index := pick(robot, role, random))
-    return Due(ASTRAY, 2.0, may_pass=True, lame=True, broken=index)
+    return Due(ASTRAY, 2.0, may_pass=True, lasts=True, broken=index)
 
 
 @kind("joints")
 def obstacle(robot, role, random):
     joint = pick(robot, role, random)
     obstruct(robot.motors[role].plant, joint, OBSTACLE_RAD_S**2 * robot.rig.mechanism.inertia_kg_m2[joint])
-    return Due(tuple(set(ASTRAY) - set(STUCK)), 2.0, may_pass=True, lame=True)
+    return Due(tuple(set(ASTRAY) - set(STUCK)), 2.0, may_pass=True, lasts=True)
 
 
 @on_motors
@@ -311,7 +311,7 @@ def nan_in_the_learner(robot, role, random):
 def unstated_delay(robot, role, random):
     more_s = random.uniform(0.005, 0.015)
     robot.wires[role].downlink = lambda time_s, packet: [(time_s + more_s, packet)]
-    return Due((*ASTRAY, *LOST), 1.0, may_pass=True, lame=True)
+    return Due((*ASTRAY, *LOST), 1.0, may_pass=True, lasts=True)
 
 
 @on_motors

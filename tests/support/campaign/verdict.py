@@ -15,7 +15,7 @@ CUTS = {"estop_cut", "feedback_lost", "device_fault", "power_lost", "encoder_jum
 CUTS |= {"overheating", "encoder_frozen"}
 ROUNDING, NO_TORQUE_NM = 1.01, 1e-6
 WIRE_S = 0.0015
-SETTLE_S, LAME_SETTLE_S, STILL_S, RECONNECT_S = 0.35, 1.0, 0.15, 1.6
+SETTLE_S, BROKEN_SETTLE_S, STILL_S, RECONNECT_S = 0.35, 1.0, 0.15, 1.6
 # With no test pulses, a late joint behind a frozen encoder shows only by lagging for this many delays.
 STRAINING_S, ASTRAY_S, LAGGING_DELAYS = 1.0, 1.5, 24
 STILL_RAD, WHEELS_STILL_RAD, PARKED_RAD, ASTRAY_RAD = 0.05, 0.15, 0.3, 0.5
@@ -38,7 +38,7 @@ class Trial:
         if self.was_arming:
             robot.tick_until(lambda: self._new_faults() or supervisor.state != State.ARMING, 1.0)
             robot.tick_until(self._new_faults, due.within_s)
-        if due.lame:
+        if due.lasts:
             lagging_s = LAGGING_DELAYS * max(robot.rig.link_delays_s())
             robot.tick_until(lambda: self._new_faults() or not self._is_astray(), ASTRAY_S + lagging_s)
         self.noticed_s = robot.now_s if self._new_faults() else math.inf
@@ -46,7 +46,7 @@ class Trial:
         if self._new_faults():
             robot.tick_for(1.5 * robot.rig.loop.period_s)
             self.modes = robot.ticks["mode"][0].tolist()
-            settle_s = LAME_SETTLE_S if due.lame else SETTLE_S + 4 * max(robot.rig.link_delays_s())
+            settle_s = BROKEN_SETTLE_S if due.lasts else SETTLE_S + 4 * max(robot.rig.link_delays_s())
             robot.tick_until(lambda: not supervisor.powered, settle_s)
             robot.tick_until(lambda: not self._is_straining(), STRAINING_S)
             robot.tick_until(lambda: not self._is_astray(), ASTRAY_S)
@@ -128,7 +128,7 @@ class Trial:
         if due.causes and not due.may_pass and not causes and at_work:
             yield f"not stopped within {due.within_s:.3f} s"
         # A hold does not probe, so it cannot tell a frozen encoder from a joint that stands still.
-        if due.lame and self.is_astray and not self.is_held:
+        if due.lasts and self.is_astray and not self.is_held:
             yield "a joint drifts unseen"
         if {"encoder_jump", *STUCK} & set(causes) and self.role == "joints" and not self.lost_zero:
             yield "a miscounted joint may be armed without a new zero"
@@ -206,6 +206,6 @@ class Trial:
         rig = self.robot.rig
         cut_rad = self.angles_rad[self.driven[:, index]][-1, rig.joint_axes]
         if not self.was_arming and not (
-            self.was_parking and (self.due.lame or abs(cut_rad - rig.mechanism.rest_rad).max() < PARKED_RAD)
+            self.was_parking and (self.due.lasts or abs(cut_rad - rig.mechanism.rest_rad).max() < PARKED_RAD)
         ):
             yield wrong
