@@ -165,7 +165,8 @@ def check_joint(axis: Axis, bounds: Bounds, tick: Record, i: int, step_s: float)
     way, push_nm = math.copysign(1.0, off_rad), axis.mean_effort - axis.usual_effort
     blocked_nm = min(bounds.breakaway_effort, BLOCKED_SHARE * bounds.effort)
     blocked_s = BLOCKED_S + 2 * (bounds.law_delay_s + bounds.period_s)
-    axis.stuck_s += step_s
+    axis.stuck_s += step_s  # One that is thrown further off makes progress from there.
+    axis.stuck_at_rad = min(max(axis.stuck_at_rad, position_rad - OFF_RAD), position_rad + OFF_RAD)
     must_follow = (is_moving or is_tracking) and tick.mode[bounds.part] != Mode.HOLD
     if not must_follow or abs(off_rad) < OFF_RAD or way * (position_rad - axis.stuck_at_rad) > PROGRESS_RAD:
         axis.stuck_at_rad, axis.stuck_s = position_rad, 0.0

@@ -59,10 +59,9 @@ def _inspect(axes: Box[Axis], ticks: Boxed, has_zero: bool) -> bool:
             axis.stall_s = 0.0
         checks.screen_sample(axis, bounds, tick, i, has_zero and is_joint)
         checks.check_motion(axis, bounds, tick.position_rad[i], tick.speed_rad_s[i], mode)
-        effort = tick.load_nm[i] if bounds.takes_speeds else tick.effort[i]
-        load = effort if is_joint else tick.current_a[i]
+        load = tick.load_nm[i] if bounds.takes_speeds else tick.effort[i] if is_joint else tick.current_a[i]
         axis.heat -= (load * load - axis.heat) * math.expm1(-step_s / bounds.sustained_for_s)
-        axis.mean_effort -= (effort - axis.mean_effort) * math.expm1(-step_s / EFFORT_FILTER_S)
+        axis.mean_effort -= (load - axis.mean_effort) * math.expm1(-step_s / EFFORT_FILTER_S)
         if mode != Mode.OFF:
             checks.check_slow_limits(axis, bounds, tick, i, load)
         if mode != Mode.OFF and is_joint:

@@ -88,6 +88,15 @@ def test_a_move_that_never_arrives_is_noticed_and_a_late_joint_has_longer(delay_
     assert (bare.causes, bare.mode) == ([Cause.NOT_FOLLOWING], Mode.HOLD)
 
 
+def test_a_joint_that_was_thrown_off_and_is_coming_back_is_not_stuck():
+    bare = at_work("pantilt-serial", Phase.UNFOLDING)
+    bare.pilot.off, bare.motors.speed[:] = 0.2, (-2.0, 0.2)
+    wait_alive(bare, 0.2)
+    bare.motors.speed[:] = 0.2
+    wait_alive(bare, 1.5)
+    assert bare.causes == []
+
+
 @pytest.mark.parametrize("is_frozen", [False, True])
 def test_a_stuck_joint_is_held_only_if_its_encoder_has_counted(is_frozen):
     bare = at_work("pantilt-serial", Phase.UNFOLDING)
