@@ -232,3 +232,53 @@ def test_the_longest_link_delay_is_no_silence():
 def test_a_loop_too_slow_for_the_watchdog_is_refused():
     with pytest.raises(InputError, match="watchdog"):
         servos("loop.rate_hz=20", "devices.joints.stale_after_ms=200", "devices.imu.stale_after_ms=200")
+
+
+def speed_servos(*settings, **options):
+    return pantilt_bench("pantilt-speed", *settings, **options)
+
+
+@pytest.mark.parametrize("model", [table.XL430, table.XM430_W350])
+def test_a_jammed_speed_servo_keeps_to_the_torque_limit_and_reports_its_load(model):
+    bench = speed_servos("devices.joints.direction=[1,-1]", "devices.joints.gear_ratio=[1,2]")
+    set_all(bench, {table.MODEL: model, table.MODE: table.VELOCITY_MODE, table.PROFILE_ACCELERATION: 1}).arm()
+    bench.command[:] = 1.0, -1.0
+    bench.run(0.3)
+    assert column(bench, table.GOAL_VELOCITY) == [42, 83]
+    assert column(bench, table.PROFILE_ACCELERATION) == [0, 0]
+    assert bench.world.effort() == pytest.approx([1.2, -1.2], rel=0.01)
+    assert bench.context.per_axis("load_nm") == pytest.approx([1.2, -1.2], rel=0.01)
+
+
+def test_a_speed_beyond_the_servos_own_limit_is_lowered_not_ignored():
+    bench = set_all(speed_servos(), {table.VELOCITY_LIMIT: 50}).arm()
+    bench.command[:] = 3.0, -3.0
+    bench.run(0.02)
+    assert column(bench, table.GOAL_VELOCITY) == [50, -50]
+    assert bench.effort == pytest.approx([1.2, -1.2], rel=0.01)
+
+
+def test_a_speed_servo_has_its_stated_lag_and_stands_once_the_loop_falls_silent():
+    bench = speed_servos(jammed=False).arm()
+    plant, from_s, from_rad = bench.world.plant, bench.now_s, bench.world.position_rad()[0]
+    bench.command[0] = 2.0
+    bench.run(0.4)
+    behind_s = bench.now_s - from_s - (plant.position_rad[0] - from_rad) / 2.0
+    assert 0.03 < behind_s < 0.055
+    bench.go_silent(0.3)
+    assert abs(plant.speed_rad_s[0]) < 0.05 and plant.powered[0]
+    assert "watchdog" in bench.failure()
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        (["mechanism.breakaway_nm=[0.8,1.1]"], "at most 0.9 for joint 2"),
+        (["devices.joints.stall_torque_nm=[1,1]"], "at most 0.75 for joint 1"),
+        (["gaze.law=fel"], "choose from predictive, pid, pd"),
+        (["mechanism.carrier=float"], "cannot float"),
+    ],
+)
+def test_what_does_not_suit_speeds_is_refused(settings, words):
+    with pytest.raises(InputError, match=words):
+        speed_servos(*settings)

@@ -8,7 +8,7 @@ from .shaft import clamp
 
 SPEED_FILTER_S = 0.006
 QUICKEST_S = 0.03
-"""Any more proportional gain would rattle in the play before the encoder."""
+"""A loop around play and flex can be no quicker. A servo that is must sense its motor, or be a stepper."""
 LONGEST_STEP_S = 0.005
 """After a longer pause the drive has been off, and the loop starts afresh."""
 
@@ -38,6 +38,8 @@ class SpeedLoop:
     ) -> float:
         """`angle_rad` is the encoder's, and `rotor_rad_s` the speed that makes the back EMF."""
         dt, moved_rad = now_s - self._time_s, angle_rad - self._angle_rad
+        if self.lag_s < QUICKEST_S:
+            moved_rad = rotor_rad_s * dt
         if dt > LONGEST_STEP_S:
             self._wound = self._speed_rad_s = dt = moved_rad = 0.0
         self.goal_rad_s, self._time_s, self._angle_rad = goal_rad_s, now_s, angle_rad

@@ -37,7 +37,8 @@ SMOOTHING_S = 0.015
 NOISE_RAD_S = 0.2
 DRIFT_PER_S = 1e-3
 """How much of its first variance a weight regains."""
-LEAST_SHARE, MOST_SHARE = 0.4, 5.0
+SURE_SIGMAS, SURE_SHARE = 2.0, 0.3
+LEAST_SHARE, MOST_SHARE = 0.15, 6.0
 """Of its first value: the bounds on a learned gain or lag."""
 FEEDBACK_SHARE, COMMAND_SHARE = 0.5, 1.25
 """Of a joint's top speed: the most that an error adds, and the most that is asked in all."""
@@ -133,11 +134,12 @@ def _observe(law: Law, head: Head, slots: Box[Slot], pasts: Box[Past]) -> None:
 
 
 @kernel
-def _derive_gains(law: Law, head: Head, w: Floats) -> None:
+def _derive_gains(law: Law, head: Head, w: Floats, P: Floats) -> None:
+    """Feedback that undoes more lag than a servo has is unstable, so it undoes only what is sure."""
     for j in range(head.axes):
-        gains = law.joints[j].gains
-        gains.lag_s = w[j * PER_JOINT + LAG]
-        rad_s = bandwidth_rad_s(gains.lag_s, head.delay_s, head.period_s)
+        gains, p = law.joints[j].gains, j * PER_JOINT + LAG
+        gains.lag_s = max(w[p] - SURE_SIGMAS * math.sqrt(P[p, p]), SURE_SHARE * w[p])
+        rad_s = bandwidth_rad_s(w[p], head.delay_s, head.period_s)
         gains.control_rad_s = law.control_scale * rad_s
         gains.observer_rad_s = law.observer_scale * OBSERVER_RATIO * rad_s
         gains.shortfall_rad_s = law.disturbance_scale * SHORTFALL_RATIO * rad_s
@@ -160,11 +162,13 @@ def start(laws: Box[Law], heads: Box[Head]) -> None:
 
 
 @kernel
-def control(laws: Box[Law], heads: Box[Head], slots: Box[Slot], pasts: Box[Past], w: Floats) -> None:
+def control(
+    laws: Box[Law], heads: Box[Head], slots: Box[Slot], pasts: Box[Past], w: Floats, P: Floats
+) -> None:
     law, head = laws[0], heads[0]
     if head.now - law.seen_to >= len(pasts):
         _begin(law, head)
-    _derive_gains(law, head, w)
+    _derive_gains(law, head, w, P)
     # Over missed ticks the reference moved on, and the last command stood.
     for k in range(min(law.written_to + 1, head.now), head.now + 1):
         past = _past_at(pasts, k)
@@ -217,7 +221,7 @@ class Predictive(Learner):
         law.variances[:] = np.where(np.arange(3) < heads[0].axes, NOISE_RAD_S**2, SKIP)
         law.drift[:] = DRIFT_PER_S / TRAINING_HZ * deviations**2
         self._start = bind(start, laws, heads)
-        self._control = bind(control, laws, heads, slots, pasts, self.weights)
+        self._control = bind(control, laws, heads, slots, pasts, self.weights, self.covariance)
         self._learn = bind(learn, laws, heads, weights, self.weights, self.covariance, self._work)
         self.forget()
 

@@ -15,12 +15,12 @@ PATIENCE_MS = 5000
 
 
 @pytest.fixture
-def bus():
-    rig = load_rig("pantilt-serial", ["devices.joints.zero_counts=[1021,2048]"])
+def bus(request):
+    rig = load_rig(getattr(request, "param", "pantilt-serial"), ["devices.joints.zero_counts=[1021,2048]"])
     world = PantiltWorld(rig, "ideal")
     world.plant.coulomb_nm[:] = 1e4
     for each in world.emulators["joints"].servos:
-        each[servo.MODEL], each[servo.DRIVE_MODE] = servo.XM430_W350, 0
+        each[servo.MODEL], each[servo.DRIVE_MODE] = servo.XL430 if rig.takes_speeds else servo.XM430_W350, 0
     endpoint = PtyEndpoint(rig.devices.joints.link, world.emulators["joints"])
     stop = threading.Event()
     thread = threading.Thread(
@@ -62,6 +62,23 @@ def test_set_up_drive_and_read(bus):
     assert [motion.getData(i, servo.CURRENT, 2) for i in (1, 2)] == [100, 2**16 - 100]
     assert [motion.getData(i, servo.POSITION, 4) for i in (1, 2)] == [1021, 2048 + 782]
     assert world.effort() == pytest.approx([0.479, -0.479], abs=1e-3)
+
+
+@pytest.mark.parametrize("bus", ["pantilt-speed"], indirect=True)
+def test_an_xl430_by_the_addresses_of_its_manual(bus):
+    client, port, _ = bus
+    assert client.ping(port, 1) == (1060, sdk.COMM_SUCCESS, 0)
+    assert client.write1ByteTxRx(port, 1, 11, 0)[1] == sdk.ERRNUM_DATA_RANGE
+    assert client.write1ByteTxRx(port, 1, 11, 1) == (sdk.COMM_SUCCESS, 0)
+    assert (client.read2ByteTxRx(port, 1, 36)[0], client.read4ByteTxRx(port, 1, 44)[0]) == (885, 265)
+    assert client.write4ByteTxRx(port, 1, 104, 266)[1] == sdk.ERRNUM_DATA_LIMIT
+    client.write2ByteTxRx(port, 1, 100, 354)
+    client.write4ByteTxRx(port, 1, 104, 200)
+    client.write1ByteTxRx(port, 1, 64, 1)
+    deadline_s = time.monotonic() + PATIENCE_MS / 1e3
+    while (load := client.read2ByteTxRx(port, 1, 126)[0]) < 399 and time.monotonic() < deadline_s:
+        time.sleep(0.005)
+    assert load == pytest.approx(400, abs=1)
 
 
 def test_refusals_alerts_and_stuffing(bus):
