@@ -73,9 +73,9 @@ class OpencvCamera:
     def _open(self, source: str) -> cv2.VideoCapture:
         if not self._is_device:
             timeouts = (cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, cv2.CAP_PROP_READ_TIMEOUT_MSEC)
-            capture = cv2.VideoCapture(
-                source, cv2.CAP_FFMPEG, [n for key in timeouts for n in (key, NETWORK_TIMEOUT_MS)]
-            )
+            options = [n for key in timeouts for n in (key, NETWORK_TIMEOUT_MS)]
+            # Each further thread of the decoder would hold a frame back.
+            capture = cv2.VideoCapture(source, cv2.CAP_FFMPEG, [*options, cv2.CAP_PROP_N_THREADS, 1])
             if not capture.isOpened():
                 raise CameraError(
                     f"no video at {self._name}. Check the address, the password and the network."
