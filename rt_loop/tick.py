@@ -113,8 +113,8 @@ INPUTS = [
     ("sighting_nearest_m", "f8", (32,)),  # Level distance to each strip's obstacle, from the left; or 0.
     ("sighting_stream_s", "f8"),  # When this camera process had its first frame.
     ("sighting_tracked", "i8"),  # 1 if it shows what `track` chose.
-    ("sighting_tracked_ray", "f8", (2,)),
-    ("sighting_shift", "f8", (2,)),  # The ray of what lay on the axis one frame before.
+    ("sighting_tracked_ray", "f8", (2,)),  # Of that; or, while nothing is chosen, of a landmark. 0 for none.
+    ("sighting_shift", "f8", (2,)),  # The ray of what lay on the axis one frame before; 0 if nothing moved.
     ("sighting_shift_s", "f8"),  # Since that frame; 0 if the shift is unknown.
 ]
 # Inputs too, but filled between `control` and `learn`: in `control` they are still the last tick's.

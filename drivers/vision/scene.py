@@ -13,7 +13,7 @@ WIDTH_PX, GRID, WINDOW_PX, LEVELS = 320, (8, 6), 13, 3
 FEWEST_POINTS, AGREEMENT_PX, LEAST_TEXTURE = 12, 0.7, 3e-4
 _ITERATIONS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 0.03)
 _GRID = (np.indices(GRID).reshape(2, -1).T + 0.5) / GRID
-LANDMARK_REACH = 0.1
+LANDMARK_REACH, STILL_SHARE = 0.1, 5e-4
 """Of the picture's width."""
 
 
@@ -105,6 +105,12 @@ def _homography(before: Floats, after: Floats, agreement_px: float) -> Floats | 
             break
     is_scene = np.count_nonzero(misses_px < agreement_px) >= max(FEWEST_POINTS, len(before) / 2)
     return entries.reshape(3, 3) if is_scene else None
+
+
+def is_still(warp: Floats, size_px: tuple[int, int]) -> bool:
+    """Whether no part of the scene has moved by more than noise or a codec could make it seem to."""
+    corners_px = _GRID[[0, GRID[1] - 1, -GRID[1], -1]] * size_px
+    return bool(np.abs(warped(warp, corners_px) - corners_px).max() < STILL_SHARE * size_px[0])
 
 
 def warped(warp: Floats, pixels: Floats) -> Floats:

@@ -18,7 +18,7 @@ from .box_tracker import BoxLocator
 from .finders import BallLocator, MarkerLocator
 from .follower import Follower, Locator
 from .lens import Intrinsics, pinhole, read_calibration
-from .scene import SceneFlow, warped
+from .scene import SceneFlow, is_still, warped
 
 SLOWEST_HZ, RATE_FRAMES = 4.0, 8
 
@@ -79,9 +79,12 @@ class Watcher:
             if (landmark_px := self._scene.landmark(warp, centre_px)) is not None:
                 sighting["tracked_ray"] = intrinsics.rays(landmark_px, size_px)[0]
         if self.frame and warp is not None:
-            sighting["shift"] = intrinsics.rays(warped(warp, centre_px), size_px)[0]
+            if not is_still(warp, size_px):
+                sighting["shift"] = intrinsics.rays(warped(warp, centre_px), size_px)[0]
             sighting["shift_s"] = frame.arrived_s - self.frame.arrived_s
-        elif self.frame and self.box and self._ray is not None:
+        elif (
+            self.frame and self.box and self._ray is not None and (self._ray != sighting["tracked_ray"]).any()
+        ):
             # Against a bare wall or the sky, the target's own shift has to do.
             sighting["shift"] = sighting["tracked_ray"] - self._ray
             sighting["shift_s"] = frame.arrived_s - self.frame.arrived_s

@@ -19,7 +19,7 @@ EARLIEST_S = -LATENCY_STEP_S
 SHORTEST_S, LONGEST_S, FADE_S = 1.5, 8.0, 0.3
 FEWEST_FRAMES, WATCHED_FRAMES = 12, 150
 EXPLAINED_SHARE, LATENCY_ERROR_S, WIDEST_SCALE = 0.7, 0.001, 20.0
-NARROWEST_SCALE = 0.3
+NARROWEST_SCALE, FROZEN_RAD = 0.3, 0.02
 SWAY_RAD, SWAY_RAD_S = 0.025, (6.9, 14.5, 10.7)
 """No common period under two seconds, or two latencies would fit alike."""
 
@@ -48,6 +48,8 @@ class Calibration(State):
     """Whether the picture has been seen to move with the head."""
     has_gain: bool
     """Whether `gain` has been measured, by the sway or by some other motion of the head."""
+    unseen_rad: complex
+    """How far the camera has turned since anything in its picture moved."""
     running_s: float
     sway_share: float
     frames: int
@@ -59,6 +61,7 @@ class Calibration(State):
 @kernel
 def begin(calibration: Calibration) -> None:
     calibration.progress, calibration.running_s = Progress.RUNNING.value, 0.0
+    calibration.unseen_rad = 0j
     _clear(calibration)
 
 
@@ -156,3 +159,14 @@ def take_shift(
         fit.travel_shift += travel.conjugate() * shift
     if calibration.frames >= FEWEST_FRAMES:
         _conclude(calibration)
+
+
+@kernel
+def check_picture(
+    calibration: Calibration, poses: Poses, captured_s: float, span_s: float, shift: complex
+) -> None:
+    """A frozen picture that is encoded again never repeats exactly, and the head would chase it for ever."""
+    turn = picture_motion(poses, captured_s, span_s)[0]
+    calibration.unseen_rad = calibration.unseen_rad + turn if shift == 0j else 0j
+    if abs(calibration.unseen_rad) > FROZEN_RAD:
+        calibration.progress, calibration.has_gain, calibration.unseen_rad = Progress.FAILED.value, False, 0j

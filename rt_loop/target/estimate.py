@@ -97,7 +97,7 @@ def position_at(estimate: Estimate, time_s: float) -> Vector:
 
 
 @kernel
-def _across(v: Vector, sight: Vector) -> Vector:
+def across(v: Vector, sight: Vector) -> Vector:
     return add(v, sight, -dot(v, sight) / max(dot(sight, sight), 1e-12))
 
 
@@ -276,8 +276,8 @@ def take_sighting(
         predicted = _run(estimate, model, CALMEST_PER_S3 * MODEL_RATIO**k, captured_s, horizon_s)
         if is_scored:
             a, b = (
-                _across(add(predicted[0], known_m, -1.0), sight),
-                _across(add(predicted[1], ray, -1.0), sight),
+                across(add(predicted[0], known_m, -1.0), sight),
+                across(add(predicted[1], ray, -1.0), sight),
             )
             model.known_known = fading * model.known_known + dot(a, a)
             model.known_ray = fading * model.known_ray + dot(a, b)

@@ -11,8 +11,9 @@ from ..compiler import Floats, Record, kernel
 from ..kinematics.vectors import ZERO, Vector, Z, add, cross, dot, store, vector
 from ..state import Box, State
 from ..tick import Aim, Part, Phase, Progress
-from .calibration import EARLIEST_S, Calibration, begin, sway, take_shift
+from .calibration import EARLIEST_S, Calibration, begin, check_picture, sway, take_shift
 from .drift import Drift, take_landmark
+from .easing import Easing, add_step, ease
 from .estimate import USUAL_M, Estimate, forget, position_at, take_sighting
 from .pointing import Pointing, centre_pointing, error_at, learn_pointing, present_error, reset_pointing
 from .poses import Pose, Poses, known_since_s, known_until_s, new_poses, pose_at, record_pose
@@ -55,6 +56,7 @@ class Following(State):
     calibration: Calibration
     pointing: Pointing
     drift: Drift
+    easing: Easing
     calibrates: bool
     stated_latency_s: float
     stale_s: float
@@ -169,9 +171,28 @@ def _approach(following: Following, pose: Pose, ray: complex, captured_s: float)
 
 
 @kernel
+def _place(following: Following, sighting: Sighting, captured_s: float, eye_m: Vector, ray: Vector) -> None:
+    estimate = following.estimate
+    if following.source == Source.CAMERA.value:
+        if following.calibration.progress == Progress.FAILED.value:
+            return
+        ray = seen_after(ray, add(ZERO, error_at(following.pointing, following.poses, captured_s), -1.0))
+    sight = add(ZERO, ray, sighting.range_m if sighting.range_m else 1.0)
+    sight = add(vector(sighting.point_m), eye_m, -1.0) if sighting.is_point else sight
+    if following.time_s > following.due_s + COAST_S:
+        _rest_at(following, position_at(estimate, following.stop_s))
+    has_range, velocity_m_s = sighting.is_point or sighting.range_m > 0.0, vector(sighting.velocity_m_s)
+    was_m = position_at(estimate, min(following.time_s, following.stop_s))
+    if take_sighting(estimate, captured_s, following.time_s, eye_m, sight, has_range, velocity_m_s):
+        now_m = position_at(estimate, following.time_s)
+        add_step(following.easing, add(now_m, was_m, -1.0), add(now_m, eye_m, -1.0))
+        _note_sighting(following, eye_m)
+
+
+@kernel
 def _take(following: Following, sighting: Sighting, is_tracking: bool) -> bool:
     """False if it has to wait."""
-    poses, calibration, estimate = following.poses, following.calibration, following.estimate
+    poses, calibration = following.poses, following.calibration
     captured_s, ray, known_s = sighting.time_s, sighting.ray, known_until_s(following.poses)
     is_calibrated = True
     if following.source == Source.CAMERA.value:
@@ -192,22 +213,13 @@ def _take(following: Following, sighting: Sighting, is_tracking: bool) -> bool:
             if 0.0 < sighting.shift_s < LONGEST_SHIFT_S:
                 take_shift(calibration, poses, sighting.time_s, sighting.shift_s, sighting.shift)
         return True
-    pointing, span_s = following.pointing, sighting.shift_s
-    if following.source == Source.CAMERA.value and following.calibrates and 0.0 < span_s < LONGEST_SHIFT_S:
-        learn_pointing(pointing, poses, captured_s, span_s, sighting.shift / calibration.gain)
+    if following.source == Source.CAMERA.value and sighting.shift_s > 0.0:
+        span_s = min(sighting.shift_s, captured_s - known_since_s(poses))
+        check_picture(calibration, poses, captured_s, span_s, sighting.shift)
+        if following.calibrates and span_s < LONGEST_SHIFT_S:
+            learn_pointing(following.pointing, poses, captured_s, span_s, sighting.shift / calibration.gain)
     if sighting.is_found:
-        sight = _direction(pose, ray)
-        if following.source == Source.CAMERA.value:
-            sight = seen_after(sight, add(ZERO, error_at(pointing, poses, captured_s), -1.0))
-        sight = add(ZERO, sight, sighting.range_m if sighting.range_m else 1.0)
-        sight = add(vector(sighting.point_m), pose[0], -1.0) if sighting.is_point else sight
-        if following.time_s > following.due_s + COAST_S:
-            _rest_at(following, position_at(estimate, following.stop_s))
-        has_range = sighting.is_point or sighting.range_m > 0.0
-        if take_sighting(
-            estimate, captured_s, following.time_s, pose[0], sight, has_range, vector(sighting.velocity_m_s)
-        ):
-            _note_sighting(following, pose[0])
+        _place(following, sighting, captured_s, pose[0], _direction(pose, ray))
     return True
 
 
@@ -215,17 +227,19 @@ def _take(following: Following, sighting: Sighting, is_tracking: bool) -> bool:
 def _aim(following: Following, time_s: float, dt: float) -> None:
     estimate, calibration = following.estimate, following.calibration
     is_camera = following.source == Source.CAMERA.value
-    if is_camera and time_s > following.frame_s + following.stated_latency_s + following.stale_s:
+    is_stale = time_s > following.frame_s + following.stated_latency_s + following.stale_s
+    if is_camera and (is_stale or calibration.progress == Progress.FAILED.value):
         # A blind head does not coast.
         following.stop_s = min(following.stop_s, time_s)
         following.due_s = min(following.due_s, time_s - COAST_S)
     following.is_coasting = time_s > following.due_s or not following.has_seen
     following.is_lost = time_s - COAST_S >= following.due_s
-    following.is_lost |= is_camera and calibration.progress == Progress.FAILED.value
     if following.is_lost and calibration.progress == Progress.RUNNING.value:
         calibration.progress = Progress.NEEDED.value
     position_m = position_at(estimate, min(time_s, following.stop_s))
     velocity_m_s = vector(estimate.velocity_m_s) if time_s < following.stop_s else ZERO
+    left_m, easing_m_s = ease(following.easing, dt)
+    position_m, velocity_m_s = add(position_m, left_m, -1.0), add(velocity_m_s, easing_m_s, 1.0)
     angle, rate = sway(calibration, time_s, dt)
     sight = add(position_m, vector(following.eye_m), -1.0)
     if is_camera:

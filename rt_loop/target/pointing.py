@@ -38,6 +38,7 @@ class Pointing(State):
 @kernel
 def reset_pointing(pointing: Pointing) -> None:
     pointing.noise_rad2 = FIRST_NOISE_RAD**2
+    store(pointing.offset_rad, ZERO)
     for i in range(TERMS):
         pointing.sizes[i] = 0.0
         for j in range(TERMS):

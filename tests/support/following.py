@@ -8,10 +8,21 @@ from gazed.drivers.vision.box_tracker import BoxLocator
 from gazed.drivers.vision.finders import BallLocator, MarkerLocator
 from gazed.drivers.vision.follower import Follower
 from gazed.rt_loop.goals import Look, Sight
+from gazed.rt_loop.tick import Aim
 from gazed.tools.sim.camera.head_camera import SIZES_RAD
 from gazed.tools.sim.camera.stage import BALL_COLOR, MARKER, Stage
 
 DISTANCE_M, RATE_HZ = 5.0, 30
+
+
+def aim(run):
+    return Aim(run.ticks["aim"][0])
+
+
+def error_rad(run, camera):
+    pose = camera.pose()
+    x, y, z = (camera.target_m(np.array(run.now_s)) - pose[:, 3]) @ pose[:, :3]
+    return np.arctan2(np.hypot(x, y), z)
 
 
 def looking(pan_rad):

@@ -13,12 +13,8 @@ from gazed.tools.evaluation.measures import rms
 from gazed.tools.evaluation.runner import Run
 from gazed.tools.replay import replay
 from gazed.tools.sim.rigs import Setting, build_world
-from support.following import Detector
+from support.following import Detector, aim, error_rad
 from support.recordings import Tape
-
-
-def aim(run):
-    return Aim(run.ticks["aim"][0])
 
 
 @pytest.fixture(scope="module")
@@ -74,12 +70,6 @@ def tracking(latency_ms, seed=0, preset="pantilt"):
     return run, camera_of(run)[0], run.ticks[0]
 
 
-def error_rad(run, camera):
-    pose = camera.pose()
-    x, y, z = (camera.target_m(np.array(run.now_s)) - pose[:, 3]) @ pose[:, :3]
-    return np.arctan2(np.hypot(x, y), z)
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize(("preset", "latency_ms"), [("pantilt", 30), ("pantilt", 600), ("wam", 150)])
 def test_the_camera_calibrates_itself(preset, latency_ms):
@@ -116,6 +106,19 @@ def test_an_occlusion_is_bridged_and_a_blind_head_holds_still():
     held_m = tick["target_m"].copy()
     run.run_for(0.3)
     assert tick["target_m"] == pytest.approx(held_m) and not run.faults()
+
+
+@pytest.mark.slow
+def test_a_picture_that_freezes_but_keeps_its_noise_is_not_chased():
+    run, camera, tick = tracking(100)
+    run.run_for(2.2)
+    pose, in_view = camera.pose(), camera.in_view(run.now_s + 0.2)
+    camera.pose, camera.in_view = lambda: pose, lambda time_s: in_view
+    assert run.run_until(lambda: aim(run) == Aim.LOST, 0.6) and tick["camera_calibration"] == Progress.FAILED
+    run.run_for(0.01)
+    held_m = tick["target_m"].copy()
+    run.run_for(0.3)
+    assert tick["target_m"] == pytest.approx(held_m)
 
 
 @pytest.mark.evidence
