@@ -14,7 +14,7 @@ from ...rt_loop.tick import Aim, Progress
 from ..sim.camera.head_camera import HeadCamera, HeadFeed
 from ..sim.camera.stage import BALL_COLOR, HEIGHT_PX, MARKER, WIDTH_PX
 from ..sim.rigs import Setting, build_world, with_simulated_camera
-from .gaze import SCORED_SHARE, begin_tracking, image_angles_rad, stage, sustained_nm
+from .gaze import SCORED_SHARE, begin_tracking, head_torque_nm, image_angles_rad, stage, sustained_nm
 from .image_pid import ImagePid
 from .measures import buzz, jitter, rms
 from .runner import Run
@@ -93,7 +93,7 @@ def _figures(
 ) -> tuple[dict[str, Any], Floats]:
     assert run.rig.mechanism
     (camera, feed), rate_hz, tick = camera_of(run), run.rig.loop.rate_hz, run.ticks[0]
-    effort_nm, efforts_nm, rows = tick["effort"][run.rig.mechanism.head], [], []
+    effort_nm, efforts_nm, rows = head_torque_nm(run), [], []
 
     def note() -> None:
         if len(efforts_nm) % max(round(rate_hz / SCORED_HZ), 1) == 0:
