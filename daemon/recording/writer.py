@@ -16,6 +16,7 @@ from ...config.load import to_document, to_toml
 from ...config.rig import Rig
 from ...rt_loop.goals import GOALS
 from ...rt_loop.tick import TICK
+from ..protocol import unix_epoch_s
 from . import layout
 from .layout import Checkpoint, Faulted, Gap, Item, Settings, Ticks
 
@@ -29,7 +30,7 @@ class RecordingWriter:
         self._file, self._mcap = file, Writer(file, enable_data_crcs=True)
         self._index, self._time_ns = 0, 0
         # Fixed once, so that a step of the wall clock cannot reorder the messages.
-        self._epoch_ns: int | None = None
+        self._epoch_ns = round(1e9 * unix_epoch_s())
         self._mcap.start("ros2", f"gazed {version('gazed')}")
         about = {name: version(name) for name in ("gazed", "numpy", "numba")}
         about |= {"python": platform.python_version(), "machine": platform.machine()}
@@ -67,8 +68,6 @@ class RecordingWriter:
         return self._mcap.register_channel(topic, "cdr", schema_id, layout.DEFAULT_QOS)
 
     def _write_ticks(self, ticks: Ticks) -> None:
-        if self._epoch_ns is None:
-            self._epoch_ns = time.time_ns() - round(1e9 * float(ticks["time_s"][-1]))
         stamps_ns = ((1e9 * ticks["time_s"]).astype(np.int64) + self._epoch_ns).tolist()
         data, size = memoryview(ticks.tobytes()), ticks.itemsize
         for row, stamp_ns in enumerate(stamps_ns):

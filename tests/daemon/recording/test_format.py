@@ -1,5 +1,6 @@
 import contextlib
 import struct
+import time
 from pathlib import Path
 
 import numpy as np
@@ -200,3 +201,11 @@ def test_a_later_tick_with_more_and_wider_fields_still_reads_it(sound, monkeypat
 
 def test_the_schema_describes_the_record():
     assert layout.tick_dtype(layout.tick_definition(TICK)) == TICK
+
+
+@pytest.mark.parametrize("waited_s", [0, 30])
+def test_a_tick_has_the_time_at_which_it_ran_however_late_it_is_written(tmp_path, waited_s):
+    ticks = made_up_ticks(0, 1)
+    ticks["time_s"], ran_unix_s = time.monotonic() - waited_s, time.time() - waited_s
+    recording = Recording(write_recording(tmp_path / "a.mcap", RIG, [ticks]))
+    assert list(recording) and recording.began_ns / 1e9 == pytest.approx(ran_unix_s, rel=0, abs=1)
