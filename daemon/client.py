@@ -312,7 +312,7 @@ class _Connection:
         return json.loads(line)
 
     def robot_time_s(self, unix_s: float) -> float:
-        return unix_s - time.time() + time.monotonic() + self._clock_offset_s
+        return unix_s - protocol.unix_epoch_s() + self._clock_offset_s
 
     def was_dropped(self) -> bool:
         """Between two requests, only a hang-up makes the socket readable."""

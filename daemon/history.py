@@ -17,8 +17,8 @@ from ..rt_loop.compiler import Floats
 from ..rt_loop.tick import TICK, Aim, State
 from .description import describe
 from .frames import Pose, in_world
-from .protocol import HISTORY_S, Document, encode
-from .recording.layout import Ticks, ticks_run
+from .protocol import HISTORY_S, Document, encode, unix_epoch_s
+from .recording.layout import Ticks, efforts, ticks_run
 from .signals import LONGEST_GAP_S, OLDEST_SAMPLE_S, Attitudes, Signal, quaternions
 
 _PER_AXIS = ("captured_s", "position_rad", "speed_rad_s", "effort")
@@ -50,6 +50,7 @@ class History:
             rows[name] = ticks[name]
         for name in _PER_AXIS:
             rows[name] = ticks[name][:, : self._rig.axes]
+        rows["effort"] = efforts(self._rig, ticks)
         self._ring[np.arange(self._count, self._count + len(rows)) % len(self._ring)] = _table(rows)
         self._count += len(rows)
         self._news.set()
@@ -60,7 +61,7 @@ class History:
 
     async def frames(self, unix_s: float | None) -> Document:
         """Waits for the samples of an instant that has only just passed."""
-        epoch_s = time.time() - time.monotonic()
+        epoch_s = unix_epoch_s()
         time_s = self._newest_pose_s() if unix_s is None else unix_s - epoch_s
         age_s = time.monotonic() - time_s
         if unix_s is not None and not -LONGEST_GAP_S <= age_s <= HISTORY_S:
@@ -99,7 +100,7 @@ class History:
                 times_s = self._pose_times_s(chosen.view(self._row)[:, 0])
                 table = np.column_stack([chosen[:, :width], times_s, self._poses(rows, times_s)])
                 text = base64.b64encode(table.astype("<f8").tobytes()).decode()
-                line = encode({"epoch_s": time.time() - time.monotonic(), "rows": text})
+                line = encode({"epoch_s": unix_epoch_s(), "rows": text})
             rest_s = max(_LEAST_REST_S, _REST_PER_WORK * (time.thread_time() - cpu_before_s))
             if line:
                 yield line

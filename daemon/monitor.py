@@ -70,10 +70,12 @@ class Monitor:
             "captured_s": float(tick["time_s"]),
             "warnings": [*self.notes, *self._warnings()],
             "effort_limit": [],
+            "effort_unit": [rig.joint_effort_unit] * rig.joint_axes.stop
+            + ["V"] * (rig.axes - rig.joint_axes.stop),
             "parts": {},
         }
         if rig.mechanism:
-            status["effort_limit"] += rig.mechanism.torque_limit_nm
+            status["effort_limit"] += rig.joint_effort_limits
             status["parts"]["gaze"] = self._describe_part(Part.GAZE, "head_delay_s")
             status["parts"]["gaze"]["aim"] = Aim(tick["aim"]).name.lower() if tick["aim"] else None
             status["target_m"] = _numbers(tick["target_m"])

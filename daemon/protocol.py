@@ -4,6 +4,7 @@ docs/client.md describes it.
 """
 
 import json
+import time
 from typing import Any, TypeAlias
 
 from ..config.errors import GazedError, InputError, NoDaemon, Refusal
@@ -35,6 +36,11 @@ HELD = "The robot is holding. `gazed stop` parks it, and `gazed estop --cut` dro
 HOLD, CUT = b"estop", b"cut"
 
 _ERRORS: dict[str, type[GazedError]] = {"refused": Refusal, "invalid": InputError, "gone": NoDaemon}
+
+
+def unix_epoch_s() -> float:
+    """Unix time less monotonic time. A thread that is suspended between the two readings gets too little."""
+    return max(time.time() - time.monotonic() for _ in range(3))
 
 
 def encode(document: Document) -> bytes:

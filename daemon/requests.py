@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import operator
-import time
 from typing import Annotated, Any, Literal, cast, get_type_hints
 
 from pydantic import Field, TypeAdapter, ValidationError, create_model
@@ -77,7 +76,7 @@ class Imu(_Timeless):
 
     def to_command(self) -> Document:
         command = super().to_command()
-        return command | {"captured_s": command.pop("captured_unix_s") - time.time() + time.monotonic()}
+        return command | {"captured_s": command.pop("captured_unix_s") - protocol.unix_epoch_s()}
 
 
 class Enable(Expiring):

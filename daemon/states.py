@@ -19,7 +19,7 @@ class Joint(TypedDict):
     position_rad: float
     speed_rad_s: float
     effort: float
-    """What this tick sent: N·m for a joint, V for a wheel."""
+    """What this tick sent: N·m for a joint, V for a wheel. A joint that takes speeds reports its N·m."""
 
 
 class Imu(TypedDict):

@@ -105,6 +105,8 @@ class Status(_WhereItApplies):
     reference: list[float | None]
     effort: list[float | None]
     effort_limit: list[float]
+    effort_unit: list[str]
+    """N·m, V for a wheel, or rad/s for a joint that takes speeds."""
     supply_v: list[float | None]
     temperature_c: list[float | None]
     recording: dict[str, Any]

@@ -116,6 +116,12 @@ def decode_event(message: bytes) -> tuple[str, str]:
     return texts[0], texts[1]
 
 
+def efforts(rig: Rig, ticks: Ticks) -> NDArray[np.float64]:
+    """Torques and the wheels' voltages. For a joint that takes speeds, the torque that it reports."""
+    joints = ticks["load_nm" if rig.takes_speeds else "effort"][:, rig.joint_axes]
+    return np.hstack([joints, ticks["effort"][:, rig.joint_axes.stop : rig.axes]])
+
+
 def ticks_run(ticks: Ticks) -> NDArray[np.int64]:
     """Counts the ticks that ran, so it jumps only where records were lost."""
     return ticks["index"] - ticks["missed_ticks"]

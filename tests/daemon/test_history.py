@@ -16,13 +16,15 @@ from scipy.spatial.transform import Rotation
 
 from gazed.config.errors import InputError, Refusal
 from gazed.config.load import load_rig
-from gazed.daemon import history
+from gazed.daemon import history, protocol
 from gazed.daemon.client import Client
 from gazed.daemon.description import describe
 from gazed.daemon.frames import CAMERA, Pose
 from gazed.daemon.history import History
+from gazed.daemon.recording.layout import efforts
 from gazed.daemon.states import StateReader
 from gazed.rt_loop.kinematics.chain import new_chain, place_links, rpy_rotation
+from gazed.rt_loop.tick import TICK
 from gazed.tools.urdf.write import to_urdf
 from support.daemon import with_station
 from support.recordings import LATE_S, PERIOD_S, sampled
@@ -37,7 +39,30 @@ def clock(monkeypatch):
     now = types.SimpleNamespace(s=100.0, thread_time=lambda: 0.0)
     now.monotonic, now.time = lambda: now.s, lambda: EPOCH_S + now.s
     monkeypatch.setattr(history, "time", now)
+    monkeypatch.setattr(protocol, "time", now)
     return now
+
+
+@pytest.mark.parametrize("reading", range(3))
+def test_a_thread_suspended_between_the_clocks_shifts_no_stamp(clock, reading):
+    readings = itertools.count()
+
+    def unix_s():
+        read_s = EPOCH_S + clock.s
+        clock.s += 0.01 * (next(readings) == reading)
+        return read_s
+
+    clock.time = unix_s
+    assert protocol.unix_epoch_s() == pytest.approx(EPOCH_S, rel=0, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("preset", "expected"), [("scout", [1] * 4), ("rover", [1] * 2), ("pantilt-speed", [2] * 2)]
+)
+def test_a_joints_effort_is_a_torque_even_if_it_takes_speeds(preset, expected):
+    ticks = np.zeros(1, TICK)
+    ticks["effort"], ticks["load_nm"] = 1, 2
+    assert efforts(load_rig(preset), ticks).tolist() == [expected]
 
 
 def assert_true_camera(pose, unix_s):

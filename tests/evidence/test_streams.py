@@ -11,6 +11,7 @@ import urllib.request
 import numpy as np
 import pytest
 
+from gazed.daemon.protocol import unix_epoch_s
 from gazed.daemon.recording.reader import Recording, read_columns
 from gazed.rt_loop.goals import Drive
 from support.daemon import Station, eventually
@@ -128,7 +129,7 @@ def test_cmd_vel_against_the_client_from_sending_to_the_motor_write(station, pee
             # At any phase of the tick.
             time.sleep(draws.uniform(0.03, 0.05))
             speed_m_s = draws.uniform(0.1, 0.11)
-            sent_s[way][speed_m_s] = send(speed_m_s) - time.time() + time.monotonic()
+            sent_s[way][speed_m_s] = send(speed_m_s) - unix_epoch_s()
     time.sleep(0.1)
     stop(station)
 

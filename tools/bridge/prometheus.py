@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 
 from ...config.errors import GazedError
 from ...daemon.client import Client
-from ...daemon.frames import WHEEL_NAMES, axis_names
+from ...daemon.frames import axis_names
 from ...daemon.status import StateName
 
 ALERT_RULES = resources.files(str(__package__)) / "alerts.yml"
@@ -38,6 +38,7 @@ METRICS = {
     "position_radians": "Angle of the axis",
     "speed_radians_per_second": "Speed of the axis",
     "torque_newton_meters": "Torque sent to a joint",
+    "speed_command_radians_per_second": "Speed sent to a joint that takes speeds",
     "motor_volts": "Voltage sent to a wheel",
     "effort_ratio": "Size of the effort, over its limit",
     "supply_volts": "Supply of the axis, if its device reports it",
@@ -134,6 +135,9 @@ def _part_samples(name: str, part: Mapping[str, Any]) -> Iterator[Sample]:
         yield "learner_variance_ratio", labels, part["learner_variance"]
 
 
+_EFFORTS = {"V": "motor_volts", "N·m": "torque_newton_meters", "rad/s": "speed_command_radians_per_second"}
+
+
 def _axis_samples(status: Mapping[str, Any]) -> Iterator[Sample]:
     efforts = status.get("effort", [])
     names = axis_names(len(efforts), has_wheels="drive" in status.get("parts", {}))
@@ -141,7 +145,7 @@ def _axis_samples(status: Mapping[str, Any]) -> Iterator[Sample]:
         labels = {"axis": name}
         yield "position_radians", labels, status["position_rad"][axis]
         yield "speed_radians_per_second", labels, status["speed_rad_s"][axis]
-        yield "motor_volts" if name in WHEEL_NAMES else "torque_newton_meters", labels, effort
+        yield _EFFORTS[status["effort_unit"][axis]], labels, effort
         yield "effort_ratio", labels, effort and abs(effort) / status["effort_limit"][axis]
         yield "supply_volts", labels, status["supply_v"][axis] or None
         yield "temperature_celsius", labels, status["temperature_c"][axis] or None

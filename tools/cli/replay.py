@@ -21,7 +21,7 @@ def run(arguments: argparse.Namespace) -> int:
     if differs:
         lines = [
             f"Replayed {outcome.ticks} ticks: commands differ by up to {outcome.max_abs_difference:.6g} "
-            f"(N·m or V), from tick {outcome.first_difference_index} on.",
+            f"(N·m, rad/s or V), from tick {outcome.first_difference_index} on.",
             "The inputs are the recorded ones: the robot does not answer the new commands."
             if arguments.set
             else f"A replay is exact on the same software and processor: {outcome.recorded_by!r}.",

@@ -103,15 +103,15 @@ def _off_target(error_rad: float) -> str:
 
 def _describe_axes(status: Status) -> list[str]:
     joints = len(status["effort"]) - len(_WHEELS) * ("drive" in status["parts"])
-    lines = [_row("", f"{'rad':>8}{'rad/s':>8}{'wanted':>9}{'effort':>15}      of limit")]
+    lines = [_row("", f"{'rad':>8}{'rad/s':>8}{'wanted':>9}{'effort':>15}        of limit")]
     for axis, effort in enumerate(status["effort"]):
         name = f"joint {axis + 1}" if axis < joints else _WHEELS[axis - joints]
-        part, wanted_unit, unit = ("gaze", "rad", "N·m") if axis < joints else ("drive", "rad/s", "V")
+        part, wanted_unit = ("gaze", "rad") if axis < joints else ("drive", "rad/s")
         cells = round(_BAR_CELLS * min(abs(effort or 0) / status["effort_limit"][axis], 1))
         text = f"{_number(status['position_rad'][axis], '.3f'):>8}{_number(status['speed_rad_s'][axis]):>8}"
         wanted = f"{_number(status['reference'][axis], '.3f'):>9} {wanted_unit}"
         text += f"{wanted if status['parts'][part]['powered'] else '':<15}"
-        text += f"{_number(effort):>9} {unit:<3}  "
+        text += f"{_number(effort):>9} {status['effort_unit'][axis]:<5}  "
         text += "█" * cells + "·" * (_BAR_CELLS - cells)
         for value, symbol in ((status["supply_v"][axis], "V"), (status["temperature_c"][axis], "°C")):
             text += f"  {value:.0f} {symbol}" if value else ""

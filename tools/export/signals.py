@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...config.errors import InputError
-from ...daemon.recording.layout import Faulted
+from ...daemon.recording.layout import Faulted, efforts
 from ...daemon.recording.reader import Recording
 from ...daemon.signals import LONGEST_GAP_S, OLDEST_SAMPLE_S, Attitudes, Signal
 from ...rt_loop.compiler import Floats
@@ -97,7 +97,7 @@ class Timeline:
             start_s,
             end_s,
             [Signal.of(captured_s[:, axis], motion[:, axis]) for axis in range(rig.axes)],
-            Signal.of(time_s, ticks["effort"][:, : rig.axes]),
+            Signal.of(time_s, efforts(rig, ticks)),
             Signal.of(captured_s[:, rig.wheel_axes.start if rig.chassis else 0], odometry),
             Signal.of(ticks["imu_captured_s"], imu),
             Signal.of(rotations[:, 0], rotations[:, 1:]),

@@ -50,7 +50,8 @@ def effort_panels(found: Digest) -> list[Panel]:
         # A wrist's torque would vanish beside a shoulder's.
         joints = list(_per_axis(found, Part.GAZE, "effort").items())
         groups = (joints[mechanism.carrier_axes], joints[mechanism.head])
-        panels += [Panel("torque (N·m)", dict(group)) for group in groups if group]
+        label = "speed sent (rad/s)" if found.rig.takes_speeds else "torque (N·m)"
+        panels += [Panel(label, dict(group)) for group in groups if group]
     if found.rig.chassis:
         panels.append(Panel("voltage (V)", _per_axis(found, Part.DRIVE, "effort")))
     return panels

@@ -42,6 +42,7 @@ STATUS = {
     "speed_rad_s": [0.0, 0.0, 0.0],
     "effort": [-1.0, 6.0, None],
     "effort_limit": [2.0, 24.0, 24.0],
+    "effort_unit": ["N·m", "V", "V"],
     "supply_v": [24.0, 0.0, 0.0],
     "temperature_c": [40.0, 0.0, 0.0],
     "camera": {"rate_hz": 30.0, "restarts": 1},
@@ -102,11 +103,9 @@ def test_values_come_in_base_units_and_unknown_ones_are_left_out(scrape):
 
 def test_metrics_rules_and_manual_name_the_same_things(scrape):
     manual, rules = (Path(__file__).parents[3] / "docs/prometheus.md").read_text(), ALERT_RULES.read_text()
-    assert (
-        {name for name, *_ in values(scrape(STATUS))}
-        == set(METRICS)
-        >= set(re.findall(r"gazed_(\w+)", rules))
-    )
+    statuses = STATUS, STATUS | {"effort_unit": ["rad/s", "V", "V"]}
+    served = {name for status in statuses for name, *_ in values(scrape(status))}
+    assert served == set(METRICS) >= set(re.findall(r"gazed_(\w+)", rules))
     assert set(re.findall(r"`gazed_(\w+)`", manual)) == set(METRICS)
     assert set(re.findall(r"Gazed\w+", manual)) == set(re.findall(r"Gazed\w+", rules))
     assert list(AIMS) == [aim.name.lower() for aim in Aim if aim]

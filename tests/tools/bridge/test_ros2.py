@@ -15,6 +15,7 @@ from scipy.spatial.transform import Rotation, Slerp
 from gazed.config.errors import Refusal
 from gazed.config.load import load_rig, to_document, to_toml, validate
 from gazed.daemon.client import goal_in
+from gazed.daemon.protocol import unix_epoch_s
 from gazed.tools.sim.camera.camera import room_for
 from support.daemon import START_WITHIN_S, Station, causes, eventually, with_station
 from support.ros import POINT, STAMPED, TWIST, Peer, ros_python
@@ -97,7 +98,7 @@ def camera_errors(station, peer):
     """The distance and the angle from the simulator's truth, for every pose that the peer has heard."""
     stamps_s, positions_m, rotations = zip(*camera_poses(peer), strict=True)
     times_s, true_m, axes = true_camera(station)
-    at_s = np.subtract(stamps_s, time.time() - time.monotonic())
+    at_s = np.subtract(stamps_s, unix_epoch_s())
     turns = Rotation.concatenate(rotations).inv() * Slerp(times_s, Rotation.from_matrix(axes))(at_s)
     shifts_m = make_interp_spline(times_s, true_m, k=1)(at_s) - positions_m
     return np.linalg.norm(shifts_m, axis=1), turns.magnitude()
