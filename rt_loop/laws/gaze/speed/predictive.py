@@ -35,7 +35,7 @@ TRAINING_HZ, GATE_SIGMAS, SCORE_WINDOW = 100.0, 3.0, 1000.0
 SMOOTHING_S = 0.015
 """Both sides of a lesson pass two such filters, which keeps the encoder's steps out of it."""
 NOISE_RAD_S = 0.2
-DRIFT_PER_S = 1e-3
+DRIFT_PER_S = 1e-2
 """How much of its first variance a weight regains."""
 SURE_SIGMAS, SURE_SHARE = 2.0, 0.3
 LEAST_SHARE, MOST_SHARE = 0.15, 6.0
@@ -53,6 +53,8 @@ class Past(State):
 
 class Joint(State):
     leaning: Leaning
+    lag_s: float
+    """As learned so far."""
     gains: Gains
     seen: Error
     """As of the newest sample."""
@@ -111,7 +113,7 @@ def _smooth(
     rate_rad_s = share * (e[0] - e[1]) / dt
     e[1] += share * (e[0] - e[1])
     u[1] += share * (u[0] - u[1])
-    law.needed_rad_s[j] = u[1] + rate_rad_s + joint.gains.lag_s * (rate_rad_s - before_rad_s) / dt
+    law.needed_rad_s[j] = u[1] + rate_rad_s + joint.lag_s * (rate_rad_s - before_rad_s) / dt
 
 
 @kernel
@@ -138,6 +140,7 @@ def _derive_gains(law: Law, head: Head, w: Floats, P: Floats) -> None:
     """Feedback that undoes more lag than a servo has is unstable, so it undoes only what is sure."""
     for j in range(head.axes):
         gains, p = law.joints[j].gains, j * PER_JOINT + LAG
+        law.joints[j].lag_s = w[p]
         gains.lag_s = max(w[p] - SURE_SIGMAS * math.sqrt(P[p, p]), SURE_SHARE * w[p])
         rad_s = bandwidth_rad_s(w[p], head.delay_s, head.period_s)
         gains.control_rad_s = law.control_scale * rad_s

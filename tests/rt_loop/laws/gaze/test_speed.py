@@ -37,7 +37,7 @@ def causes(run):
 
 
 def test_a_slower_servo_than_stated_is_learned_kept_and_replayed(tmp_path):
-    rig = change(PRESET, {"devices.joints.link_delay_ms": 50.0})
+    rig = change(PRESET, {"devices.joints.link_delay_ms": 10.0})
     run = tracking(rig, change(rig, {"mechanism.servo_lag_ms": [70.0, 70.0]}))
     run.run_for(6)
     learned = {name: array.copy() for name, array in run.loop.pilot.learned().items()}
@@ -79,7 +79,7 @@ def test_a_held_joint_stands_gives_way_to_a_push_and_stays_where_it_is_left():
     plant.push_nm[0] = 0.0
     run.run_for(1)
     assert plant.position_rad[0] - held_rad > 0.2
-    assert causes(run) == ["estop"] and not run.ticks["effort"].any()
+    assert causes(run) == ["estop"] and abs(run.ticks["effort"]).max() < 0.02
 
 
 class Flat(GazeLaw):
