@@ -19,7 +19,7 @@ from gazed.drivers.vision.box import Box
 from gazed.drivers.vision.box_tracker import BoxLocator, new_tracker
 from gazed.drivers.vision.follower import Follower
 from gazed.rt_loop.tick import Aim
-from gazed.tools.evaluation.follow import camera_of, choose_target, evaluate_follow, follow_run
+from gazed.tools.evaluation.follow import choose_target, evaluate_follow, follow_run
 from gazed.tools.evaluation.measures import rms
 from gazed.tools.sim.rigs import Setting
 from gazed.tools.video import read_frames
@@ -106,7 +106,7 @@ def trials(kind, trial, count):
     for seed in range(-(-count // 10)):
         setting = Setting("follow", seed, target=kind, target_path=paths[seed % len(paths)])
         with follow_run(load_rig("pantilt"), setting) as run:
-            camera, is_on_target = camera_of(run)[0], False
+            camera, is_on_target = run.world.camera, False
             for _ in range(10):
                 if not is_on_target:
                     run.loop.pursue(choose_target(run))

@@ -115,7 +115,7 @@ def test_a_picture_that_freezes_but_keeps_its_noise_is_not_chased():
     pose, in_view = camera.pose(), camera.in_view(run.now_s + 0.2)
     camera.pose, camera.in_view = lambda: pose, lambda time_s: in_view
     assert run.run_until(lambda: aim(run) == Aim.LOST, 0.6) and tick["camera_calibration"] == Progress.FAILED
-    run.run_for(0.01)
+    run.run_for(0.2)  # The last sighting's step is still being eased in.
     held_m = tick["target_m"].copy()
     run.run_for(0.3)
     assert tick["target_m"] == pytest.approx(held_m)
