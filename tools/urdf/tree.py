@@ -47,6 +47,10 @@ class Tree:
 
     def path_to(self, link: str) -> list[Any]:
         """The joints from the root."""
+        if not self.links:
+            raise InputError(
+                "it has no links. If its xacro only defines a macro, expand a file that uses it."
+            )
         if link not in self.links:
             tips = ", ".join(map(ascii, [name for name in self.links if name not in self._children][:12]))
             raise InputError(

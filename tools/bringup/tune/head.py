@@ -25,15 +25,15 @@ WANTED_LOAD, OVERLOAD_POWER = 0.9, 8
 
 def tune_head(rig: Rig, recorded: Rig, ticks: Ticks, say: Callable[[str], None]) -> Result:
     assert rig.mechanism
-    model, readings = (identify_servos if rig.takes_speeds else identify_head)(rig, recorded, ticks)
-    facts = delay_facts(rig, "joints", rig.mechanism.head, model.delay_s, DELAY_TOLERANCE_S)
     if rig.takes_speeds:
-        facts["mechanism.servo_lag_ms"] = model.servo_lags_ms(rig.mechanism)
-    else:
-        facts["mechanism.inertia_kg_m2"] = [
-            *rig.mechanism.inertia_kg_m2[rig.mechanism.carrier_axes],
-            *map(significant, model.inertia_kg_m2),
-        ]
+        # Its gains follow from the lag. A search would need a model of the servo's own loop, and of its play.
+        return identify_servos(rig, recorded, ticks)
+    model, readings = identify_head(rig, recorded, ticks)
+    facts = delay_facts(rig, "joints", rig.mechanism.head, model.delay_s, DELAY_TOLERANCE_S)
+    facts["mechanism.inertia_kg_m2"] = [
+        *rig.mechanism.inertia_kg_m2[rig.mechanism.carrier_axes],
+        *map(significant, model.inertia_kg_m2),
+    ]
     # All plain laws share their keys, and every other law falls back on `pid`.
     law = "pd" if getattr(GAZE_LAWS.load(rig.gaze.law), "integral", None) == Integral.FIXED else "pid"
     say(f"Searching gains for {law}.")
@@ -45,8 +45,6 @@ def tune_head(rig: Rig, recorded: Rig, ticks: Ticks, say: Callable[[str], None])
 
     say("Checking them on other motions and a perturbed head.")
     result = Contest("head", "gaze.law", "mrad", score, facts).judge(rig, readings, gains)
-    if rig.takes_speeds:
-        return result
     # Only the simulator reads it, so it is offered whatever becomes of the gains.
     friction_nm = [joint.coulomb_nm for joint in model.carriers] + model.coulomb_nm.tolist()
     return replace(

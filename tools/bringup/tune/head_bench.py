@@ -6,7 +6,6 @@ import numpy as np
 
 from ....config.load import change
 from ....config.rig import Rig
-from ...evaluation.gaze import head_torque_nm, sustained_nm
 from ...evaluation.measures import buzz, rms
 from ...evaluation.runner import Run
 from ...sim.ideal import ideal_section
@@ -54,8 +53,7 @@ def _world(rig: Rig, model: HeadModel, seed: int) -> PantiltWorld:
     head, delays_s = rig.mechanism.head, np.array(rig.link_delays_s())
     delays_s[head] = model.delay_s.clip(0)
     physics, delays_ms = model.physics(rig.mechanism), (1e3 * delays_s).tolist()
-    truth = change(rig, {"mechanism.servo_lag_ms": model.servo_lags_ms(rig.mechanism)})
-    world = PantiltWorld(truth, SCENARIO, seed, link_delay_ms=delays_ms, physics=physics)
+    world = PantiltWorld(rig, SCENARIO, seed, link_delay_ms=delays_ms, physics=physics)
     emulator = world.emulators["joints"]
     assert isinstance(emulator, IdealJointsEmulator)
     for axis, sampling_s in zip(emulator.axes[head], model.sampling_s.tolist(), strict=True):
@@ -75,16 +73,15 @@ def score_head(rig: Rig, model: HeadModel, seed: int, settling_s: float, scored_
             return RUNAWAY
         knock(run)
         run.run_for(settling_s)
-        end_s, live, logged = run.now_s + scored_s, (run.ticks["effort"][0, head], head_torque_nm(run)), []
+        end_s, effort_nm, efforts_nm = run.now_s + scored_s, run.ticks["effort"][0, head], []
         while run.now_s < end_s and not run.supervisor.faults:
-            run.run_for(max(SCORE_EVERY_S, rig.loop.period_s), lambda: logged.append(np.array(live)))
+            run.run_for(max(SCORE_EVERY_S, rig.loop.period_s), lambda: efforts_nm.append(effort_nm.copy()))
             rows.append((plant.sight_error_rad(rig.gaze.target_m), abs(plant.speed_rad_s[head])))
         if run.supervisor.faults:
             return RUNAWAY
     errors_rad, speeds_rad_s = map(np.array, zip(*rows, strict=True))
     is_calm = (speeds_rad_s / mechanism.speed_limit_rad_s[head]).max() <= FASTEST_SHARE
-    efforts, torques_nm = np.swapaxes(logged, 0, 1)
-    load = max(map(rms, (torques_nm / sustained_nm(rig)).T))
-    # No gain here mends the hum of a servo's own speed loop, so it is the command that must be quiet.
-    scale = rig.joint_effort_limits[head] if rig.takes_speeds else sustained_nm(rig)
-    return Score(rms(errors_rad), bool(is_calm), load, buzz(efforts, rig.loop.rate_hz, scale))
+    sustained_nm = np.array(mechanism.sustained_torque_nm[head])
+    sustained_nm = np.where(sustained_nm > 0, sustained_nm, mechanism.torque_limit_nm[head])
+    load = max(map(rms, (efforts_nm / sustained_nm).T))
+    return Score(rms(errors_rad), bool(is_calm), load, buzz(efforts_nm, rig.loop.rate_hz, sustained_nm))

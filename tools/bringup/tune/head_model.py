@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from ....config.devices.dynamixel import DynamixelSection
-from ....config.mechanism import SERVO_LAGS_MS, Mechanism
+from ....config.mechanism import Mechanism
 from ....config.rig import Rig
 from ....daemon.recording.layout import Ticks
 from ....rt_loop.compiler import Floats
@@ -43,22 +43,13 @@ class HeadModel:
     """For every joint."""
     carriers: list[JointPhysics]
     """The joints that carry the head, which are not measured."""
-    servo_lag_s: Floats | None = None
-    """Of joints that take speeds."""
-
-    def servo_lags_ms(self, mechanism: Mechanism) -> list[float]:
-        """For every joint."""
-        lags_s = np.array(mechanism.servo_lags_s)
-        if self.servo_lag_s is not None:
-            lags_s[mechanism.head] = self.servo_lag_s
-        return np.rint(1e3 * lags_s).clip(*SERVO_LAGS_MS).tolist()
 
     @property
     def inertia_kg_m2(self) -> Floats:
         return self.rotor_kg_m2 + self.least_link_kg_m2
 
     def perturbed(self, inertia: float, friction: float, delay: float) -> Self:
-        """By these factors. The delay's is on the drive's lag too, and the inertia's on a servo's."""
+        """By these factors. The delay's is on the drive's lag too."""
         return replace(
             self,
             rotor_kg_m2=np.maximum(
@@ -67,7 +58,6 @@ class HeadModel:
             viscous_nm_s_rad=friction * self.viscous_nm_s_rad,
             coulomb_nm=friction * self.coulomb_nm,
             delay_s=delay * (self.delay_s + DRIVE_LAG_S) - DRIVE_LAG_S,
-            servo_lag_s=None if self.servo_lag_s is None else inertia * self.servo_lag_s,
         )
 
     def physics(self, mechanism: Mechanism) -> list[JointPhysics]:

@@ -3,13 +3,11 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from ....config.mechanism import SERVO_LAGS_MS
 from ....config.rig import Rig
 from ....daemon.recording.layout import Ticks
-from ....rt_loop.compiler import Floats
-from ...sim.mechanism_physics import as_stated
-from ...sim.rigs import typical_physics
-from ..calibrate.estimate import Reading, Undetermined
-from .head_model import SLIDING_RAD_S, HeadModel
+from ..calibrate.estimate import Reading, Result, Undetermined
+from .head_model import SLIDING_RAD_S
 from .identify import GRID_S, REMEDY, Equations, Signals, solve
 
 DRIFT_S = 0.5
@@ -17,7 +15,7 @@ DRIFT_S = 0.5
 LARGEST_SD_SHARE = 0.25
 
 
-def identify_servos(rig: Rig, recorded: Rig, ticks: Ticks) -> tuple[HeadModel, list[Reading]]:
+def identify_servos(rig: Rig, recorded: Rig, ticks: Ticks) -> Result:
     """slip = lag · speed + friction's wind-up. A link's delay looks the same, so it is taken as stated."""
     assert rig.mechanism
     mechanism, head = rig.mechanism, rig.mechanism.head
@@ -39,17 +37,6 @@ def identify_servos(rig: Rig, recorded: Rig, ticks: Ticks) -> tuple[HeadModel, l
         Reading(f"joint {j + 1} servo lag", "ms", 1e3 * mechanism.servo_lags_s[j], 1e3 * lag_s, 1e3 * sd)
         for j, lag_s, sd in zip(joints, lags_s, sd_s, strict=True)
     ]
-    return _model(rig, signals, stated_s, lags_s), readings
-
-
-def _model(rig: Rig, signals: Signals, delay_s: Floats, lags_s: Floats) -> HeadModel:
-    """A servo hides its inertia and friction, so those are the simulator's."""
-    assert rig.mechanism
-    physics, head = as_stated(typical_physics(rig), rig.mechanism), rig.mechanism.head
-    rotor, viscous, coulomb = np.transpose(
-        [(joint.rotor_inertia_kg_m2, joint.viscous_nm_s_rad, joint.coulomb_nm) for joint in physics[head]]
-    )
-    counts_rad, carriers = signals.ticks["resolution_rad"][-1, rig.joint_axes], physics[: head.start]
-    return HeadModel(
-        rotor, 0 * rotor, viscous, coulomb, delay_s, signals.sampling_s, counts_rad, carriers, lags_s
-    )
+    lags_ms = [1e3 * lag_s for lag_s in mechanism.servo_lags_s]
+    lags_ms[head] = np.rint(1e3 * lags_s).clip(*SERVO_LAGS_MS).tolist()
+    return Result("head", readings, {"mechanism.servo_lag_ms": lags_ms})

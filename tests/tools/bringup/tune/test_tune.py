@@ -9,7 +9,6 @@ from gazed.rt_loop.tick import Part
 from gazed.tools.bringup.calibrate.estimate import Undetermined
 from gazed.tools.bringup.tune.head_model import identify_head
 from gazed.tools.bringup.tune.procedure import tune
-from gazed.tools.bringup.tune.servo_model import identify_servos
 from gazed.tools.bringup.tune.verdict import Contest, Score
 from gazed.tools.bringup.tune.wheels import identify_wheels
 from gazed.tools.cli.main import main
@@ -97,10 +96,10 @@ def test_a_link_that_rattles_in_its_play_does_not_seem_much_lighter():
 def test_a_slow_speed_servo_is_identified():
     rig = load_rig("pantilt-speed")
     world = build_world(change(rig, {"mechanism.servo_lag_ms": [100.0, 50.0]}), Setting(is_still=True))
-    model, _ = identify_servos(rig, rig, shaken(rig, world)[Part.GAZE])
+    (result,) = tune(rig, rig, shaken(rig, world), print)
     # Viscous friction adds to the motor's own back EMF, and so to its lag.
     drag = 1 + world.plant.drives["viscous_nm_s_rad"] * 6.39 / 1.5
-    assert model.servo_lag_s == pytest.approx(drag * [0.1, 0.05], rel=0.25)
+    assert result.changes == {"mechanism.servo_lag_ms": pytest.approx(drag * [100, 50], rel=0.25)}
 
 
 def judged(score, *scales):
