@@ -150,7 +150,7 @@ class Mechanism(Section):
                 np.eye(3) + np.sinc(angle_rad / math.pi) * K + np.sinc(angle_rad / math.tau) ** 2 / 2 * K @ K
             )
 
-        roll, pitch, yaw = map(turn, np.diag(self.camera_rpy_deg))
+        roll, pitch, yaw = map(turn, np.diag(self.camera_rpy_deg).tolist())
         R = yaw @ pitch @ roll @ turn(self.camera_trim_deg)
         yaw_deg = math.degrees(math.atan2(R[1, 0], R[0, 0]))  # At a pitch of 90° any yaw will do.
         R = turn([0.0, 0.0, -yaw_deg]) @ R

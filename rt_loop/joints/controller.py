@@ -46,9 +46,9 @@ class JointController:
         motion.period_s, motion.park_after_s = rig.loop.period_s, rig.loop.park_after_s
         self.configure(rig)
         self._move_joints = bind(move_joints, self.state, ticks)
-        self._command_speeds = rig.takes_speeds and bind(
-            command_speeds, new_speeds(rig, motion), self.state, ticks
-        )
+        self._command_speeds = None
+        if rig.takes_speeds:
+            self._command_speeds = bind(command_speeds, new_speeds(rig, motion), self.state, ticks)
         self._start_leg = bind(start_leg, motion.path)
         self._phase = self.state["phase"].data
 
