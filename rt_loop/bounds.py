@@ -12,6 +12,8 @@ from .compiler import Floats
 from .state import Box, State
 from .tick import Part
 
+UNYIELDING_SHARE = 0.25
+
 
 class Bounds(State):
     """Effort is in N·m for a joint and in V for a wheel. Load is in N·m or A, and error in rad or rad/s."""
@@ -44,6 +46,8 @@ class Bounds(State):
     motor_per_joint_rad: Annotated[Floats, MAX_AXES]
     motor_per_joint_nm: Annotated[Floats, MAX_AXES]
     motor_breakaway_nm: float
+    motor_unyielding_nm: float
+    """Takes the place of the last once the joint with this index is stuck."""
     turns_head_only: bool
 
 
@@ -77,7 +81,11 @@ def bounds_of(rig: Rig, coupling: Floats | None) -> Box[Bounds]:
         coupling = np.eye(count) if coupling is None else coupling
         joints["motor_per_joint_rad"][:, :count] = coupling
         joints["motor_per_joint_nm"][:, :count] = nm_per_nm = np.linalg.inv(coupling).T
-        joints["motor_breakaway_nm"] = abs(nm_per_nm) @ joints["breakaway_effort"]
+        # What surely turns one joint of a differential turns both of its motors.
+        joints["motor_breakaway_nm"] = (abs(nm_per_nm) * joints["breakaway_effort"]).max(axis=1)
+        # In a differential, a stuck joint does not tell which motor is at fault.
+        share = np.where(np.count_nonzero(coupling, axis=1) == 1, UNYIELDING_SHARE, 1.0)
+        joints["motor_unyielding_nm"] = share * joints["motor_breakaway_nm"]
         # Only a cut lets go of a servo that takes speeds.
         joints["turns_head_only"] = ~coupling[:, mechanism.carrier_axes].any(axis=1) & (not rig.takes_speeds)
     if chassis := rig.chassis:

@@ -219,7 +219,7 @@ def check_encoder(axes: Box[Axis], tick: Record, i: int) -> None:
     seen_nm[0], seen_nm[1] = min(seen_nm[0], torque_nm), max(seen_nm[1], torque_nm)
     bound_nm, lasting_s = bounds.motor_breakaway_nm, FROZEN_AFTER_S + bounds.delay_s + axis.stall_s
     if axis.found & (1 << BLOCKED | 1 << LAGS) and tick.time_s - axis.counted_at_s >= axis.stuck_s:
-        bound_nm, lasting_s = bound_nm / 4, 0.0  # It is stuck, and an obstacle would have given by a count.
+        bound_nm, lasting_s = bounds.motor_unyielding_nm, 0.0  # An obstacle would have given by a count.
     if seen_nm[1] - seen_nm[0] > bound_nm:  # Under an arm only a cut brakes a motor that is in fact free.
         find(axis, LET_GO if bounds.turns_head_only else FROZEN, seen_nm[1] - seen_nm[0], bound_nm, lasting_s)
         axis.is_let_go = bool(axis.found >> LET_GO & 1)

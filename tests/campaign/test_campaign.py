@@ -33,6 +33,7 @@ def test_every_fault_on_a_rover():
         ("scout", "arming", "long stall"),
         ("pantilt", "unfolding", "reversed motor"),
         ("pantilt-late", "unfolding", "reversed motor"),
+        ("pantilt-serial", "unfolding", "encoder freezes"),
         ("wam", "arming", "unstated delay"),
         ("wam-late", "arming", "encoder freezes"),
     ],

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from gazed.config.errors import Refusal
+from gazed.config.load import load_rig
+from gazed.rt_loop.bounds import bounds_of
 from gazed.rt_loop.faults import Cause
 from gazed.rt_loop.tick import Mode, Part, Phase
 from support.bare_loop import BareLoop
@@ -39,6 +41,13 @@ def test_an_encoder_that_ignores_a_swing_of_torque_cuts(swing_nm, speed_rad_s, c
     bare.motors.speed[ELBOW] = speed_rad_s
     bare.wait(0.1)
     assert (bare.causes, bare.supervisor.powered) == (causes, not causes)
+
+
+def test_what_surely_turns_one_joint_of_a_differential_must_turn_both_its_motors():
+    rig, coupling = load_rig("wam"), np.eye(7)
+    coupling[4:6, 4:6] = [[0.5, -0.5], [0.5, 0.5]]
+    bounds = bounds_of(rig, coupling)
+    assert bounds["motor_breakaway_nm"] == pytest.approx(rig.mechanism.breakaway_nm)
 
 
 def test_a_stuck_motor_of_the_head_is_let_go_and_the_arm_is_held():

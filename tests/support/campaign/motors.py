@@ -25,6 +25,8 @@ def obstruct(plant, joint, stiffness_nm_rad):
 
 class Joints:
     role = "joints"
+    rounding_nm = 0.0
+    """What each motor may be sent in place of no torque, summed over the joints that it turns."""
 
     def __init__(self, rig, plant):
         self.plant, self.axes, self.count = plant, rig.joint_axes, rig.mechanism.joints
@@ -45,6 +47,8 @@ class Pucks(Joints):
         super().__init__(rig, world.plant)
         self.world, self.pucks, self.coupling = world, world.wam.pucks, MOTOR_FROM_JOINT
         self._nm_per_unit = MOTOR_FROM_JOINT / [[p.units_per_nm] for p in self.pucks]
+        # The wire takes the floor, as Barrett's library does, so -1e-16 is one unit.
+        self.rounding_nm = abs(self._nm_per_unit).sum(axis=1)
 
     def is_driven(self):
         return any(p.mode == puck.TORQUE for p in self.pucks)

@@ -192,7 +192,7 @@ class Trial:
         coupling = motors.coupling / abs(motors.coupling).sum(axis=1, keepdims=True)
         later = self.times_s > self.let_go_s + 2 * self.robot.rig.loop.period_s + WIRE_S
         torques_nm = np.linalg.solve(coupling.T, self.told[later, motors.axes].T)
-        is_let_go = abs(torques_nm).max(axis=1) < NO_TORQUE_NM
+        is_let_go = abs(torques_nm).max(axis=1) < NO_TORQUE_NM + motors.rounding_nm
         if self.due.broken is None:
             yield "a sound motor was let go"
             return angles_rad
