@@ -43,6 +43,11 @@ def fit_recording(path: Path, holdout: float, methods: Sequence[str], sizes: Seq
     rig, recorded = read_fields(path, TICK.names or ())
     if not len(recorded):
         raise InputError(f"{path} holds no ticks; record again")
+    if rig.takes_speeds:
+        raise InputError(
+            f"{rig.name}'s joints take speeds, and `fit` trains models of torque. "
+            "Such a head learns in a few seconds of tracking, and `gazed tune` measures its lag."
+        )
     if sizes and not rig.mechanism:
         raise InputError(f"{rig.name}'s wheel model has no tanh units; leave out --hidden")
     pilot = Pilot(rig, new_record(TICK))

@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 import scipy.io
 
+from gazed.config.load import load_rig
 from gazed.tools.cli.main import main
 from gazed.tools.fit.arrays import read_arrays
 from gazed.tools.fit.regression import fit_arrays
 from gazed.tools.fit.scores import score
 from support.arms import two_link_arm
+from support.recordings import made_up_ticks, write_recording
 
 X, Y = two_link_arm(100)
 QUICK = ("--hidden", "1", "--method", "ekf")
@@ -179,3 +181,9 @@ def test_a_csv_is_fitted_and_a_bad_one_names_the_line(fit):
     assert "--outputs" in fit(name="a.csv")[1]
     Path("a.csv").write_text(TABLES["named"].replace(repr(float(X[4, 1])), ""))
     assert "line 6: x1 is empty" in fit(name="a.csv")[1]
+
+
+def test_a_recording_of_joints_that_take_speeds_is_refused_with_the_reason(tmp_path, capsys):
+    path = write_recording(tmp_path / "a.mcap", load_rig("pantilt-speed"), [made_up_ticks(1, 50)])
+    assert main(["fit", str(path)]) == 2
+    assert "take speeds" in capsys.readouterr().err
