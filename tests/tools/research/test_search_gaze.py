@@ -12,7 +12,7 @@ def test_the_best_factors_are_found():
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(strict=True, reason="gains for this head and delay alone are 15% better: see docs/gaze.md")
+@pytest.mark.xfail(strict=True, reason="gains for this head and delay alone are 20% better: see docs/gaze.md")
 def test_no_nearby_gains_much_improve_on_the_shipped_pid():
     shipped, best = (search("wam", "pid", 100.0, trials)[1] for trials in (1, 10))
     assert 0.9 * shipped < best <= shipped < 0.085
