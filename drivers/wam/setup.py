@@ -193,7 +193,7 @@ class Setup:
                 heard |= bus.drain()
             if heard == bus.all_motors:
                 yield
-                return [signed_counts(word) for word in bus.words]
+                return [signed_counts(word) for word in bus.words.tolist()]
         raise DeviceError("a WAM motor gives no position. Check the CAN cable.", Cause.FEEDBACK_LOST)
 
     def _encoder_offset_rad(self, motor: MotorInfo) -> Steps[float | None]:
