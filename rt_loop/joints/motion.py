@@ -97,6 +97,9 @@ def _change_mode(motion: Motion, tick: Record) -> None:
         servo = motion.joint[j].servo
         if motion.mode == Mode.OFF:
             servo.confirmed_load_nm = servo.friction_nm = 0.0
+        if motion.phase == Phase.TRACKING and j < motion.carrier_joints:
+            # A sway finds its friction without dither. The next move would shake with a multiple of that.
+            servo.friction_nm = 0.0
         if motion.phase != Phase.HOLDING:
             brake(servo)
         tick.command[j] = 0.0
