@@ -85,10 +85,23 @@ class Colors:
 
     def likeness(self, seen: "Colors") -> tuple[float, float]:
         """1 for the thing as it has been, and 0 for its surroundings; and how far those differ, up to 1."""
-        telling = self._inside / (self._inside + self._around + 1e-4)
+        telling = self._telling()
         empty = telling @ self._around
         contrast = float(telling @ self._inside - empty)
         return min(float(telling @ seen._inside - empty) / (abs(contrast) + 1e-2), 1.0), contrast
+
+    def focus(self, image: Image, box: Box, share: float) -> Box:
+        """A box of that share of the size, about the middle of the thing's colours within `box`."""
+        bins = patch(image, box, (PATCH_PX, PATCH_PX)).astype(int) * BINS // 256
+        telling = self._telling()
+        weights = (telling[bins @ (BINS**2, BINS, 1)] - telling @ self._around).clip(0) + 1e-9
+        across = CONTEXT * ((np.arange(PATCH_PX) + 0.5) / PATCH_PX - 0.5)
+        u, v = (float(np.average(across, weights=weights.sum(axis))) for axis in (0, 1))
+        return Box.around(box.u + u * box.w, box.v + v * box.h, share * box.w, share * box.h)
+
+    def _telling(self) -> Any:
+        """For each colour, how likely a pixel of it is to be the thing's."""
+        return self._inside / (self._inside + self._around + 1e-4)
 
     def learn(self, seen: "Colors", share: float) -> None:
         self._inside += share * (seen._inside - self._inside)

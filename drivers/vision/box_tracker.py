@@ -136,6 +136,11 @@ class BoxLocator:
         box = self._tracked = Box(x, y, w, h) if is_found and min(w, h) > 1 else self._tracked
         self._seen_colors, self._shape = Colors(image, box), self._recent.match(image, box)[0]
         self._likeness = self._judge(self._seen_colors, self._shape)
+        if self._likeness < SURE_ABOVE and not was_lost:
+            # A thing that turns or shrinks fills less of the tracker's box, and is no less there.
+            seen = Colors(image, self._colors.focus(image, box, CORE_SHARE))
+            if (likeness := self._judge(seen, self._shape)) > self._likeness:
+                self._seen_colors, self._likeness = seen, likeness
         core_shape, core = self._core.match(image, box) if self._core else (0.0, box)
         self._best = self._core if self._core and core_shape > min(self._shape, SAME_SHAPE) else self._recent
         if core_shape > CENTRED_SHAPE:

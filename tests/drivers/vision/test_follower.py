@@ -3,7 +3,9 @@ import numpy as np
 import pytest
 
 from gazed.drivers.vision.box import Box
+from gazed.drivers.vision.box_tracker import BoxLocator
 from gazed.drivers.vision.finders import FAMILIES, MarkerLocator
+from gazed.drivers.vision.follower import Follower
 from gazed.drivers.vision.scene import SceneFlow, warped
 from support.following import Walk, crossing, looking, occlusion
 
@@ -19,6 +21,18 @@ def test_a_hidden_target_is_reported_and_found_again(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_twin_that_crosses_does_not_take_over(kind):
     assert crossing(kind, 0) < 6
+
+
+@pytest.mark.parametrize("last_px", [(4, 20), (20, 4)])
+def test_a_thing_that_turns_edge_on_is_not_taken_for_gone(last_px):
+    backdrop = cv2.resize(np.random.default_rng(0).integers(60, 140, (15, 20, 3), np.uint8), (160, 120))
+    shrinking = np.linspace((20, 20), last_px, 20).round().astype(int).tolist()
+    pictures = [
+        cv2.ellipse(backdrop.copy(), (80, 60), half_px, 0, 0, 360, (240, 240, 240), -1)
+        for half_px in shrinking + [last_px] * 10
+    ]
+    follower = Follower(BoxLocator(pictures[0], Box(58, 38, 44, 44)))
+    assert all(follower.step(picture, k / 30) for k, picture in enumerate(pictures))
 
 
 @pytest.mark.parametrize("family", FAMILIES)
