@@ -36,8 +36,9 @@ class Exchange:
 
     def replies(self) -> Iterator[tuple[Request, tuple[int, ...]]]:
         """Those that have newly arrived whole. Nothing after a damaged one can be framed."""
+        received = self._port.read()  # Even between two polls, which is how a pulled cable shows at once.
         if self.unanswered:
-            self._received += self._port.read()
+            self._received += received
         # A surplus means that a late reply has come too, and its sample is older than it would seem.
         while self.unanswered and len(self._received) <= self._awaited_bytes:
             request = self.unanswered[0]

@@ -164,6 +164,16 @@ def test_a_breakdown_cuts_within_300_ms_and_the_driver_comes_back_unpowered(name
     assert is_undriven(run)
 
 
+@pytest.mark.parametrize("ticks_after_poll", range(5))
+def test_a_pulled_cable_shows_in_the_next_tick_even_between_two_polls(ticks_after_poll):
+    run = rover_run({"loop.rate_hz": 500.0, "drive.rate_hz": 100.0})
+    assert run.arm()
+    run.run_for(0.02 + ticks_after_poll * 0.002)
+    unplug(run)
+    run.loop.step()
+    assert [fault["cause"] for fault in run.faults()] == ["feedback_lost"]
+
+
 def test_a_dead_loop_leaves_the_wheels_undriven_within_300_ms():
     run = cruising()
     run.lockstep.sleep_until(run.now_s + 0.15)

@@ -23,10 +23,10 @@ def test_a_twin_that_crosses_does_not_take_over(kind):
     assert crossing(kind, 0) < 6
 
 
-@pytest.mark.parametrize("last_px", [(4, 20), (20, 4)])
-def test_a_thing_that_turns_edge_on_is_not_taken_for_gone(last_px):
+@pytest.mark.parametrize("last_px", [(8, 8), (6, 12), (12, 6)])
+def test_a_thing_that_shrinks_faster_than_the_trackers_box_is_not_taken_for_gone(last_px):
     backdrop = cv2.resize(np.random.default_rng(0).integers(60, 140, (15, 20, 3), np.uint8), (160, 120))
-    shrinking = np.linspace((20, 20), last_px, 20).round().astype(int).tolist()
+    shrinking = np.linspace((20, 20), last_px, 6).round().astype(int).tolist()
     pictures = [
         cv2.ellipse(backdrop.copy(), (80, 60), half_px, 0, 0, 360, (240, 240, 240), -1)
         for half_px in shrinking + [last_px] * 10
