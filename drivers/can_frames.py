@@ -8,6 +8,8 @@ import numpy as np
 FRAME = struct.Struct("=IB3x8s")
 """`struct can_frame`: the id with its flags, the length and the data."""
 DATA_OFFSET = 8
+MAX_FRAMES = 64
+"""In one call."""
 EXTENDED, REMOTE, ERROR = 1 << 31, 1 << 30, 1 << 29
 ID_MASK = ERROR - 1
 

@@ -11,13 +11,12 @@ from can.interfaces.socketcan import SocketcanBus
 
 from ..config.base import CanLink
 from ..rt_loop.compiler import Boxed, Record, bind, kernel
-from .can_frames import ERROR, EXTENDED, FRAME, ID_MASK, RECEIVED, REMOTE, STAMPED, FrameLink
+from .can_frames import ERROR, EXTENDED, FRAME, ID_MASK, MAX_FRAMES, RECEIVED, REMOTE, STAMPED, FrameLink
 from .ports import LinkDown, Ports
 from .socketcan import KernelLink
 
 BUS_OFF = 0x40
 MAX_FAILED_SENDS = 30
-MAX_FRAMES_PER_READ = 64
 _DAMAGED = (can.CanError, ValueError, IndexError, struct.error)
 
 
@@ -31,7 +30,7 @@ class CanPort:
         self._open_bus, self._address, self._now = lambda: ports.open_can(link), link.address, now
         self.is_open = False
         self.bad_frames = self._failed_sends = 0
-        self.inbox: Boxed = np.zeros(MAX_FRAMES_PER_READ, np.dtype((np.record, RECEIVED)))
+        self.inbox: Boxed = np.zeros(MAX_FRAMES, np.dtype((np.record, RECEIVED)))
         """What `receive` got last."""
         self.has_backlog = False
         """It got all that it asked for, so more may be waiting."""
@@ -61,7 +60,7 @@ class CanPort:
                 "Check power, bit rate and termination."
             )
 
-    def receive(self, count: int = MAX_FRAMES_PER_READ, timeout_s: float = 0.0) -> int:
+    def receive(self, count: int = MAX_FRAMES, timeout_s: float = 0.0) -> int:
         """Waits for `count` frames at most that long. Returns how many sound ones `inbox` then holds."""
         try:
             received = self._link.receive_frames(self._bytes, count, timeout_s)

@@ -13,9 +13,8 @@ from can.interfaces.socketcan import SocketcanBus
 from can.interfaces.socketcan.constants import SO_TIMESTAMPNS
 
 from ..rt_loop.compiler import Boxed
-from .can_frames import FRAME, RECEIVED
+from .can_frames import FRAME, MAX_FRAMES, RECEIVED
 
-MAX_FRAMES_PER_SEND = 32
 _CONTROL_OFFSET = RECEIVED.fields["control_bytes"][1]  # pyright: ignore[reportOptionalSubscript]
 _NO_WAIT = int(socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -40,8 +39,11 @@ class _Header(ctypes.Structure):
     )
 
 
+_Headers = _Header * MAX_FRAMES
+
+
 def _headers(addresses: range) -> ctypes.Array[_Header]:
-    headers = (_Header * len(addresses))()
+    headers = _Headers()
     for header, address in zip(headers, addresses, strict=True):
         header.vectors, header.vector_count = ctypes.pointer(_Vector(address, FRAME.size)), 1
     return headers
@@ -51,7 +53,7 @@ class KernelLink:
     """The `FrameLink` of a socket that python-can has opened. It receives into this `inbox` alone."""
 
     def __init__(self, inbox: Boxed) -> None:
-        self._outbox = bytearray(MAX_FRAMES_PER_SEND * FRAME.size)
+        self._outbox = bytearray(MAX_FRAMES * FRAME.size)
         self._outbox_view = memoryview(self._outbox)
         start = ctypes.addressof(ctypes.c_char.from_buffer(self._outbox))
         self._sending = _headers(range(start, start + len(self._outbox), FRAME.size))

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from ...config.devices.wam import WamSection
 from ...rt_loop.compiler import Boxed, Record, bind, kernel
-from ..can_frames import data_frame
-from ..can_port import MAX_FRAMES_PER_READ, CanPort
+from ..can_frames import MAX_FRAMES, data_frame
+from ..can_port import CanPort
 from ..context import DriverContext
 from . import codec
 from .codec import BOARD, POSITION_LENGTHS, Common
@@ -75,7 +75,7 @@ class PuckBus:
     def drain(self) -> int:
         """Reads what has arrived. If that includes answers to the last request, returns all who gave one."""
         missing = self.missing
-        self._receive(MAX_FRAMES_PER_READ, 0.0)
+        self._receive(MAX_FRAMES, 0.0)
         self._backlog = self.port.has_backlog
         return self._answered() if missing != self.missing else 0
 
@@ -106,7 +106,7 @@ class PuckBus:
         self.send(self._request)
         self.port.sleep_through(self._wire_s)
         deadline_s = requested_s + self._reply_wait_s
-        unread = MAX_FRAMES_PER_READ
+        unread = MAX_FRAMES
         while unread > 0 and (self.missing or linger_s):
             count = self.missing.bit_count() or 1
             self._receive(count, max(deadline_s - now(), 0.0) if self.missing else linger_s)

@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 
 from gazed.config.base import CanLink
 from gazed.drivers import slcan as lawicel
-from gazed.drivers.can_frames import data_frame, remote_frame
-from gazed.drivers.can_port import MAX_FAILED_SENDS, MAX_FRAMES_PER_READ, CanPort
+from gazed.drivers.can_frames import MAX_FRAMES, data_frame, remote_frame
+from gazed.drivers.can_port import MAX_FAILED_SENDS, CanPort
 from gazed.drivers.ports import LinkDown, SystemPorts
 
 PATIENCE_S = 5.0
@@ -321,4 +321,4 @@ def test_a_flood_of_bus_errors_is_read_in_bounded_portions():
     bus = ScriptedBus()
     bus.incoming = lambda: can.Message(arbitration_id=0x80, is_error_frame=True, is_extended_id=False)
     port = opened(CanLink(), bus)
-    assert not port.receive() and port.bad_frames == MAX_FRAMES_PER_READ
+    assert not port.receive() and port.bad_frames == MAX_FRAMES
