@@ -24,6 +24,7 @@ def test_every_fault_on_a_rover():
     assert {report["outcome"] for report in reports} == {"carried on", "held", "cut"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rig", "state", "kind"),
     [
@@ -36,7 +37,7 @@ def test_every_fault_on_a_rover():
         ("pantilt-late", "unfolding", "reversed motor"),
         ("pantilt-serial", "unfolding", "encoder freezes"),
         ("wam", "arming", "unstated delay"),
-        pytest.param("wam-late", "arming", "encoder freezes", marks=[pytest.mark.slow, NOT_YET_NOTICED]),
+        pytest.param("wam-late", "arming", "encoder freezes", marks=NOT_YET_NOTICED),
     ],
 )
 def test_what_the_campaign_found(rig, state, kind):

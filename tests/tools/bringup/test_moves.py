@@ -47,7 +47,7 @@ def assert_sound(preset, scenario, seed):
 
 @pytest.mark.parametrize(
     "preset",
-    ["rover", "pantilt-serial", "wam", *(pytest.param(p, marks=slow) for p in ("pantilt", "wam4", "scout"))],
+    ["rover", "pantilt-serial", *(pytest.param(p, marks=slow) for p in ("pantilt", "wam", "wam4", "scout"))],
 )
 def test_a_sound_rig_passes(preset):
     assert_sound(preset, None, 0)
@@ -145,7 +145,7 @@ def test_a_reversed_wam_motor(motor, fault):
         assert any(f"joint {joint}" in f"{name} {detail}" for joint in coupled)
 
 
-@pytest.mark.parametrize("motor", [4, pytest.param(2, marks=evidence)])
+@pytest.mark.parametrize("motor", [pytest.param(4, marks=slow), pytest.param(2, marks=evidence)])
 def test_a_frozen_motor_of_a_differential_is_named(motor):
     world = world_of("wam", scenario="real")
     world.wam.pucks[motor].frozen = True

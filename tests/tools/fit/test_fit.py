@@ -32,6 +32,7 @@ def fit(tmp_path, monkeypatch, capsys):
     return run
 
 
+@pytest.mark.slow
 def test_both_methods_learn_an_arm_and_a_sweep_picks_the_network(fit, tmp_path):
     X, Y = two_link_arm(3000)
     result = fit("--hidden", "0,24", X=X, Y=Y)

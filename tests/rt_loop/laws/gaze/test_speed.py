@@ -36,6 +36,7 @@ def causes(run):
     return [fault["cause"] for fault in run.faults()]
 
 
+@pytest.mark.slow
 def test_a_slower_servo_than_stated_is_learned_kept_and_replayed(tmp_path):
     rig = change(PRESET, {"devices.joints.link_delay_ms": 10.0})
     run = tracking(rig, change(rig, {"mechanism.servo_lag_ms": [70.0, 70.0]}))

@@ -66,6 +66,7 @@ def as_commanded(rig, world):
     return np.array([inertia_kg_m2, drives["coulomb_nm"]]) / drives["torque_gain"]
 
 
+@pytest.mark.slow
 def test_a_head_is_identified_on_a_swaying_body_with_a_wrong_delay():
     rig = load_rig("pantilt")
     world = heavy_world(change(rig, {"devices.joints.link_delay_ms": 8.0}), 0, scenario="real")
@@ -93,6 +94,7 @@ def test_a_link_that_rattles_in_its_play_does_not_seem_much_lighter():
     assert model.inertia_kg_m2 == pytest.approx(as_commanded(rig, world)[0], rel=0.3)
 
 
+@pytest.mark.slow
 def test_a_slow_speed_servo_is_identified():
     rig = load_rig("pantilt-speed")
     world = build_world(change(rig, {"mechanism.servo_lag_ms": [100.0, 50.0]}), Setting(is_still=True))
