@@ -4,6 +4,7 @@ How many ticks each stop takes is in test_loop_server.py, where the clock is vir
 """
 
 import os
+import re
 import signal
 import time
 
@@ -209,7 +210,7 @@ def test_after_estop_no_signal_moves_the_robot_and_its_operator_still_can(statio
         time.sleep(0.6 if blow == "SIGSTOP" else 0.1)
     time.sleep(PARK_AFTER_S)
     assert (daemon.poll(), causes(station.client.status())) == (None, ["estop"])
-    assert "gazed reset" in station.log.read_text().splitlines()[-1]
+    assert re.search("keeps holding.*gazed reset", station.log.read_text())
     daemon.kill()
     daemon.wait()
     for blow in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGABRT):

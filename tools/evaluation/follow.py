@@ -56,7 +56,8 @@ def choose_target(run: Run) -> Track:
     begin_tracking(run)
     run.run_for(AIMING_S)
     camera.is_dead, feed = False, camera_of(run)[1]
-    run.run_until(lambda: feed.newest, AIMING_S)
+    earlier = feed.newest
+    run.run_until(lambda: feed.newest is not earlier, AIMING_S)
     assert feed.newest
     box = feed.renderer.stage.box(feed.newest.pose[:, :4], feed.newest.pose[:, 4])
     goals = {"marker": Track(marker=MARKER), "ball": Track(color=BALL_COLOR), "box": Track(box)}
