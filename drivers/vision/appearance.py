@@ -14,6 +14,7 @@ PATCH_PX = 24
 CONTEXT, SURROUND = 1.15, 2.2
 """In box sizes: what a template covers, and where the background's colours are taken."""
 BINS, SLIP_SIZES = 10, 0.15
+SIZE_STEP = 1.12
 
 
 def patch(image: Image, box: Box, shape: tuple[int, int], margin_px: int = 0) -> Any:
@@ -50,6 +51,11 @@ class Template:
 
     def match(self, image: Image, near: Box) -> tuple[float, Box]:
         return next(self.matches(image, near, SLIP_SIZES))
+
+    def resized(self, image: Image, near: Box, steps: int) -> tuple[float, Box]:
+        """The best match up to so many steps of size either way."""
+        scales = (SIZE_STEP**step for step in range(-steps, steps + 1))
+        return max(self.match(image, Box.around(near.u, near.v, k * near.w, k * near.h)) for k in scales)
 
     def ambiguity(self, image: Image, box: Box) -> float:
         """How well it also matches beside its own place, as an edge or a stripe does."""

@@ -20,6 +20,8 @@ SAME_SHAPE, CENTRED_SHAPE, FOUND_SHAPE = 0.88, 0.78, 0.6
 """Correlations at which it is surely the same, its first picture centres the box, and a search has it."""
 APART_SIZES, RIVAL_SIZES, WIDEST_SEARCH_SIZES = 0.9, 2.2, 10.0
 FINDS, RIVAL_FRAMES, CORE_SHARE = 3, 3, 0.65
+FRAMES_PER_SIZE_STEP, SIZE_STEPS = 10, 3
+"""The longer a thing has been unseen, the nearer or farther it may have come."""
 RENEW_FRAMES, COLOR_GAIN = 5, 0.04
 # A find's score is its correlation times its likeness.
 DECOY_MARGIN, FOUND_SHARE, TWIN_SCORE = 1.15, 0.8, 0.8
@@ -61,6 +63,7 @@ class BoxLocator:
         """Without the background, for whatever has a pattern of its own."""
         self._colors, self._seen_colors = Colors(image, box), Colors(image, box)
         self._doubt, self._frames, self._likeness, self._shape = 0.0, 0, 1.0, 1.0
+        self._unseen_frames = 0
         self._usual = TWIN_SCORE
         """The score that the target has had of late."""
         self._own: Box | None = None
@@ -77,7 +80,8 @@ class BoxLocator:
         boxes = [own] if own else []
         if was_lost or not own:
             template = (self._core or self._first, self._recent, self._first)[self._frames % 3]
-            finds = self._search(image, template, expected, min(reach_sizes, WIDEST_SEARCH_SIZES))
+            steps = min(self._unseen_frames // FRAMES_PER_SIZE_STEP, SIZE_STEPS)
+            finds = self._search(image, template, expected, min(reach_sizes, WIDEST_SEARCH_SIZES), steps)
             least = self._decoy_score(template)
         elif self._frames % RIVAL_FRAMES == 0:
             finds, least = (
@@ -91,6 +95,7 @@ class BoxLocator:
         ]
 
     def accept(self, image: Image, box: Box | None) -> None:
+        self._unseen_frames = 0 if box else self._unseen_frames + 1
         if not box:
             self._doubt = LOST_AT_DOUBT
         elif box != self._own:
@@ -104,9 +109,11 @@ class BoxLocator:
                     self._recent = Template(image, box)
 
     def _search(
-        self, image: Image, template: Template, near: Box, reach_sizes: float
+        self, image: Image, template: Template, near: Box, reach_sizes: float, steps: int = 0
     ) -> list[tuple[float, Box]]:
         best = itertools.islice(template.matches(image, near, reach_sizes), FINDS)
+        if steps:
+            best = (template.resized(image, box, steps) for _, box in best)
         finds = [
             (shape, self._judge(Colors(image, box), shape), box) for shape, box in best if shape > FOUND_SHAPE
         ]
@@ -116,7 +123,7 @@ class BoxLocator:
         """To be the target, a find must beat whatever stood beside the target when that was last seen."""
         if template not in self._decoys:
             image, box = self._last_sure
-            finds = self._search(image, template, box, WIDEST_SEARCH_SIZES)
+            finds = self._search(image, template, box, WIDEST_SEARCH_SIZES, SIZE_STEPS)
             best = max((score for score, find in finds if box.sizes_from(find) > APART_SIZES), default=0.0)
             self._decoys[template] = min(max(DECOY_MARGIN * best, FOUND_SHARE * self._usual), TWIN_SCORE)
         return self._decoys[template]
