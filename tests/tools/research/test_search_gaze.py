@@ -11,7 +11,7 @@ def test_the_best_factors_are_found():
     assert cost == pytest.approx(1, abs=0.01)
 
 
-@pytest.mark.slow
+@pytest.mark.evidence
 @pytest.mark.xfail(strict=True, reason="gains for this head and delay alone are 20% better: see docs/gaze.md")
 def test_no_nearby_gains_much_improve_on_the_shipped_pid():
     shipped, best = (search("wam", "pid", 100.0, trials)[1] for trials in (1, 10))
