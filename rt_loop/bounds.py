@@ -1,4 +1,4 @@
-"""The rig file's limits, as numbers for each axis."""
+"""The rig file's limits as numbers for each axis, and how its motors turn its joints."""
 
 import math
 from typing import Annotated
@@ -8,11 +8,12 @@ import numpy as np
 from ..config.base import MAX_AXES
 from ..config.devices.ratings import hottest_c
 from ..config.rig import Rig
-from .compiler import Floats
+from .compiler import Floats, kernel
 from .state import Box, State
 from .tick import Part
 
-UNYIELDING_SHARE = 0.25
+# A move may leave a joint stuck this long, and this many delays, while its push grows.
+LAGGING_S, LAGGING_DELAYS = 1.0, 24.0
 
 
 class Bounds(State):
@@ -36,6 +37,7 @@ class Bounds(State):
     breakaway_effort: float
     """This much surely turns it."""
     stall_after_s: float
+    lagging_s: float
     sustained_load: float
     sustained_for_s: float
     temperature_c: float
@@ -46,9 +48,35 @@ class Bounds(State):
     motor_per_joint_rad: Annotated[Floats, MAX_AXES]
     motor_per_joint_nm: Annotated[Floats, MAX_AXES]
     motor_breakaway_nm: float
-    motor_unyielding_nm: float
-    """Takes the place of the last once the joint with this index is stuck."""
+    gearing: float
+    """Its angle for a radian of all its joints."""
     turns_head_only: bool
+
+
+@kernel
+def _weighted(weights: Floats, values: Floats) -> float:
+    total = 0.0
+    for j in range(len(values)):
+        total += weights[j] * values[j] if weights[j] else 0.0  # Another axis's value may be NaN.
+    return total
+
+
+@kernel
+def motor_angle(bounds: Bounds, joints_rad: Floats) -> float:
+    return _weighted(bounds.motor_per_joint_rad, joints_rad)
+
+
+@kernel
+def motor_torque(bounds: Bounds, joints_nm: Floats) -> float:
+    return _weighted(bounds.motor_per_joint_nm, joints_nm)
+
+
+@kernel
+def take_out_motor(bounds: Bounds, joints_nm: Floats) -> None:
+    """Leaves the joints' torques that the other motors give."""
+    torque_nm = motor_torque(bounds, joints_nm)
+    for j in range(len(joints_nm)):
+        joints_nm[j] -= bounds.motor_per_joint_rad[j] * torque_nm
 
 
 def temperature_limits_c(rig: Rig) -> Floats:
@@ -64,6 +92,7 @@ def bounds_of(rig: Rig, coupling: Floats | None) -> Box[Bounds]:
     axes["period_s"], axes["temperature_c"] = period_s, temperature_limits_c(rig)
     axes["sustained_for_s"], axes["error_for_s"] = daemon.sustained_for_s, daemon.error_for_s
     axes["delay_s"] = axes["law_delay_s"] = rig.link_delays_s()
+    axes["lagging_s"], axes["gearing"] = LAGGING_S + LAGGING_DELAYS * axes["delay_s"], 1.0
     for role, section in rig.devices.present():
         axes["stale_after_s"][rig.axes_of(role)] = section.stale_after_ms / 1e3
     if mechanism := rig.mechanism:
@@ -83,9 +112,7 @@ def bounds_of(rig: Rig, coupling: Floats | None) -> Box[Bounds]:
         joints["motor_per_joint_nm"][:, :count] = nm_per_nm = np.linalg.inv(coupling).T
         # What surely turns one joint of a differential turns both of its motors.
         joints["motor_breakaway_nm"] = (abs(nm_per_nm) * joints["breakaway_effort"]).max(axis=1)
-        # In a differential, a stuck joint does not tell which motor is at fault.
-        share = np.where(np.count_nonzero(coupling, axis=1) == 1, UNYIELDING_SHARE, 1.0)
-        joints["motor_unyielding_nm"] = share * joints["motor_breakaway_nm"]
+        joints["gearing"] = abs(coupling).sum(axis=1)
         # Only a cut lets go of a servo that takes speeds.
         joints["turns_head_only"] = ~coupling[:, mechanism.carrier_axes].any(axis=1) & (not rig.takes_speeds)
     if chassis := rig.chassis:

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...config.mechanism import Mechanism
 from ..compiler import Floats, kernel
+from ..joints.path import pace
 from ..kinematics.vectors import clip
 from ..laws.gaze.head import SPEED_LIMIT_SHARE, Head, Slot, slot_at
 from ..state import Box, State
@@ -77,6 +78,7 @@ def _step(reference: Reference, solution: Solution, head: Head, j: int, ago_s: f
     haste = min(HASTE * solution.unwinding_rad_s, head.slew_speed - slew)
     braking = SLEW_BRAKING_RAD_S2 + haste / HASTE_BRAKING_S
     closing = clip(_stopping_speed(gap_rad, braking, closing_s), solution.unwinding_rad_s + slew + haste)
+    closing *= pace(math.copysign(1.0, closing) * head.error[j])
     closing_up = clip((closing - reference.closing_rad_s[j]) / (closing_s / 4), 2 * braking)
     reference.closing_rad_s[j] += closing_up * dt
 

@@ -9,8 +9,8 @@ from ..kinematics.chain import CHAIN, gravity_torque, place_links
 from ..kinematics.vectors import out_of, store
 from ..state import Box, State
 from ..tick import Mode, Part, Phase
-from .path import Path, advance, join, smooth_step
-from .servo import DITHER_HZ, Servo, brake, follow, hold, keep, release, set_gains
+from .path import Path, advance, join, pace, smooth_step
+from .servo import DITHER_HZ, Servo, brake, follow, hold, release, set_gains, stand_by
 from .sway import FADE_IN_S, SINES, Sine, advance_sines
 
 GAZE = Part.GAZE.value
@@ -20,10 +20,8 @@ HOLD, SWAY, FLOAT = range(len(CARRIERS))
 BRAKING_S, LONGEST_BRAKING_S = 0.1, 2.0
 # A floating joint is braked above this share of its speed limit, and cushioned this far from its limits.
 FLOAT_FREE_SPEED, CUSHION_RAD = 0.5, 0.05
-# While the head tracks, its mean torque beyond gravity is kept over this long, for a hold to start from.
-LOAD_MEMORY_S, SWIFT_RAD_S = 2.0, 0.3
-# A move waits for a joint that lags this far.
-WAIT_AT_RAD = 0.25
+# A move sets off only from joints that are slower than this.
+SWIFT_RAD_S = 0.3
 # A move ends once every joint is this near its pose. After some time this will do: a stop may be in the way.
 ARRIVED_RAD, NEAR_RAD, SETTLING_ADAPTATIONS = 0.02, 0.1, 4.0
 LONGEST_STEP_TICKS = 10
@@ -35,7 +33,7 @@ class Joint(State):
     high_rad: float
     speed_limit_rad_s: float
     centre_rad: float
-    """What a carrier joint holds, or sways about."""
+    """What a carrier joint holds, or sways about. For a joint of the head, its law's last reference."""
     sines: Annotated[Box[Sine], SINES]
 
 
@@ -97,9 +95,6 @@ def _change_mode(motion: Motion, tick: Record) -> None:
         servo = motion.joint[j].servo
         if motion.mode == Mode.OFF:
             servo.confirmed_load_nm = servo.friction_nm = 0.0
-        if motion.phase == Phase.TRACKING and j < motion.carrier_joints:
-            # A sway finds its friction without dither. The next move would shake with a multiple of that.
-            servo.friction_nm = 0.0
         if motion.phase != Phase.HOLDING:
             brake(servo)
         tick.command[j] = 0.0
@@ -169,12 +164,11 @@ def _follow_path(motion: Motion, step_s: float) -> None:
         worst_rad = max(worst_rad, abs(error_rad))
         if error_rad * path.span_rad[j] >= 0:
             behind_rad = max(behind_rad, abs(error_rad))
-    pace = max(1 - (behind_rad / WAIT_AT_RAD) ** 4, 0.0)
-    share, rate_1_s = advance(path, pace * step_s)
+    share, rate_1_s = advance(path, pace(behind_rad) * step_s)
     for j in range(path.joints):
         servo = motion.joint[j].servo
         servo.reference_rad = path.from_rad[j] + share * path.span_rad[j]
-        servo.reference_rad_s = pace * rate_1_s * path.span_rad[j]
+        servo.reference_rad_s = pace(behind_rad) * rate_1_s * path.span_rad[j]
     if not path.has_ended:
         motion.timer_s = motion.near_s = 0.0
         return
@@ -219,31 +213,24 @@ def _command(motion: Motion, tick: Record, step_s: float) -> None:
         joint = motion.joint[j]
         servo = joint.servo
         if motion.phase == Phase.UNFOLDING or motion.phase == Phase.PARKING:
-            torque_nm = follow(servo, step_s, dither)
+            torque_nm = follow(servo, step_s, dither, 0.0)
         elif motion.phase != Phase.TRACKING:
             torque_nm = hold(servo)
         elif j < motion.carrier_joints:
-            torque_nm = _carry(motion, joint, step_s)
+            torque_nm = _carry(motion, joint, step_s, dither)
         else:
-            torque_nm = _stand_by(servo, tick.effort[j] - motion.gravity_nm[j], step_s)
+            wanted_rad_s, joint.centre_rad = (
+                (tick.reference[j] - joint.centre_rad) / step_s,
+                tick.reference[j],
+            )
+            torque_nm = stand_by(servo, tick.effort[j] - motion.gravity_nm[j], wanted_rad_s, step_s)
         tick.reference[j], tick.command[j] = servo.reference_rad, motion.gravity_nm[j] + torque_nm
 
 
 @kernel
-def _stand_by(servo: Servo, beyond_nm: float, step_s: float) -> float:
-    """The load that a hold would start from. The effort of a fast joint goes into friction instead."""
-    memory_s = LOAD_MEMORY_S * (1 + (servo.speed_rad_s / SWIFT_RAD_S) ** 2)
-    servo.confirmed_load_nm += (beyond_nm - servo.confirmed_load_nm) * step_s / memory_s
-    servo.load_nm = servo.confirmed_load_nm
-    return servo.load_nm
-
-
-@kernel
-def _carry(motion: Motion, joint: Joint, step_s: float) -> float:
-    if motion.sway_fade > 0:
-        return follow(joint.servo, step_s, 0.0)
-    if motion.carrier != FLOAT:
-        return keep(joint.servo)
+def _carry(motion: Motion, joint: Joint, step_s: float, dither: float) -> float:
+    if motion.sway_fade > 0 or motion.carrier != FLOAT:
+        return follow(joint.servo, step_s, dither, (1 - motion.sway_fade) * NEAR_RAD)
     servo, free_rad_s = joint.servo, FLOAT_FREE_SPEED * joint.speed_limit_rad_s
     # A late joint is soft, so its cushion must be deep.
     cushion_rad = CUSHION_RAD + free_rad_s * servo.lag_s + 2 * servo.detent_nm / servo.kp_nm_rad

@@ -10,6 +10,7 @@ from ..state import State
 
 # A leg gains its speed in this long, or less if it is short, and keeps it until it brakes likewise.
 LONGEST_RAMP_S, SHORTEST_RAMP_S = 1.0, 0.25
+WAIT_AT_RAD = 0.25
 
 
 class Path(State):
@@ -37,6 +38,12 @@ def set_up_path(path: Path, mechanism: Mechanism, speed_rad_s: float) -> None:
     path.joints, path.poses, path.speed_rad_s = mechanism.joints, len(poses), speed_rad_s
     path.pose_rad[: len(poses), : mechanism.joints] = poses
     path.turn_rad[: mechanism.joints] = [math.tau * is_endless for is_endless in mechanism.endless]
+
+
+@kernel
+def pace(behind_rad: float) -> float:
+    """A move or a slew waits for a joint that lags. A wider gap would only wind it up for a lurch."""
+    return max(1 - (max(behind_rad, 0.0) / WAIT_AT_RAD) ** 4, 0.0)
 
 
 @kernel

@@ -32,6 +32,11 @@ DETENT_SHARE = 0.02
 LURCH_RAD, DITHER_HZ, DITHER_PER_FRICTION = 0.02, 6.0, 8.0
 # Only motion confirms a load: what was gathered against an obstacle is forgotten.
 CONFIRMING_RAD = 0.1
+# About the least drag that a head has: dry friction as a share of the torque limit, which acts in full from
+# this speed, and viscous friction over the inertia.
+FRICTION_SHARE, SLIDING_RAD_S, VISCOUS_PER_S = 0.016, 0.15, 5.0
+# Under another law, the load is the mean over this long at rest, and never over less than the second.
+LOAD_MEMORY_S, SHORTEST_MEMORY_S = 2.0, 0.15
 
 
 class Servo(State):
@@ -60,6 +65,11 @@ class Servo(State):
     confirmed_load_nm: float
     friction_nm: float
     is_yielding: bool
+    mean_rad_s: float
+    """The speed over the last lag, which leaves out the dither."""
+    ahead_rad_s: float
+    behind_rad_s: float
+    """The recent peaks by which that was over and under the wanted speed."""
 
 
 def set_up_servo(servo: Servo, rig: Rig, j: int) -> None:
@@ -90,6 +100,7 @@ def brake(servo: Servo) -> None:
     """From now on `hold` stops the joint, and keeps it wherever it stops."""
     servo.reference_rad, servo.reference_rad_s = servo.position_rad, 0.0
     servo.load_nm, servo.is_yielding = servo.confirmed_load_nm, True
+    servo.mean_rad_s = servo.ahead_rad_s = servo.behind_rad_s = 0.0
 
 
 @kernel
@@ -116,38 +127,76 @@ def release(servo: Servo, free_rad_s: float, low_rad: float, high_rad: float) ->
         servo.is_yielding = abs(servo.speed_rad_s) > CREEP_RAD_S
     is_free = servo.is_yielding and low_rad <= servo.position_rad <= high_rad
     servo.reference_rad_s = clip(servo.speed_rad_s, free_rad_s) if is_free else 0.0
-    return keep(servo)
-
-
-@kernel
-def keep(servo: Servo) -> float:
-    """Stays at the reference, and returns to it after a push."""
     servo.error_rad = servo.reference_rad - servo.position_rad
     return _spring_and_damper(servo, 0.0)
 
 
 @kernel
-def follow(servo: Servo, step_s: float, dither: float) -> float:
-    """Follows a moving reference, compared as of the sample's age. `dither` is a sine, or 0 for none."""
+def least_drag_nm(inertia_kg_m2: float, torque_limit_nm: float, speed_rad_s: float) -> float:
+    dry_nm = FRICTION_SHARE * torque_limit_nm * clip(speed_rad_s / SLIDING_RAD_S, 1.0)
+    return dry_nm + VISCOUS_PER_S * inertia_kg_m2 * speed_rad_s
+
+
+@kernel
+def stand_by(servo: Servo, effort_nm: float, wanted_rad_s: float, step_s: float) -> float:
+    """The load that a hold would start from, while another law sends `effort_nm`.
+
+    A cable's pull changes with the angle, so the estimate is renewed as the joint travels. Only travel that
+    the law wanted counts: the effort against a push is no load.
+    """
+    speed_rad_s = min(max(servo.speed_rad_s, min(wanted_rad_s, 0.0)), max(wanted_rad_s, 0.0))
+    drag_nm = least_drag_nm(servo.inertia_kg_m2, servo.limit_nm / FEEDBACK_SHARE, speed_rad_s)
+    load_nm = effort_nm - drag_nm / 2  # Friction bears what is left. Too much would throw the joint back.
+    rate_1_s = 1 / LOAD_MEMORY_S + abs(speed_rad_s) / (CONFIRMING_RAD + SHORTEST_MEMORY_S * abs(speed_rad_s))
+    servo.confirmed_load_nm += (load_nm - servo.confirmed_load_nm) * min(rate_1_s * step_s, 1.0)
+    servo.load_nm = servo.confirmed_load_nm
+    return servo.load_nm
+
+
+@kernel
+def follow(servo: Servo, step_s: float, dither: float, slack_rad: float) -> float:
+    """Follows a reference, compared as of the sample's age. `dither` is a sine.
+
+    An error within `slack_rad` is left to the spring, so that a joint which has stuck there does not hunt.
+    """
     servo.error_rad = servo.reference_rad - servo.reference_rad_s * servo.delay_s - servo.position_rad
-    wanted_rad_s = servo.reference_rad_s + servo.error_rad / (CATCH_UP_RESPONSES * servo.adaptation_s)
+    gap_rad = servo.error_rad - clip(servo.error_rad, slack_rad)
+    wanted_rad_s = servo.reference_rad_s + gap_rad / (CATCH_UP_RESPONSES * servo.adaptation_s)
     _adapt(servo, wanted_rad_s, step_s)
     push_nm = servo.friction_nm * clip(wanted_rad_s / CREEP_RAD_S, 1.0)
     torque_nm = _spring_and_damper(servo, push_nm)
-    # A steady push would end in a lurch that is seen too late. Dither makes dry friction act as damping.
-    lurch_rad = servo.friction_nm * servo.delay_s**2 / servo.inertia_kg_m2
-    dither_nm = DITHER_PER_FRICTION * push_nm * min(max(lurch_rad / LURCH_RAD - 1, 0.0), 1.0)
+    dither_nm = DITHER_PER_FRICTION * push_nm * _dithering(servo)
     return torque_nm + dither * clip(dither_nm, servo.limit_nm - abs(torque_nm))
 
 
 @kernel
-def _adapt(servo: Servo, wanted_rad_s: float, step_s: float) -> None:
-    """Each step is in proportion to the friction found so far, so no scale of torque is assumed.
+def _dithering(servo: Servo) -> float:
+    """From 0 to 1. A steady push would end in a lurch, seen too late. Dither makes friction a damper."""
+    lurch_rad = servo.friction_nm * servo.delay_s**2 / servo.inertia_kg_m2
+    return min(max(lurch_rad / LURCH_RAD - 1, 0.0), 1.0)
 
-    Friction goes by the size of the speed, not its sign: any oscillation lowers it, and with it this gain.
+
+@kernel
+def _gain(servo: Servo, wanted_rad_s: float, step_s: float) -> float:
+    """In N·m for each rad/s of missing speed. It goes by the friction, so no scale of torque is assumed.
+
+    Against a moving joint the estimates act as a late spring, which only friction steadies. So a lurch
+    changes them no faster than a stall does, and the share that catches a wrong weight fades in a swing.
     """
-    gain = (servo.friction_nm + servo.least_friction_nm) / (abs(wanted_rad_s) + CREEP_RAD_S)
-    gain *= step_s / servo.adaptation_s
+    servo.mean_rad_s += (servo.speed_rad_s - servo.mean_rad_s) * min(step_s / servo.lag_s, 1.0)
+    miss_rad_s, fade = servo.mean_rad_s - wanted_rad_s, 1 - step_s / servo.adaptation_s
+    servo.ahead_rad_s = max(fade * servo.ahead_rad_s, miss_rad_s)
+    servo.behind_rad_s = max(fade * servo.behind_rad_s, -miss_rad_s)
+    lurch_rad_s, swing_rad_s = abs(servo.mean_rad_s), min(servo.ahead_rad_s, servo.behind_rad_s)
+    # Dither does part of the pushing, so the friction is more than its estimate.
+    gain = (1 + _dithering(servo)) * servo.friction_nm / (max(abs(wanted_rad_s), lurch_rad_s) + CREEP_RAD_S)
+    return gain + servo.least_friction_nm / (max(abs(wanted_rad_s), swing_rad_s) + CREEP_RAD_S)
+
+
+@kernel
+def _adapt(servo: Servo, wanted_rad_s: float, step_s: float) -> None:
+    """Friction goes by the size of the speed, not its sign: any oscillation lowers it, and so the gain."""
+    gain = _gain(servo, wanted_rad_s, step_s) * step_s / servo.adaptation_s
     servo.load_nm = clip(servo.load_nm + gain * (wanted_rad_s - servo.speed_rad_s), servo.limit_nm)
     too_slow_rad_s = abs(wanted_rad_s) - abs(servo.speed_rad_s)
     friction_nm = servo.friction_nm + FRICTION_RATE_SHARE * gain * too_slow_rad_s

@@ -3,7 +3,7 @@
 import math
 from typing import Annotated
 
-from ..bounds import Bounds
+from ..bounds import Bounds, motor_angle, motor_torque
 from ..compiler import Floats, Record, kernel
 from ..faults import Cause
 from ..state import Box, State
@@ -16,8 +16,7 @@ BRAKING_S = 0.3  # A hold has this long to bring an axis under its speed limit.
 # A joint is stuck while it is this far off and comes no nearer by as much as PROGRESS_RAD.
 OFF_RAD, PROGRESS_RAD, BLOCKED_S, BLOCKED_SHARE = 0.05, 0.01, 0.15, 0.45
 LIFT_OFF_S = 0.15  # Taking the weight off a rest changes the torque, and moves nothing.
-# A move may leave a joint stuck this long, and this many delays, while its push grows.
-MOVE_STUCK_S, MOVE_STUCK_DELAYS, MOVE_OFF_RAD, CARRIER_OFF_RAD = 1.0, 24.0, 0.08, 0.3
+MOVE_OFF_RAD, CARRIER_OFF_RAD, UNYIELDING_SHARE = 0.1, 0.3, 0.25  # The last is of a motor's breakaway.
 # A swing is this far from the reference, or this share of the effort limit. Late joints move with dither.
 SWING_RAD, SWING_SHARE, SWING_S, SWING_DELAYS, SWINGS_TO_RING, DITHER_FROM_S = 0.25, 0.2, 0.08, 4.0, 4, 0.02
 STALLED_RAD_S, REVERSED_RAD_S, FROZEN_AFTER_S, SAME_COUNT_RAD = 0.1, 1.0, 0.03, 1e-7
@@ -79,8 +78,9 @@ class Axis(State):
     swung_at_s: float
     heat: float  # The filtered square of the load.
     motor_rad: float  # Of the motor with this index, at its last count.
-    counted_at_s: float
+    counted_at_s: float  # Or when it last was at its reference.
     uncounted_nm: Annotated[Floats, 2]  # The range of its torque since then.
+    moves: bool  # It unfolds or parks.
     is_let_go: bool
     seen: int  # A bit for each finding that holds in this tick,
     found: int  # and for each that has lasted long enough.
@@ -138,50 +138,51 @@ def _miss_rad(sample: Sample, position_rad: float, captured_s: float) -> float:
 
 
 @kernel
-def check_motion(axis: Axis, bounds: Bounds, position_rad: float, speed_rad_s: float, mode: int) -> None:
-    """An axis that starts beyond a limit may only move inward: its bound follows it in, never out."""
+def check_motion(axis: Axis, bounds: Bounds, tick: Record, i: int, mode: int) -> None:
+    """Beyond a limit an axis may only move inward, or on a move as far out as its rest pose."""
+    position_rad, speed_rad_s = tick.position_rad[i], abs(tick.speed_rad_s[i])
     low_rad, high_rad = min(position_rad, bounds.range_rad[0]), max(position_rad, bounds.range_rad[1])
     if mode == Mode.RUN or mode == Mode.PARK:
         low_rad, high_rad = max(low_rad, axis.allowed_rad[0]), min(high_rad, axis.allowed_rad[1])
-    if mode == Mode.PARK:
+    if mode == Mode.PARK or tick.phase[bounds.part] == Phase.UNFOLDING:
         low_rad, high_rad = min(low_rad, bounds.rest_rad), max(high_rad, bounds.rest_rad)
     axis.allowed_rad[0], axis.allowed_rad[1] = low_rad, high_rad
     if not low_rad - POSITION_SLACK_RAD <= position_rad <= high_rad + POSITION_SLACK_RAD:
         find(axis, OUTSIDE, position_rad, low_rad if position_rad < low_rad else high_rad, 0.0)
     if mode != Mode.OFF and axis.fast_samples >= SAMPLES_TO_CONFIRM:
-        find(axis, FAST, abs(speed_rad_s), bounds.speed_rad_s, 0.0)
-        lasting_s = 0.0 if abs(speed_rad_s) > 2 * bounds.speed_rad_s else BRAKING_S + 2 * bounds.delay_s
-        find(axis, RUNAWAY, abs(speed_rad_s), bounds.speed_rad_s, lasting_s)
-    elif mode == Mode.HOLD and bounds.is_head and abs(speed_rad_s) > bounds.speed_rad_s / 2:
-        find(axis, RUNAWAY, abs(speed_rad_s), bounds.speed_rad_s / 2, BRAKING_S + 2 * bounds.delay_s)
+        find(axis, FAST, speed_rad_s, bounds.speed_rad_s, 0.0)
+        lasting_s = 0.0 if speed_rad_s > 2 * bounds.speed_rad_s else BRAKING_S + 2 * bounds.delay_s
+        find(axis, RUNAWAY, speed_rad_s, bounds.speed_rad_s, lasting_s)
+    elif mode == Mode.HOLD and bounds.is_head and speed_rad_s > bounds.speed_rad_s / 2:
+        find(axis, RUNAWAY, speed_rad_s, bounds.speed_rad_s / 2, BRAKING_S + 2 * bounds.delay_s)
 
 
 @kernel
 def check_joint(axis: Axis, bounds: Bounds, tick: Record, i: int, step_s: float) -> None:
     """Whether it follows its reference, and whether it rings. A held joint yields, and need not follow."""
-    phase, position_rad = tick.phase[bounds.part], tick.position_rad[i]
-    is_moving, is_tracking = phase == Phase.UNFOLDING or phase == Phase.PARKING, phase == Phase.TRACKING
-    off_rad = tick.reference[i] - position_rad
+    phase = Phase.HOLDING.value if tick.mode[bounds.part] == Mode.HOLD else tick.phase[bounds.part]
+    axis.moves, is_tracking = phase == Phase.UNFOLDING or phase == Phase.PARKING, phase == Phase.TRACKING
+    position_rad, off_rad = tick.position_rad[i], tick.reference[i] - tick.position_rad[i]
     way, push_nm = math.copysign(1.0, off_rad), axis.mean_effort - axis.usual_effort
     blocked_nm = min(bounds.breakaway_effort, BLOCKED_SHARE * bounds.effort)
     blocked_s = BLOCKED_S + 2 * (bounds.law_delay_s + bounds.period_s)
     axis.stuck_s += step_s  # One that is thrown further off makes progress from there.
     axis.stuck_at_rad = min(max(axis.stuck_at_rad, position_rad - OFF_RAD), position_rad + OFF_RAD)
-    must_follow = (is_moving or is_tracking) and tick.mode[bounds.part] != Mode.HOLD
-    if not must_follow or abs(off_rad) < OFF_RAD or way * (position_rad - axis.stuck_at_rad) > PROGRESS_RAD:
+    must_follow = (axis.moves or is_tracking) and abs(off_rad) >= OFF_RAD
+    if not must_follow or way * (position_rad - axis.stuck_at_rad) > PROGRESS_RAD:
         axis.stuck_at_rad, axis.stuck_s = position_rad, 0.0
     if tick.time_s - axis.off_at_s < LIFT_OFF_S:
         axis.usual_effort, push_nm = axis.mean_effort, 0.0
     elif axis.stuck_s <= blocked_s / 2:
-        axis.usual_effort += push_nm * step_s / ((MOVE_USUAL_S if is_moving else USUAL_S) + step_s)
+        axis.usual_effort += push_nm * step_s / ((MOVE_USUAL_S if axis.moves else USUAL_S) + step_s)
     elif way * push_nm > blocked_nm:
         find(axis, BLOCKED, abs(push_nm), blocked_nm, blocked_s)
     if is_tracking and bounds.is_head:
         return  # Its law swings the torque and trails a target on purpose.
-    bound_rad = MOVE_OFF_RAD if is_moving else CARRIER_OFF_RAD
-    if abs(off_rad) > bound_rad and axis.stuck_s > MOVE_STUCK_S + MOVE_STUCK_DELAYS * bounds.delay_s:
+    bound_rad = MOVE_OFF_RAD if axis.moves else CARRIER_OFF_RAD
+    if abs(off_rad) > bound_rad and axis.stuck_s > bounds.lagging_s:
         find(axis, LAGS, abs(off_rad), bound_rad, 0.0)
-    has_dither = is_moving and bounds.delay_s >= DITHER_FROM_S
+    has_dither = axis.moves and bounds.delay_s >= DITHER_FROM_S
     swing = off_rad / SWING_RAD + (0.0 if has_dither else push_nm / (SWING_SHARE * bounds.effort))
     if abs(swing) > 1 and swing * axis.swings <= 0:
         gap_s, bound_s = tick.time_s - axis.swung_at_s, SWING_S + SWING_DELAYS * bounds.delay_s
@@ -209,19 +210,22 @@ def check_wheel(axis: Axis, bounds: Bounds, tick: Record, i: int, step_s: float)
 @kernel
 def check_encoder(axes: Box[Axis], tick: Record, i: int) -> None:
     """Of motor `i`. Behind a frozen encoder even a hold would push blindly. A seized motor looks the same."""
-    axis, bounds, seen_nm, motor_rad, torque_nm = axes[i], axes[i].bounds, axes[i].uncounted_nm, 0.0, 0.0
-    for j in range(len(axes)):
-        motor_rad += bounds.motor_per_joint_rad[j] * tick.position_rad[j]
-        torque_nm += bounds.motor_per_joint_nm[j] * axes[j].mean_effort
+    axis, bounds, seen_nm = axes[i], axes[i].bounds, axes[i].uncounted_nm
+    motor_rad, torque_nm = motor_angle(bounds, tick.position_rad), motor_torque(bounds, axes["mean_effort"])
+    off_rad = abs(motor_angle(bounds, tick.reference) - motor_rad) / bounds.gearing
     is_excused = axis.is_let_go or tick.time_s - axis.off_at_s < LIFT_OFF_S
     if is_excused or abs(motor_rad - axis.motor_rad) > SAME_COUNT_RAD:
         axis.motor_rad, axis.counted_at_s, seen_nm[:] = motor_rad, tick.time_s, torque_nm
+    axis.counted_at_s = axis.counted_at_s if off_rad >= OFF_RAD else tick.time_s
     seen_nm[0], seen_nm[1] = min(seen_nm[0], torque_nm), max(seen_nm[1], torque_nm)
+    span_nm, still_s = seen_nm[1] - seen_nm[0], tick.time_s - axis.counted_at_s
     bound_nm, lasting_s = bounds.motor_breakaway_nm, FROZEN_AFTER_S + bounds.delay_s + axis.stall_s
-    if axis.found & (1 << BLOCKED | 1 << LAGS) and tick.time_s - axis.counted_at_s >= axis.stuck_s:
-        bound_nm, lasting_s = bounds.motor_unyielding_nm, 0.0  # An obstacle would have given by a count.
-    if seen_nm[1] - seen_nm[0] > bound_nm:  # Under an arm only a cut brakes a motor that is in fact free.
-        find(axis, LET_GO if bounds.turns_head_only else FROZEN, seen_nm[1] - seen_nm[0], bound_nm, lasting_s)
+    # An obstacle would have given by a count. In a differential the other motor may keep both joints going.
+    is_stuck = axis.found & (1 << BLOCKED | 1 << LAGS) and still_s >= axis.stuck_s > 0
+    if is_stuck or (axis.moves and off_rad > MOVE_OFF_RAD and still_s > bounds.lagging_s):
+        bound_nm, lasting_s = UNYIELDING_SHARE * bound_nm, 0.0
+    if span_nm > bound_nm:  # Under an arm only a cut brakes a motor that is in fact free.
+        find(axis, LET_GO if bounds.turns_head_only else FROZEN, span_nm, bound_nm, lasting_s)
         axis.is_let_go = bool(axis.found >> LET_GO & 1)
 
 

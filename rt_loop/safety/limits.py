@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...config.rig import Rig
-from ..bounds import bounds_of
+from ..bounds import bounds_of, take_out_motor
 from ..compiler import Boxed, Floats, bind, kernel
 from ..faults import Cause
 from ..state import Box
@@ -58,7 +58,7 @@ def _inspect(axes: Box[Axis], ticks: Boxed, has_zero: bool) -> bool:
         elif tick.time_s - axis.stalled_at_s > bounds.delay_s + bounds.stale_after_s:
             axis.stall_s = 0.0
         checks.screen_sample(axis, bounds, tick, i, has_zero and is_joint)
-        checks.check_motion(axis, bounds, tick.position_rad[i], tick.speed_rad_s[i], mode)
+        checks.check_motion(axis, bounds, tick, i, mode)
         load = tick.load_nm[i] if bounds.takes_speeds else tick.effort[i] if is_joint else tick.current_a[i]
         axis.heat -= (load * load - axis.heat) * math.expm1(-step_s / bounds.sustained_for_s)
         axis.mean_effort -= (load - axis.mean_effort) * math.expm1(-step_s / EFFORT_FILTER_S)
@@ -85,12 +85,8 @@ def _limit(axes: Box[Axis], ticks: Boxed) -> bool:
         else:  # The last effort stands for one tick, until the hold takes over.
             find(axes[i], NO_HOLD if mode == Mode.HOLD else NO_NUMBER, 0.0, 0.0, 0.0)
     for i in range(len(axes)):
-        if axes[i].is_let_go:  # Its share is taken out of the joints' torques.
-            torque_nm = 0.0
-            for j in range(len(axes)):
-                torque_nm += axes[i].bounds.motor_per_joint_nm[j] * tick.effort[j]
-            for j in range(len(axes)):
-                tick.effort[j] -= axes[i].bounds.motor_per_joint_rad[j] * torque_nm
+        if axes[i].is_let_go:
+            take_out_motor(axes[i].bounds, tick.effort)
     for i in range(len(axes)):
         tick.effort[i] = min(max(tick.effort[i], -axes[i].bounds.command), axes[i].bounds.command)
     return axes["found"].any()

@@ -11,7 +11,6 @@ from support.campaign.robot import RIGS
 
 LIVES = {"rover": 4, "wam": 4, "wam-late": 2}
 SLICE_STRIDE = 7
-NOT_YET_NOTICED = pytest.mark.xfail(strict=True, reason="a known limit; see docs/safety.md")
 
 
 def wrong(reports):
@@ -37,7 +36,7 @@ def test_every_fault_on_a_rover():
         ("pantilt-late", "unfolding", "reversed motor"),
         ("pantilt-serial", "unfolding", "encoder freezes"),
         ("wam", "arming", "unstated delay"),
-        pytest.param("wam-late", "arming", "encoder freezes", marks=NOT_YET_NOTICED),
+        ("wam-late", "arming", "encoder freezes"),
     ],
 )
 def test_what_the_campaign_found(rig, state, kind):

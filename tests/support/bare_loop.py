@@ -94,7 +94,7 @@ def lose_daemon(supervisor):
 class BareLoop:
     """`motors` and `pilot` are the device and the controller of the first part."""
 
-    def __init__(self, preset="wam", *settings):
+    def __init__(self, preset="wam", *settings, coupling=None):
         self.rig = rig = load_rig(preset, settings)
         self.ticks, self.clock = new_record(TICK), Clock()
         axes = {part: rig.axes_of(role) for part, role in ROLES.items() if getattr(rig.devices, role)}
@@ -105,7 +105,7 @@ class BareLoop:
         self._part = min(axes)
         self.motors, self.pilot = self.devices[self._part], self.controllers[self._part]
         if rig.mechanism:
-            self.motors.position[:] = rig.mechanism.ready_rad
+            self.motors.position[:], self.motors.coupling = rig.mechanism.ready_rad, coupling
         devices = {ROLES[part]: device for part, device in self.devices.items()}
         if rig.devices.imu:
             self.imu = devices["imu"] = Motors(self.ticks, slice(0, 0))

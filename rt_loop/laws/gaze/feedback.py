@@ -17,21 +17,16 @@ from ....config.mechanism import MAX_HEAD_AXES, Mechanism
 from ...body.mount import UP, Mount
 from ...compiler import Floats, kernel
 from ...joints import servo
-from ...joints.motion import SWIFT_RAD_S
-from ...joints.servo import Servo, follow
+from ...joints.servo import FRICTION_SHARE, Servo, follow, least_drag_nm
 from ...kinematics.chain import GRAVITY_M_S2
 from ...kinematics.vectors import ZERO, Vector, add, clip, vector
 from ...state import Box, State
-from .head import Head, PerAxis, Slot, slot_at
+from .head import Head, PerAxis, Slot
 from .rigid import RIGID, Rigid, configured_parameters, newton_euler
 
 # With T the loop's whole lag and J the inertia: kd T/J, kp T²/J and ki T³/J.
 DAMPING, STIFFNESS, INTEGRAL = 0.5, 0.12, 0.016
 BOOST_DAMPING, BOOST_STIFFNESS = 0.5, 0.9
-FRICTION_SHARE = 0.016
-"""Of the torque limit: about the least dry friction that a head has. It bounds the boost."""
-SLIDING_RAD_S, VISCOUS_PER_S = 0.15, 5.0
-"""The feedforward meets that friction in full from this speed, and this much viscous drag over J."""
 DRIVE_AND_FLEX_S = 0.004
 """A drive lags, and above its resonance a motor no longer feels its link. Both count as this much lag."""
 UNSTATED_SHARE, LONGEST_UNSTATED_S = 0.25, 0.015
@@ -40,10 +35,9 @@ FALLBACK_LAGS = 1.5
 RATE_FILTER_SHARE = 0.15
 """The error's rate is smoothed over this share of the lag."""
 POSES_PER_TURN = 12
-HOLDING_MEMORY_S = 1.0
-FAR_RAD, HURRY_RAD, SWING_RAD = 0.15, 0.25, 0.1
-"""The servo joins in from the first error, and its estimates hurry from the second. They slow down on a
-joint that gains the third on its reference within the lag."""
+FAR_RAD, SWING_RAD = 0.15, 0.1
+"""The servo joins in from the first error. Its estimates slow down on a joint that gains the second on its
+reference within the lag."""
 LATE_S = 0.1
 """It replaces boost and drag from this delay, wholly at twice it."""
 SPEED_FILTER_S = 0.01
@@ -72,7 +66,7 @@ class Integral(IntEnum):
     FIXED = 0
     INTEGRATES = 1
     SHADOWS = 2
-    """It follows the mean effort of another law, ready to take over."""
+    """It is what a hold would start from, ready to take over from another law."""
 
 
 @kernel
@@ -92,6 +86,7 @@ def new_feedback(mechanism: Mechanism, heads: Box[Head]) -> Box[Feedback]:
     _find_least_inertia(feedbacks, heads)
     head, servos = heads[0], feedbacks[0].servos
     servos["delay_s"], servos["inertia_kg_m2"] = head.delay_s, head.inertia_kg_m2
+    servos["lag_s"] = loop_lag_s(head)
     servos["adaptation_s"] = servo.ADAPTATION_LAGS * loop_lag_s(head) + servo.ADAPTATION_S
     servos["limit_nm"] = servo.FEEDBACK_SHARE * head.torque_limit_nm
     servos["least_friction_nm"] = servo.LEAST_FRICTION_SHARE * head.torque_limit_nm
@@ -101,7 +96,8 @@ def new_feedback(mechanism: Mechanism, heads: Box[Head]) -> Box[Feedback]:
 def start_feedback(law: Feedback, hold_nm: Floats) -> None:
     """Starts from what a hold would send. The last effort of a move would carry the joints on."""
     law.holding_nm[: len(hold_nm)] = hold_nm - law.gravity_nm[: len(hold_nm)]
-    law.servos["friction_nm"] = law.servos["speed_rad_s"] = 0.0
+    for name in ("friction_nm", "speed_rad_s", "mean_rad_s", "ahead_rad_s", "behind_rad_s"):
+        law.servos[name] = 0.0
 
 
 def loop_lag_s(head: Head) -> float:
@@ -149,8 +145,8 @@ def _servo_nm(law: Feedback, head: Head, j: int, share: float) -> float:
     dither = math.sin(math.tau * servo.DITHER_HZ * head.period_s * head.now)
     # The estimates are for a joint that friction rules. On one that swings, they would act as a late spring.
     swing = (joint.speed_rad_s - head.reference_speed[j]) * law.lag_s / SWING_RAD
-    pace = share * max(abs(e) / HURRY_RAD, 1.0) / (1 + swing**2)
-    torque_nm = follow(joint, pace * head.period_s, dither)
+    pace = share / (1 + swing**2)
+    torque_nm = follow(joint, pace * head.period_s, dither, 0.0)
     law.holding_nm[j] = joint.load_nm
     return torque_nm - joint.load_nm
 
@@ -180,17 +176,14 @@ def plain_feedback(
         if integral == Integral.INTEGRATES:
             holding_nm += law.ki_scale * INTEGRAL * J * e / T**3 * head.period_s
         elif integral == Integral.SHADOWS:
-            beyond_nm = slot_at(slots, head.now).effort_nm[j] - gravity_nm
-            # The effort of a fast joint goes into friction, and would keep it going.
-            memory_s = HOLDING_MEMORY_S * (1 + (head.reference_speed[j] / SWIFT_RAD_S) ** 2)
-            holding_nm += (beyond_nm - holding_nm) * head.period_s / memory_s
+            holding_nm = head.hold_nm[j] - gravity_nm
         law.gravity_nm[j], law.holding_nm[j] = gravity_nm, clip(holding_nm, head.sustained_nm[j])
         friction_nm, v = FRICTION_SHARE * head.torque_limit_nm[j], head.reference_speed[j]
         p, d = law.kp_scale * J * e / T**2, law.kd_scale * J * law.error_rad_s[j] / T
         lateness = onset(head.delay_s / LATE_S)
         boost_nm = clip(BOOST_STIFFNESS * p + BOOST_DAMPING * d, friction_nm)
         head.correction_nm[j] = STIFFNESS * p + DAMPING * d + (1 - lateness) * boost_nm
-        drag_nm = law.feedforward_scale * (J * VISCOUS_PER_S * v + friction_nm * clip(v / SLIDING_RAD_S, 1.0))
+        drag_nm = law.feedforward_scale * least_drag_nm(J, head.torque_limit_nm[j], v)
         push_nm, share = (1 - lateness) * drag_nm, max(lateness, onset(abs(e) / FAR_RAD))
         if share > 0 and integral != Integral.SHADOWS:
             push_nm += _servo_nm(law, head, j, share)

@@ -14,6 +14,7 @@ from ....config.gaze import Gaze
 from ...body.mount import FORCE, SPIN_UP
 from ...compiler import Floats, bind, kernel
 from ...controller import Arrays
+from ...joints.servo import FRICTION_SHARE
 from ...kinematics.chain import GRAVITY_M_S2
 from ...kinematics.vectors import clip
 from ...learning.covariance import add_drift
@@ -21,7 +22,7 @@ from ...learning.ekf import SKIP, ekf_update
 from ...learning.network import Shape, forward, linearise, momentum_update
 from ...learning.score import add_to_score
 from ...state import Box, State
-from .feedback import FRICTION_SHARE, Feedback, Integral, joint_inertia, onset
+from .feedback import Feedback, Integral, joint_inertia, onset
 from .head import Head, PerAxis, Slot, slot_at
 from .law import Situation
 from .learner import Learner
@@ -42,7 +43,7 @@ FARTHEST_WEIGHT = 50 * PRIOR_DEVIATION
 THROW_RAD = 0.1
 """The feedforward may throw a joint this far unseen, and fades out once it has."""
 GATE_SIGMAS = 3.0
-SCORE_WINDOW = 1000.0
+NOISE_WINDOW, SCORE_WINDOW = 30.0, 1000.0
 
 
 class Network(State):
@@ -84,6 +85,9 @@ def _bounded(feedback: Feedback, head: Head, j: int, feedforward_nm: float) -> f
     throwing_nm = 2 * joint_inertia(feedback, head, j) * THROW_RAD / feedback.lag_s**2
     bounded_nm = clip(feedforward_nm, FRICTION_SHARE * head.torque_limit_nm[j] + throwing_nm)
     ahead_rad = -math.copysign(1.0, bounded_nm) * head.error[j]
+    # Towards a limit it fades sooner, while there is still room for such a throw.
+    room_rad = head.high[j] - head.reference[j] if bounded_nm > 0 else head.reference[j] - head.low[j]
+    bounded_nm *= onset(room_rad / (THROW_RAD + SPEED_RAD_S * head.delay_s))
     return bounded_nm * (1 - onset(ahead_rad / THROW_RAD))
 
 
@@ -135,6 +139,9 @@ def _prepare_update(
         target = (then.fel_torque_nm[j] + lead) / (TORQUE_SHARE * head.torque_limit_nm[j])
         # Less the output of the present weights, so as not to repeat the updates made during the delay.
         law.errors[j] = target - law.output[j]
+        # The noise is measured. A filter that took a rattle for news would chase it, and so swell it.
+        variance = law.variances[j] + (law.errors[j] ** 2 - law.variances[j]) / NOISE_WINDOW
+        law.variances[j] = max(variance, NOISE_VARIANCE) if math.isfinite(variance) else law.variances[j]
         add_to_score(law.score[:], j, target, law.errors[j], SCORE_WINDOW)
     return True
 

@@ -46,6 +46,8 @@ class Head(State):
     sustained_nm: PerAxis
     top_speed: PerAxis
     ready: PerAxis
+    low: PerAxis
+    high: PerAxis
     resolution: PerAxis
     held_back: PerAxis
     """Ticks for which an axis's samples are kept from the laws."""
@@ -73,6 +75,8 @@ class Head(State):
     """Set by a law on each tick on which it moves the head to learn. The tracker clears it."""
     correction_nm: PerAxis
     """What plain feedback makes of the error."""
+    hold_nm: PerAxis
+    """What a hold would start from."""
     torque_nm: PerAxis
     """What the law asks for."""
 
@@ -115,6 +119,7 @@ def new_head(rig: Rig) -> tuple[Box[Head], Box[Slot]]:
     head.sustained_nm[:] = np.where(head.sustained_nm > 0, head.sustained_nm, head.torque_limit_nm)
     head.top_speed[:axes] = SPEED_LIMIT_SHARE * np.array(mechanism.speed_limit_rad_s[joints])
     head.ready[:axes] = mechanism.ready_rad[joints]
+    head.low[:axes], head.high[:axes] = mechanism.position_min_rad[joints], mechanism.position_max_rad[joints]
     head.sample_s[:] = head.sample_at[:] = -np.inf
     slots = Slot.new(1 << math.ceil(math.log2((head.delay_s + SPARE_HISTORY_S) / period_s + SPARE_SLOTS)))
     slots["arrived_s"] = -np.inf
@@ -195,4 +200,5 @@ def remember(heads: Box[Head], slots: Box[Slot], mounts: Box[Mount], ticks: Boxe
             store(slot.mount[row], vector(motion[row]))
     head.now, head.seen_before = tick.index, True
     for j in range(head.axes):
+        head.hold_nm[j] = tick.command[head.first + j]
         _release(head, slots, j)

@@ -259,3 +259,14 @@ def test_a_meaningless_goal_is_refused_and_changes_nothing(goal):
     with pytest.raises(Refusal):
         head.tracker.pursue(goal)
     assert before == [array.tobytes() for array in (head.ticks, *head.tracker.arrays().values())]
+
+
+def test_a_slew_waits_for_a_joint_that_lags_and_goes_on_when_it_is_free():
+    head = Perfect()
+    head.tracker.pursue(Point((2.0, 0.0)))
+    head.is_jammed = True
+    head.run(2)
+    assert 0.2 < head.tick["reference"][0] - head.q[0] < 0.45
+    head.is_jammed = False
+    head.run(3)
+    assert head.q == pytest.approx([2.0, 0.0], abs=0.01)

@@ -40,6 +40,12 @@ def test_so_does_a_late_wrist_with_no_stiction_or_with_no_viscous_friction(scena
     assert_sound(round_trip("wam", "[0,0,0,0,250,250,250]", 3, scenario))
 
 
+@slow
+@pytest.mark.parametrize("seed", [1004, 1010])
+def test_the_estimates_do_not_set_a_late_wrist_swinging(seed):
+    assert_sound(round_trip("wam", 243, seed))
+
+
 def test_activation_in_mid_air_is_caught_before_the_arm_sags():
     with start("wam") as run:
         run.world.operator_present = False

@@ -97,3 +97,24 @@ def test_a_leg_starts_and_ends_at_rest_within_its_speed_and_its_rate_is_its_slop
     assert (share[-1], rate[-1]) == (1, 0)
     assert abs(rate * span_rad).max() <= speed_rad_s + 1e-9
     assert np.diff(share) / 0.02 == pytest.approx((rate[1:] + rate[:-1]) / 2, abs=0.04)
+
+
+def slides(pan, mode, duration_s, friction_nm, pull_nm):
+    """The angles of a late joint with dry friction."""
+    inertia, angle, speed = pan.rig.mechanism.inertia_kg_m2[0], 0.0, 0.0
+    late, angles = deque([(0.0, 0.0)] * round(pan.rig.link_delays_s()[0] / PERIOD_S)), []
+    for index in range(round(duration_s / PERIOD_S)):
+        speed += (pan.step(mode, *late.popleft()) + pull_nm * (index > 500)) * PERIOD_S / inertia
+        speed -= np.clip(speed, *(np.array([-1, 1]) * friction_nm * PERIOD_S / inertia))
+        angle += speed * PERIOD_S
+        late.append((angle, speed))
+        angles.append(angle)
+    return np.array(angles)
+
+
+@pytest.mark.parametrize("delay_ms", [100, 250])
+def test_a_late_carrier_does_not_creep_under_a_load_that_is_just_over_its_friction(delay_ms):
+    pan = Pan(delay_ms, rest_rad=[0, 0])
+    angles = slides(pan, Mode.RUN, 8, friction_nm=0.05, pull_nm=0.065)
+    assert pan.tick.phase[0] == Phase.TRACKING
+    assert abs(angles).max() < 0.5

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gazed.rt_loop.faults import Cause
-from gazed.rt_loop.tick import Mode
+from gazed.rt_loop.tick import Mode, Phase
 from support.bare_loop import BareLoop
 
 RIGS = ["wam", "pantilt", "rover"]
@@ -148,10 +148,14 @@ def test_from_beyond_a_limit_only_inward_motion_is_allowed():
     assert bare.causes == [Cause.POSITION_LIMIT]
 
 
+@pytest.mark.parametrize("phase", [Phase.PARKING, Phase.UNFOLDING])
 @pytest.mark.parametrize(("reached_rad", "causes"), [(3.13, []), (3.25, [Cause.POSITION_LIMIT])])
-def test_parking_may_pass_a_limit_as_far_as_the_rest_pose(reached_rad, causes):
+def test_a_move_may_pass_a_limit_as_far_as_the_rest_pose(phase, reached_rad, causes):
     bare = BareLoop().armed()
-    bare.supervisor.disarm()
+    if phase == Phase.PARKING:
+        bare.supervisor.disarm()
+    else:
+        bare.pilot.phase = phase
     bare.motors.speed[3] = 1.0
     bare.wait(reached_rad - bare.motors.position[3])
     assert bare.causes == causes

@@ -191,13 +191,18 @@ class Wheels:
         self.limit = np.full(2, rig.chassis.voltage_limit_v)
         self.speed_limit_rad_s = np.full(2, rig.chassis.speed_limit_rad_s)
         self._counts_per_turn = rig.devices.wheels.counts_per_turn
-        self._duty, self._voltage_v = self.plant.duty.data, self.plant["voltage_v"]
+        self._duty, self._battery_v = self.plant.duty.data, self.plant["battery_v"]
+        self._last_duty, self._told_v = [0.0, 0.0], [0.0, 0.0]
 
     def is_driven(self):
         return any(self._duty)
 
     def told(self):
-        return self._voltage_v.tolist()
+        """Each duty, times the battery's voltage as it arrived. No driver bounds its later rebound."""
+        for wheel, duty in enumerate(self._duty):
+            if duty != self._last_duty[wheel]:
+                self._last_duty[wheel], self._told_v[wheel] = duty, duty * float(self._battery_v[0])
+        return list(self._told_v)
 
     def shift(self, index, turns):
         self.roboclaw._count_offsets[index] += round(turns * self._counts_per_turn)

@@ -1,7 +1,7 @@
 import pytest
 
 from gazed.tools.evaluation.measures import rms
-from support.head import bare
+from support.head import bare, evaluated
 
 
 @pytest.mark.slow
@@ -23,3 +23,11 @@ def test_weights_that_have_crept_far_are_brought_back_and_can_be_saved():
         learner.check(learner.learned())
     bench.run(0.1)
     learner.check(learner.learned())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("delay_ms", [0, 20])
+def test_on_a_real_head_the_filter_does_not_chase_noise(delay_ms):
+    fel, pd = (evaluated("pantilt", "real", law, delay_ms, 1001, 24.0) for law in ("fel", "pd"))
+    assert not (fel["faults"] or fel["fallback"])
+    assert fel["jitter"] < 0.55 * pd["jitter"]
