@@ -86,7 +86,6 @@ class Estimate(State):
 def forget(estimate: Estimate) -> None:
     estimate.count, estimate.rivals, estimate.interval_s = 0, 0, 0.0
     estimate.range_m, estimate.has_range = USUAL_M, False
-    clear_mixture(estimate.mixture)
     for model in estimate.models:
         model.known_known = model.known_ray = model.ray_ray = 0.0
 
@@ -216,7 +215,7 @@ def _cost(model: Model, range_m: float) -> float:
 @kernel
 def _best(estimate: Estimate) -> int:
     models, best = estimate.models, 0
-    for k in range(MODELS):
+    for k in range(estimate.mixture.size):
         best = k if _cost(models[k], estimate.range_m) < _cost(models[best], estimate.range_m) else best
     return best
 
@@ -226,10 +225,10 @@ def _weigh(estimate: Estimate) -> None:
     """Weights each filter by its own record, and finds the range with which they would have done best."""
     models, weights, range_m = estimate.models, estimate.mixture.weights, estimate.range_m
     least, total, known_known, known_ray = _cost(models[_best(estimate)], range_m), 0.0, 0.0, 0.0
-    for k in range(MODELS):
+    for k in range(estimate.mixture.size):
         weights[k] = (least / _cost(models[k], range_m)) ** PREFERENCE
         total += weights[k]
-    for k in range(MODELS):
+    for k in range(estimate.mixture.size):
         weights[k] /= total
         known_known += weights[k] * models[k].known_known
         known_ray += weights[k] * models[k].known_ray
@@ -241,7 +240,7 @@ def _weigh(estimate: Estimate) -> None:
 @kernel
 def _blended(estimate: Estimate, row: int) -> Vector:
     total = ZERO
-    for k in range(MODELS):
+    for k in range(estimate.mixture.size):
         model = estimate.models[k]
         own = add(vector(model.known[row]), vector(model.ray[row]), estimate.range_m)
         total = add(total, own, estimate.mixture.weights[k])
@@ -263,6 +262,8 @@ def take_sighting(
         estimate, captured_s, _miss_rad(estimate, captured_s, eye_m, sight, has_range)
     ):
         return False
+    if estimate.count == 0:
+        clear_mixture(estimate.mixture)
     if has_range:
         estimate.range_m, estimate.has_range = math.sqrt(dot(sight, sight)), True
     known_m, ray = (add(eye_m, sight, 1.0), ZERO) if has_range else (eye_m, sight)
@@ -271,7 +272,7 @@ def take_sighting(
     _insert(estimate, captured_s, known_m, ray, velocity_m_s)
     horizon_s = now_s - captured_s + RESPONSE_S
     is_scored = estimate.count > 3 and estimate.samples[2].captured_s <= captured_s - horizon_s
-    for k in range(MODELS):
+    for k in range(estimate.mixture.size):
         model = estimate.models[k]
         predicted = _run(estimate, model, CALMEST_PER_S3 * MODEL_RATIO**k, captured_s, horizon_s)
         if is_scored:
