@@ -19,6 +19,7 @@ from gazed.tools.sim.rigs import build_world
 from support.campaign.robot import PRESETS, real_setting
 
 HOURS = float(os.environ.get("GAZED_RANDOM_HOURS", 20))
+FIRST_SEED = 100  # Tuning used those below.
 LIFE_S, LONGEST_MOVE_S, AT_REST_RAD = 120.0, 180.0, 0.12
 
 
@@ -146,7 +147,7 @@ def test_a_short_life(preset, delay_ms):
 @pytest.mark.evidence
 @pytest.mark.timeout(0)
 def test_no_false_stop_in_many_hours():
-    seeds = range(math.ceil(HOURS * 3600 / LIFE_S / len(PRESETS)))
+    seeds = range(FIRST_SEED, FIRST_SEED + math.ceil(HOURS * 3600 / LIFE_S / len(PRESETS)))
     with ProcessPoolExecutor() as pool:
         lives = [pool.submit(life, preset, seed) for seed in seeds for preset in PRESETS]
     durations_s, wrongs = zip(*(each.result() for each in lives), strict=True)
