@@ -91,13 +91,15 @@ def hold(boxed: Box[Hold], ticks: Boxed, mode: int, period_starts: bool) -> int:
         if abs(position_rad - wheel.still_rad) > 1.5 * tick.resolution_rad[i]:
             wheel.still_rad, wheel.still_since_s = position_rad, captured_s
         wheel.was_tried &= mode == Mode.PARK
+        # A tyre that unwinds after the first try leaves a voltage too small to be holding anything.
+        may_try = not wheel.was_tried or abs(tick.command[i]) < h.stiffness_v_rad * PLAY_RAD
         if mode == Mode.OFF:
             _let_go(wheel, position_rad)
         elif captured_s < h.braked_at_s:  # The law's last voltages are still to be seen.
             _expect_stop(h, wheel, tick, i)
         elif wheel.way and wheel.way * tick.speed_rad_s[i] < AT_REST_RAD_S:
             _let_go(wheel, position_rad)
-        elif mode == Mode.PARK and not wheel.was_tried and captured_s - wheel.still_since_s > RESTED_S / 2:
+        elif mode == Mode.PARK and may_try and captured_s - wheel.still_since_s > RESTED_S / 2:
             # It may be pushing against nothing but its own friction.
             wheel.was_tried = True
             _let_go(wheel, position_rad)

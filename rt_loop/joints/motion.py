@@ -95,6 +95,9 @@ def _change_mode(motion: Motion, tick: Record) -> None:
         servo = motion.joint[j].servo
         if motion.mode == Mode.OFF:
             servo.confirmed_load_nm = servo.friction_nm = 0.0
+        if motion.phase == Phase.TRACKING and j < motion.carrier_joints:
+            # A sway overrates the friction, and the next move would shake with a multiple of that.
+            servo.friction_nm = 0.0
         if motion.phase != Phase.HOLDING:
             brake(servo)
         tick.command[j] = 0.0
@@ -235,5 +238,6 @@ def _carry(motion: Motion, joint: Joint, step_s: float, dither: float) -> float:
     # A late joint is soft, so its cushion must be deep.
     cushion_rad = CUSHION_RAD + free_rad_s * servo.lag_s + 2 * servo.detent_nm / servo.kp_nm_rad
     cushion_rad = min(cushion_rad, (joint.high_rad - joint.low_rad) / 4)
-    joint.centre_rad = servo.position_rad
-    return release(servo, free_rad_s, joint.low_rad + cushion_rad, joint.high_rad - cushion_rad)
+    torque_nm = release(servo, free_rad_s, joint.low_rad + cushion_rad, joint.high_rad - cushion_rad)
+    joint.centre_rad = servo.reference_rad
+    return torque_nm

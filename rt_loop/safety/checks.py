@@ -182,7 +182,7 @@ def check_joint(axis: Axis, bounds: Bounds, tick: Record, i: int, step_s: float)
     bound_rad = MOVE_OFF_RAD if axis.moves else CARRIER_OFF_RAD
     if abs(off_rad) > bound_rad and axis.stuck_s > bounds.lagging_s:
         find(axis, LAGS, abs(off_rad), bound_rad, 0.0)
-    has_dither = axis.moves and bounds.delay_s >= DITHER_FROM_S
+    has_dither = (axis.moves or is_tracking) and bounds.delay_s >= DITHER_FROM_S
     swing = off_rad / SWING_RAD + (0.0 if has_dither else push_nm / (SWING_SHARE * bounds.effort))
     if abs(swing) > 1 and swing * axis.swings <= 0:
         gap_s, bound_s = tick.time_s - axis.swung_at_s, SWING_S + SWING_DELAYS * bounds.delay_s

@@ -19,7 +19,7 @@ from gazed.tools.sim.rigs import build_world
 from support.campaign.robot import PRESETS, real_setting
 
 HOURS = float(os.environ.get("GAZED_RANDOM_HOURS", 20))
-FIRST_SEED = 100  # Tuning used those below.
+FIRST_SEED = 200  # Tuning used those below.
 LIFE_S, LONGEST_MOVE_S, AT_REST_RAD = 120.0, 180.0, 0.12
 
 
@@ -142,6 +142,11 @@ def life(preset, seed, duration_s=LIFE_S, delay_ms=None):
 )
 def test_a_short_life(preset, delay_ms):
     assert life(preset, 0, 25.0, delay_ms)[1] is None
+
+
+@pytest.mark.slow
+def test_wheels_whose_tyres_unwind_after_a_stop_still_park():
+    assert life("rover", 128, 85.0)[1] is None
 
 
 @pytest.mark.evidence

@@ -142,6 +142,16 @@ def test_a_floating_arm_stays_put_yields_to_a_hand_and_waits_before_parking():
         assert park(run).poses_rad[-1] == pytest.approx(run.rig.mechanism.rest_rad, abs=0.03)
 
 
+@pytest.mark.parametrize("delay_ms", [0, 20])
+def test_a_floating_joint_that_drifts_is_cushioned_before_its_limit(delay_ms):
+    with start("wam4", "mechanism.carrier=float", delay_ms=delay_ms) as run:
+        unfold(run)
+        run.world.plant.push_nm[0] = 2.2 * run.world.plant.coulomb_nm[0]
+        turned_rad = watch(run, 8, run.faults).poses_rad[:, 0].max()
+        assert 1.5 < turned_rad < run.rig.mechanism.position_max_rad[0]
+        assert run.faults() == []
+
+
 @pytest.mark.parametrize("carriers", [("sway", "float", "hold"), ("float", "sway", "hold")])
 def test_changing_what_the_carrier_does_makes_no_jump(carriers):
     with start("wam4") as run:
