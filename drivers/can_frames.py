@@ -19,7 +19,7 @@ RECEIVED = np.dtype(
         ("can_id", "u4"),
         ("length", "u1"),
         ("unused", "u1", (3,)),
-        ("data", "u1", (8,)),
+        ("payload", "u1", (8,)),
         ("stamp_s", "f8"),
         ("control_bytes", "u8"),
         ("control_kind", "u8"),

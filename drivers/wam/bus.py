@@ -151,7 +151,7 @@ def sort_positions(
     for i in range(count):
         frame: Record = inbox[i]
         motor, rest = divmod(int(frame.can_id) - _FIRST_POSITION_ID, _POSITION_ID_STEP)
-        word = int(frame.data[0]) << 16 | int(frame.data[1]) << 8 | int(frame.data[2])
+        word = int(frame.payload[0]) << 16 | int(frame.payload[1]) << 8 | int(frame.payload[2])
         if rest or not 0 <= motor < len(words):
             inbox[others] = frame
             others += 1
