@@ -72,7 +72,8 @@ class Axis(State):
     allowed_rad: Annotated[Floats, 2]
     mean_effort: float
     usual_effort: float  # While it followed its reference.
-    stuck_at_rad: float
+    stuck_at_rad: float  # Where it would be, had it coasted on
+    away_rad_s: float  # at this speed away from its reference. To slow down is to yield.
     stuck_s: float
     swings: int  # In a row, with the sign of the last.
     swung_at_s: float
@@ -164,13 +165,14 @@ def check_joint(axis: Axis, bounds: Bounds, tick: Record, i: int, step_s: float)
     axis.moves, is_tracking = phase == Phase.UNFOLDING or phase == Phase.PARKING, phase == Phase.TRACKING
     position_rad, off_rad = tick.position_rad[i], tick.reference[i] - tick.position_rad[i]
     way, push_nm = math.copysign(1.0, off_rad), axis.mean_effort - axis.usual_effort
+    coasted_rad, speed_rad_s = axis.stuck_at_rad - way * axis.away_rad_s * step_s, tick.speed_rad_s[i]
     blocked_nm = min(bounds.breakaway_effort, BLOCKED_SHARE * bounds.effort)
     blocked_s = BLOCKED_S + 2 * (bounds.law_delay_s + bounds.period_s)
     axis.stuck_s += step_s  # One that is thrown further off makes progress from there.
-    axis.stuck_at_rad = min(max(axis.stuck_at_rad, position_rad - OFF_RAD), position_rad + OFF_RAD)
+    axis.stuck_at_rad = min(max(coasted_rad, position_rad - OFF_RAD), position_rad + OFF_RAD)
     must_follow = (axis.moves or is_tracking) and abs(off_rad) >= OFF_RAD
     if not must_follow or way * (position_rad - axis.stuck_at_rad) > PROGRESS_RAD:
-        axis.stuck_at_rad, axis.stuck_s = position_rad, 0.0
+        axis.stuck_at_rad, axis.stuck_s, axis.away_rad_s = position_rad, 0.0, max(-way * speed_rad_s, 0.0)
     if tick.time_s - axis.off_at_s < LIFT_OFF_S:
         axis.usual_effort, push_nm = axis.mean_effort, 0.0
     elif axis.stuck_s <= blocked_s / 2:

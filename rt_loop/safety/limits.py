@@ -3,8 +3,6 @@
 import math
 from collections.abc import Iterator
 
-import numpy as np
-
 from ...config.rig import Rig
 from ..bounds import bounds_of, take_out_motor
 from ..compiler import Boxed, Floats, bind, kernel
@@ -27,11 +25,11 @@ class Limits:
         """A driver that has put its joints at rest must carry on from there. Another's may jump once."""
         joints = self._axes[self._rig.joint_axes]
         joints["good"]["rad"] = joints["earlier"]["rad"] = self._ticks["position_rad"][0, : len(joints)]
-        joints["has_zero"] = np.array_equal(joints["good"]["rad"], joints["bounds"]["rest_rad"])
+        joints["has_zero"] = (joints["good"]["rad"] == joints["bounds"]["rest_rad"]).all()
 
     def findings(self) -> Iterator[tuple[Cause, str, Part]]:
         """Takes each out, with the axis, what was measured and the bound in words."""
-        for i in np.flatnonzero(self._axes["found"]).tolist():
+        for i in self._axes["found"].nonzero()[0].tolist():
             axis = self._axes[i]
             found, axis.found, part = int(axis.found), 0, Part(axis.bounds.part)
             words = {"axis": self._rig.axis_name(i), "part": part.name.lower()}

@@ -64,6 +64,24 @@ def test_a_stuck_motor_of_the_head_is_let_go_and_the_arm_is_held():
     assert bare.armed().motors.driven[WRIST] > 0
 
 
+@pytest.mark.parametrize("delay_ms", [0, 15, 100])
+@pytest.mark.parametrize(("braking_rad_s2", "causes"), [(0.0, [Cause.NOT_FOLLOWING]), (2.5, [])])
+def test_a_joint_that_overshoots_is_blocked_only_if_the_torque_does_not_slow_it(
+    delay_ms, braking_rad_s2, causes
+):
+    bare = at_work("wam", Phase.TRACKING, delay_ms)
+    bare.motors.speed[ELBOW] = -0.7
+    wait_alive(bare, 0.1 + delay_ms / 1e3)
+    bare.pilot.off = 0.06
+    bare.pilot.wish[ELBOW] += 12
+
+    def brake(time_s):
+        bare.motors.speed[ELBOW] = braking_rad_s2 * time_s - 0.7
+
+    wait_alive(bare, 0.3 + 3 * delay_ms / 1e3, brake)
+    assert bare.causes == causes
+
+
 @delays
 @pytest.mark.parametrize("phase", [Phase.UNFOLDING, Phase.TRACKING])
 def test_a_joint_that_resists_a_push_is_blocked_unless_it_is_on_its_way(phase, delay_ms):
