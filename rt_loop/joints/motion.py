@@ -178,8 +178,17 @@ def _follow_path(motion: Motion, step_s: float) -> None:
     # Staying there for as long as it takes to see a push shows that the joints are not passing through.
     within_rad = NEAR_RAD if motion.timer_s > SETTLING_ADAPTATIONS * motion.adaptation_s else ARRIVED_RAD
     motion.near_s = motion.near_s + step_s if worst_rad < within_rad else 0.0
-    if motion.near_s > BRAKING_S + motion.lag_s:
+    if motion.near_s > BRAKING_S + motion.lag_s and _present_error_rad(motion) < within_rad:
         _arrive(motion)
+
+
+@kernel
+def _present_error_rad(motion: Motion) -> float:
+    """A late joint that has just broken away is farther off than its samples say."""
+    worst_rad = 0.0
+    for j in range(motion.path.joints):
+        worst_rad = max(worst_rad, abs(motion.joint[j].servo.reference_rad - motion.present_rad[j]))
+    return worst_rad
 
 
 @kernel

@@ -57,10 +57,12 @@ def survives(folder, path, check, without, test):
 def main(folder, *parts):
     folder = Path(folder).resolve()
     copy_tree(folder)
-    os.environ |= {"NUMBA_DISABLE_JIT": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": str(folder)}
+    os.environ |= {"OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": str(folder)}
     sys.path.insert(0, str(folder))
     for name in LIBRARIES:
         importlib.import_module(name)
+    # Not through the environment: a simulator that a test starts must be compiled to keep up with the clock.
+    sys.modules["numba"].config.DISABLE_JIT = True
     gc.freeze()
     table = tomllib.loads(Path(__file__).with_name("mutants.toml").read_text())
     mutants = {

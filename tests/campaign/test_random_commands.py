@@ -19,7 +19,7 @@ from gazed.tools.sim.rigs import build_world
 from support.campaign.robot import PRESETS, real_setting
 
 HOURS = float(os.environ.get("GAZED_RANDOM_HOURS", 20))
-FIRST_SEED = 200  # Tuning used those below.
+FIRST_SEED = 300  # Tuning used those below.
 LIFE_S, LONGEST_MOVE_S, AT_REST_RAD = 120.0, 180.0, 0.12
 
 
@@ -142,6 +142,12 @@ def life(preset, seed, duration_s=LIFE_S, delay_ms=None):
 )
 def test_a_short_life(preset, delay_ms):
     assert life(preset, 0, 25.0, delay_ms)[1] is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("preset", "seed"), [("wam", 221), ("gimbal", 272)])
+def test_a_late_joint_that_lurches_as_it_arrives_is_not_cut(preset, seed):
+    assert life(preset, seed)[1] is None
 
 
 @pytest.mark.slow
