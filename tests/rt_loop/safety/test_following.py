@@ -136,15 +136,26 @@ def test_a_stuck_joint_is_held_only_if_its_encoder_has_counted(is_frozen):
     assert (bare.motors.driven != 0).tolist() == [True, not is_frozen]
 
 
+@pytest.mark.parametrize("phase", [Phase.UNFOLDING, Phase.TRACKING])
+@pytest.mark.parametrize("is_frozen", [False, True])
+def test_a_blocked_joint_is_held_only_if_its_encoder_has_counted(phase, is_frozen):
+    bare = at_work("pantilt-serial", phase)
+    bare.pilot.off = np.array([0.0, 0.07])
+    bare.wait(0.1)
+    bare.pilot.wish[1] += 1.6
+    (BareLoop.wait if is_frozen else wait_alive)(bare, 0.4)
+    assert bare.causes == [Cause.NOT_FOLLOWING] + [Cause.HEAD_MOTOR_STUCK] * is_frozen
+
+
 @pytest.mark.parametrize("is_frozen", [False, True])
 def test_a_frozen_motor_of_a_differential_is_found_while_the_other_keeps_both_joints_going(is_frozen):
     bare = BareLoop("pantilt-serial", coupling=np.array([[1.0, -1.0], [1.0, 1.0]])).armed()
     bare.pilot.phase = Phase.UNFOLDING
     bare.wait(0.3)
-    bare.pilot.off, bare.motors.speed[:] = 0.15, [0.2, -0.2 if is_frozen else -0.19]
+    bare.pilot.off, bare.motors.speed[:] = np.array([0.4, -0.1]), [0.2, -0.2 if is_frozen else -0.19]
     bare.pilot.wish[:] += 0.3
     bare.wait(1.2)
-    assert (Cause.HEAD_MOTOR_STUCK in bare.causes) == is_frozen
+    assert bare.causes == [Cause.HEAD_MOTOR_STUCK] * is_frozen
 
 
 def test_dither_does_not_hide_a_frozen_encoder():
