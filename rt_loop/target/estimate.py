@@ -215,7 +215,7 @@ def _cost(model: Model, range_m: float) -> float:
 @kernel
 def _best(estimate: Estimate) -> int:
     models, best = estimate.models, 0
-    for k in range(estimate.mixture.size):
+    for k in range(estimate.mixture.count):
         best = k if _cost(models[k], estimate.range_m) < _cost(models[best], estimate.range_m) else best
     return best
 
@@ -225,10 +225,10 @@ def _weigh(estimate: Estimate) -> None:
     """Weights each filter by its own record, and finds the range with which they would have done best."""
     models, weights, range_m = estimate.models, estimate.mixture.weights, estimate.range_m
     least, total, known_known, known_ray = _cost(models[_best(estimate)], range_m), 0.0, 0.0, 0.0
-    for k in range(estimate.mixture.size):
+    for k in range(estimate.mixture.count):
         weights[k] = (least / _cost(models[k], range_m)) ** PREFERENCE
         total += weights[k]
-    for k in range(estimate.mixture.size):
+    for k in range(estimate.mixture.count):
         weights[k] /= total
         known_known += weights[k] * models[k].known_known
         known_ray += weights[k] * models[k].known_ray
@@ -240,7 +240,7 @@ def _weigh(estimate: Estimate) -> None:
 @kernel
 def _blended(estimate: Estimate, row: int) -> Vector:
     total = ZERO
-    for k in range(estimate.mixture.size):
+    for k in range(estimate.mixture.count):
         model = estimate.models[k]
         own = add(vector(model.known[row]), vector(model.ray[row]), estimate.range_m)
         total = add(total, own, estimate.mixture.weights[k])
@@ -272,7 +272,7 @@ def take_sighting(
     _insert(estimate, captured_s, known_m, ray, velocity_m_s)
     horizon_s = now_s - captured_s + RESPONSE_S
     is_scored = estimate.count > 3 and estimate.samples[2].captured_s <= captured_s - horizon_s
-    for k in range(estimate.mixture.size):
+    for k in range(estimate.mixture.count):
         model = estimate.models[k]
         predicted = _run(estimate, model, CALMEST_PER_S3 * MODEL_RATIO**k, captured_s, horizon_s)
         if is_scored:

@@ -17,7 +17,7 @@ PRIOR_SIGHTINGS = 10.0
 
 
 class Mixture(State):
-    size: int
+    count: int
     """MODELS. Loops over the constant would be unrolled, which takes seconds to compile in every caller."""
     weights: Annotated[Floats, MODELS]
     misses_m: Annotated[Floats, MODELS, 3]
@@ -31,7 +31,7 @@ class Mixture(State):
 
 @kernel
 def clear_mixture(mixture: Mixture) -> None:
-    mixture.size, mixture.usual_m2 = MODELS, 0.0
+    mixture.count, mixture.usual_m2 = MODELS, 0.0
     for i in range(MODELS):
         for j in range(MODELS):
             mixture.products[i, j] = 0.0
@@ -45,10 +45,10 @@ def score_misses(mixture: Mixture, best: int, elapsed_s: float) -> None:
     mixture.usual_m2 += (best_m2 - mixture.usual_m2) * (1 - fading**4 if mixture.usual_m2 else 1.0)
     # No predictor's miss counts as more than a thousand usual ones, which keeps the system well conditioned.
     scale_m2 = mixture.usual_m2 + best_m2 + 1e-12
-    for i in range(mixture.size):
+    for i in range(mixture.count):
         scale_m2 = max(scale_m2, 1e-6 * dot(vector(misses_m[i]), vector(misses_m[i])))
-    for i in range(mixture.size):
-        for j in range(mixture.size):
+    for i in range(mixture.count):
+        for j in range(mixture.count):
             product_m2 = dot(vector(misses_m[i]), vector(misses_m[j]))
             mixture.products[i, j] = fading * mixture.products[i, j] + product_m2 / scale_m2
 
@@ -57,17 +57,17 @@ def score_misses(mixture: Mixture, best: int, elapsed_s: float) -> None:
 def refine_weights(mixture: Mixture) -> None:
     """From the prior w₀ in `weights`: w = A⁻¹(λw₀ + μ1) with A = products + λI, by Gauss-Jordan."""
     A, weights = mixture.system, mixture.weights
-    for i in range(mixture.size):
-        for j in range(mixture.size):
+    for i in range(mixture.count):
+        for j in range(mixture.count):
             A[i, j] = mixture.products[i, j] + PRIOR_SIGHTINGS * (i == j)
         A[i, MODELS], A[i, MODELS + 1] = PRIOR_SIGHTINGS * weights[i], 1.0
-    for k in range(mixture.size):
-        for i in range(mixture.size):
+    for k in range(mixture.count):
+        for i in range(mixture.count):
             share = A[i, k] / A[k, k] if i != k else 0.0
-            for j in range(k, mixture.size + 2):
+            for j in range(k, mixture.count + 2):
                 A[i, j] -= share * A[k, j]
     drawn = spare = 0.0
-    for i in range(mixture.size):
+    for i in range(mixture.count):
         drawn, spare = drawn + A[i, MODELS] / A[i, i], spare + A[i, MODELS + 1] / A[i, i]
-    for i in range(mixture.size):
+    for i in range(mixture.count):
         weights[i] = (A[i, MODELS] + A[i, MODELS + 1] * (1 - drawn) / spare) / A[i, i]
