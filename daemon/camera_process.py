@@ -17,7 +17,7 @@ from ..drivers.camera.stream import StreamedCamera
 from ..drivers.vision.capture import OpencvCamera, quiet_opencv
 from ..drivers.vision.watcher import Watcher
 from .camera_desk import CameraDesk
-from .parent_death import signal_on_parents_death
+from ..rt_loop.parent_death import signal_on_parents_death
 
 
 def open_source(rig: Rig) -> Source:

@@ -16,13 +16,14 @@ from ..config.load import validate
 from ..config.rig import Rig
 from ..drivers.ports import SystemPorts
 from ..rt_loop.clock import MonotonicClock
+from ..rt_loop.compiler import on_all_cores
 from ..rt_loop.faults import Cause
 from ..rt_loop.loop import Loop
 from ..rt_loop.realtime import NO_PRIORITY, enter_realtime
 from .loop_server import LoopServer
 from .marker import Marker, leave_last_words
 from .messages import Briefing
-from .parent_death import signal_on_parents_death
+from ..rt_loop.parent_death import signal_on_parents_death
 from .protocol import encode, error_reply
 from .status import FaultReport
 from .weights import load_weights
@@ -40,7 +41,8 @@ def main() -> None:
     link = socket.socket(fileno=briefing.link_fd)
     try:
         rig = validate(briefing.rig, "the daemon's rig")
-        loop = build_loop(rig, SystemPorts(briefing.camera_fd), MonotonicClock(rig.loop.spin_us / 1e6))
+        with on_all_cores():
+            loop = build_loop(rig, SystemPorts(briefing.camera_fd), MonotonicClock(rig.loop.spin_us / 1e6))
         _serve(rig, loop, link, briefing)
     except GazedError as error:
         link.send(encode({"kind": "failed", **error_reply(error)}))

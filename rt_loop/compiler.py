@@ -2,15 +2,21 @@
 
 import contextlib
 import functools
+import gc
 import hashlib
 import inspect
 import sys
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any, TypeAlias, TypeVar
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from .callee import CalleeCompiler
+from .workers import share_out
 
 Floats: TypeAlias = NDArray[np.float64]
 # One element of a structured array. Kernels get it by reference and name its fields as attributes.
@@ -23,6 +29,7 @@ T = TypeVar("T")
 # Lets sums vectorise, without assuming that there is no NaN or infinity.
 _REORDER_SUMS = {"reassoc", "contract", "nsz", "arcp"}
 _TYPES = {float: numba.float64, int: numba.int64, bool: numba.boolean, Floats: numba.float64[:]}
+_postponed: ContextVar[dict[Any, list[Any]]] = ContextVar("postponed")
 
 
 def new_record(dtype: np.dtype) -> Boxed:
@@ -50,11 +57,45 @@ def bind(function: Callable[..., T], *arguments: Any) -> Callable[..., T]:
     It is compiled now, and called without Numba's search for the types, which costs more than most kernels.
     """
     compiled: Any = function
+    bound = functools.partial(function, *arguments)
     if hasattr(compiled, "py_func"):
         later = list(inspect.signature(compiled.py_func).parameters.values())[len(arguments) :]
         types = (*map(numba.typeof, arguments), *(_TYPES[parameter.annotation] for parameter in later))
-        function = compiled.compile(types)
-    return functools.partial(function, *arguments)
+        if (postponed := _postponed.get(None)) is None:
+            _link(bound, compiled, types)
+        else:
+            postponed[compiled].append((bound, types))
+    return bound
+
+
+@contextlib.contextmanager
+def on_all_cores() -> Iterator[None]:
+    """What is bound within is compiled at the end, side by side. It forks, so no other thread may run."""
+    token = _postponed.set(postponed := defaultdict(list))
+    try:
+        yield
+    finally:
+        _postponed.reset(token)
+
+    def link(compiled: Any) -> None:
+        for bound, types in postponed[compiled]:
+            _link(bound, compiled, types)
+
+    # The compiler makes much garbage, and each collection would scan every module loaded so far.
+    gc.freeze()
+    waiting = list(postponed)
+    while waiting:
+        link(compiled := waiting.pop(0))
+        if compiled.stats.cache_misses:
+            break
+    # The laws are bound last and take longest. One worker takes all of a kernel, which has one cache index.
+    share_out([functools.partial(link, compiled) for compiled in reversed(waiting)])
+    for compiled in waiting:
+        link(compiled)
+
+
+def _link(bound: Any, compiled: Any, types: tuple[Any, ...]) -> None:
+    bound.__setstate__((compiled.compile(types), bound.args, None, None))
 
 
 def _compile(function: F, fastmath: bool | set[str]) -> F:
@@ -63,9 +104,10 @@ def _compile(function: F, fastmath: bool | set[str]) -> F:
     options["_nrt"] = not function.__module__.startswith(f"{__package__}.")
     compiled: Any = numba.njit(cache=True, **options)(function)
     if compiled is not function:
+        callee: Any = numba.njit(pipeline_class=CalleeCompiler, **options)(function)
+        compiled.get_overload = callee.get_overload
         # Numba would compile a kernel again for each constant that another kernel passes to it.
-        typed = compiled.get_call_template
-        compiled.get_call_template = lambda types, named: typed(
+        compiled.get_call_template = lambda types, named: callee.get_call_template(
             tuple(map(numba.types.unliteral, types)), named
         )
         # Numba looks at the kernel's own file only, so after an upgrade it would run stale callees.

@@ -8,11 +8,14 @@ from ..daemon.signals import warm_attitudes
 from ..daemon.wiring import build_loop
 from ..drivers.ports import SystemPorts
 from ..rt_loop.clock import MonotonicClock
+from ..rt_loop.compiler import on_all_cores
 
 
 def precompile(rig_file: str) -> None:
     rig = load_rig(rig_file)
-    build_loop(rig, SystemPorts(), MonotonicClock(0.0)).warm()
+    with on_all_cores():
+        loop = build_loop(rig, SystemPorts(), MonotonicClock(0.0))
+    loop.warm()
     warm_attitudes(rig)
 
 
