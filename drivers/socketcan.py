@@ -64,12 +64,17 @@ class KernelLink:
         self._from = [ctypes.byref(header) for header in self._receiving]
 
     def attach(self, bus: SocketcanBus) -> Self:
-        self._socket = bus.socket
+        self._socket, waiting = bus.socket, select.poll()
+        waiting.register(bus.socket, select.POLLIN)
+        self._poll = waiting.poll
         for header in self._receiving:
             header.control_size = RECEIVED.itemsize - _CONTROL_OFFSET
         return self
 
     def send_frames(self, frames: bytes | bytearray) -> int:
+        # A call through ctypes costs as much as a system call.
+        if len(frames) == FRAME.size:
+            return self._socket.send(frames, _NO_WAIT) // FRAME.size
         self._outbox_view[: len(frames)] = frames
         sent = _libc.sendmmsg(self._socket.fileno(), self._sending, len(frames) // FRAME.size, _NO_WAIT)
         if sent < 0:
@@ -77,8 +82,10 @@ class KernelLink:
         return sent
 
     def receive_frames(self, inbox: memoryview, count: int, timeout_s: float) -> int:
+        if timeout_s <= 0 and not self._poll(0):
+            return 0
         descriptor, deadline_s, filled = self._socket.fileno(), time.monotonic() + timeout_s, 0
-        while timeout_s <= 0 or select.select((descriptor,), (), (), timeout_s)[0]:
+        while True:
             more = _libc.recvmmsg(descriptor, self._from[filled], count - filled, _NO_WAIT, None)
             if more > 0:
                 filled += more
@@ -86,10 +93,9 @@ class KernelLink:
                     raise _error(errno.ECONNRESET)
             elif (number := ctypes.get_errno()) != errno.EAGAIN:
                 raise _error(number)
-            if filled == count or timeout_s <= 0:
-                break
-            timeout_s = deadline_s - time.monotonic()
-        return filled
+            if filled == count or (timeout_s := deadline_s - time.monotonic()) <= 0:
+                return filled
+            select.select((descriptor,), (), (), timeout_s)
 
 
 def _error(number: int) -> OSError:

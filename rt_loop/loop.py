@@ -17,7 +17,7 @@ from .safety.causes import Fault
 from .safety.limits import Limits
 from .safety.supervisor import Supervisor
 from .tick import ROLES, Mode, Part, State
-from .timing import Histogram
+from .timing import TickTiming
 
 MAX_UNREPORTED_FAULTS = 256
 _MISCOUNTS = (Cause.ENCODER_JUMP, Cause.ENCODER_FROZEN, Cause.HEAD_MOTOR_STUCK)
@@ -33,7 +33,7 @@ class Loop:
         self.new_faults: deque[Fault] = deque(maxlen=MAX_UNREPORTED_FAULTS)
         """Each fault as it latched, for whoever reports them to take out."""
         self.supervisor = Supervisor(rig, devices, ticks, self.new_faults.append)
-        self.wake_latency, self.tick_cpu, self.read_to_write = Histogram(), Histogram(), Histogram()
+        self._timing = TickTiming(ticks)
         self.tick_count = self.missed_ticks = 0
         self._rig, self._period_s = rig, rig.loop.period_s
         self._overrun_s = rig.loop.overrun_after_ms / 1e3
@@ -97,18 +97,11 @@ class Loop:
         field["cpu_s"][0] = time.thread_time() - cpu_before_s
         if publish:
             publish()
-        self.wake_latency.add(late_s)
-        self.tick_cpu.add(time.thread_time() - cpu_before_s)
+        self._timing.add(time.thread_time() - cpu_before_s)
 
     def statistics(self) -> dict[str, Any]:
-        return {
-            "rate_hz": self._rig.loop.rate_hz,
-            "ticks": self.tick_count,
-            "missed_ticks": self.missed_ticks,
-            "wake_latency_us": self.wake_latency.summary_us(),
-            "tick_cpu_us": self.tick_cpu.summary_us(),
-            "read_to_write_us": self.read_to_write.summary_us(),
-        }
+        counts = {"ticks": self.tick_count, "missed_ticks": self.missed_ticks}
+        return {"rate_hz": self._rig.loop.rate_hz} | counts | self._timing.summary()
 
     def _skip(self, late_s: float) -> None:
         missed = int(late_s / self._period_s)
@@ -150,8 +143,7 @@ class Loop:
                 device.write(now_s, effort)
             except Exception as error:
                 self._device_failed(role, error)
-        written_s = self._field["written_s"][0] = self.clock.now()
-        self.read_to_write.add(written_s - now_s)
+        self._field["written_s"][0] = self.clock.now()
 
     def _check_imu(self, now_s: float) -> None:
         if now_s - self.devices["imu"].heard_s > self._imu_stale_s and self.supervisor.state == State.ARMED:

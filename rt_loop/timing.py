@@ -22,19 +22,30 @@ def _add(histograms: Boxed, duration_s: float) -> None:
     histogram.counts[int(min(_BINS - 1, _BINS_PER_OCTAVE * octaves))] += 1
 
 
-class Histogram:
-    """Durations in logarithmic bins 2% wide."""
+@kernel
+def _add_tick(wake: Boxed, read_to_write: Boxed, cpu: Boxed, ticks: Boxed, cpu_s: float) -> None:
+    _add(wake, ticks[0].wake_latency_s)
+    _add(read_to_write, ticks[0].written_s - ticks[0].time_s)
+    _add(cpu, cpu_s)
 
-    def __init__(self) -> None:
-        self._boxed = new_record(_HISTOGRAM)
-        self.add = bind(_add, self._boxed)
 
-    def summary_us(self) -> dict[str, float]:
-        """Each quantile is the upper edge of its bin."""
-        longest_s, sum_s, counts = self._boxed.item()
-        total = counts.cumsum()
-        summary_s = {
-            name: _FLOOR_S * (2 ** ((int(total.searchsorted(share * total[-1])) + 1) / _BINS_PER_OCTAVE) - 1)
-            for name, share in QUANTILES.items()
-        } | {"max": longest_s, "mean": sum_s / max(int(total[-1]), 1)}
-        return {name: round(1e6 * min(value, longest_s), 2) for name, value in summary_s.items()}
+class TickTiming:
+    def __init__(self, ticks: Boxed) -> None:
+        names = ("wake_latency_us", "read_to_write_us", "tick_cpu_us")
+        self._histograms = {name: new_record(_HISTOGRAM) for name in names}
+        self.add = bind(_add_tick, *self._histograms.values(), ticks)
+        """Counts the tick that has just ended, which took this much CPU time with its publishing."""
+
+    def summary(self) -> dict[str, dict[str, float]]:
+        return {name: _summary_us(histogram) for name, histogram in self._histograms.items()}
+
+
+def _summary_us(histograms: Boxed) -> dict[str, float]:
+    """The bins are logarithmic and 2% wide. Each quantile is the upper edge of its bin."""
+    longest_s, sum_s, counts = histograms.item()
+    total = counts.cumsum()
+    summary_s = {
+        name: _FLOOR_S * (2 ** ((int(total.searchsorted(share * total[-1])) + 1) / _BINS_PER_OCTAVE) - 1)
+        for name, share in QUANTILES.items()
+    } | {"max": longest_s, "mean": sum_s / max(int(total[-1]), 1)}
+    return {name: round(1e6 * min(value, longest_s), 2) for name, value in summary_s.items()}

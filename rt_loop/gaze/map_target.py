@@ -23,7 +23,7 @@ class MapPoint(State):
 
 
 @kernel
-def _place(
+def place_map_target(
     points: Box[MapPoint], poses: Box[MapPose], targets: Box[Target], mounts: Box[Mount], time_s: float
 ) -> None:
     pose, target, mount = poses[0], targets[0], mounts[0]
@@ -37,14 +37,13 @@ def _place(
 
 class MapTarget:
     def __init__(self, rig: Rig, target: Box[Target], mount: Box[Mount]) -> None:
-        self._point, self._pose, self._target = MapPoint.new(), MapPose.new(), target
-        self._pose[0].has_wheels = rig.chassis is not None
-        self.step = bind(_place, self._point, self._pose, target, mount)
-        """On every tick, once the mount has been located for this time."""
-        self._correct = bind(correct, self._pose, mount)
+        self.point, self.pose, self._target = MapPoint.new(), MapPose.new(), target
+        self.pose[0].has_wheels = rig.chassis is not None
+        self._place = bind(place_map_target, self.point, self.pose, target, mount)
+        self._correct = bind(correct, self.pose, mount)
 
     def locate(self, goal: Locate) -> None:
-        pose, (x, y, z, w) = self._pose[0], goal.quaternion_xyzw
+        pose, (x, y, z, w) = self.pose[0], goal.quaternion_xyzw
         if not -NEWEST_S <= (age_s := pose.time_s - goal.captured_s) <= OLDEST_S:
             raise Refusal(
                 f"That pose's age is {age_s:.3g} s, and must be 0 to {OLDEST_S:g} s. "
@@ -60,16 +59,16 @@ class MapTarget:
             )
 
     def require_pose(self) -> None:
-        if not (self._pose[0].poses and self._pose[0].time_s <= self._pose[0].stale_s):
+        if not (self.pose[0].poses and self.pose[0].time_s <= self.pose[0].stale_s):
             raise Refusal("The body's pose in the map is unknown or stale. Send poses with `Client.locate`.")
 
     def start(self) -> None:
         """Takes the target's position as one in the map."""
-        self._point[0].is_target, self._point[0].position_m[:] = True, self._target[0].position_m
-        self.step(self._pose[0].time_s)
+        self.point[0].is_target, self.point[0].position_m[:] = True, self._target[0].position_m
+        self._place(self.pose[0].time_s)
 
     def stop(self) -> None:
-        self._point[0].is_target = False
+        self.point[0].is_target = False
 
     def arrays(self) -> Arrays:
-        return {"map_point": self._point, "map_pose": self._pose}
+        return {"map_point": self.point, "map_pose": self.pose}

@@ -21,7 +21,7 @@ MARGIN_PICTURES = 0.5
 
 
 @kernel
-def _pursue(
+def pursue_target(
     followings: Box[Following], targets: Box[Target], mounts: Box[Mount], ticks: Boxed, time_s: float
 ) -> None:
     following, target = followings[0], targets[0]
@@ -51,11 +51,9 @@ def _queue_point(
 
 
 class Pursuit:
-    def __init__(self, rig: Rig, target: Box[Target], mount: Box[Mount], ticks: Boxed) -> None:
+    def __init__(self, rig: Rig, target: Box[Target], ticks: Boxed) -> None:
         self._rig, self._ticks, self._target = rig, ticks, target
-        self._following = following = new_following(rig)
-        self.step = bind(_pursue, following, target, mount, ticks)
-        """On every tick, once the mount has been located for this time."""
+        self.following = following = new_following(rig)
         self._start = bind(start_following, following)
         self._queue_ray, self._queue_point = bind(_queue_ray, following), bind(_queue_point, following)
 
@@ -79,11 +77,11 @@ class Pursuit:
             raise Refusal(
                 f"That pixel is outside the picture of {width}×{height}. Set lens.size_px to yours."
             )
-        return self._following[0].source != Source.CLIENT
+        return self.following[0].source != Source.CLIENT
 
     def take(self, goal: Look | Sight | Track) -> None:
         """After `is_new`, and after `stop` if it was."""
-        following, now_s = self._following[0], float(self._ticks["time_s"][0])
+        following, now_s = self.following[0], float(self._ticks["time_s"][0])
         if following.source == Source.NONE:
             self._start(Source.CAMERA.value if isinstance(goal, Track) else Source.CLIENT.value)
             target = self._target[0]
@@ -98,9 +96,9 @@ class Pursuit:
             self._queue_point(goal.captured_s, *np.array([goal.target_m, goal.velocity_m_s], float))
 
     def stop(self) -> None:
-        following = self._following[0]
+        following = self.following[0]
         following.source, following.calibration.sway_share = Source.NONE, 0.0
         following.drift.landmark.count, self._target[0].is_coasting = 0, False
 
     def arrays(self) -> Arrays:
-        return {"following": self._following}
+        return {"following": self.following}

@@ -6,21 +6,44 @@ from collections.abc import Sequence
 from ...config.errors import Refusal
 from ...config.gaze import FARTHEST_TARGET_M
 from ...config.rig import Rig
-from ..body.mount import new_mount
-from ..compiler import Boxed, bind
+from ..body.map_pose import MapPose
+from ..body.mount import Mount, new_mount
+from ..compiler import Boxed, bind, kernel
 from ..controller import Arrays
 from ..goals import Goal, Locate, Look, Point, Sight, Track, Turn
 from ..laws.gaze.control import HeadControl
-from ..laws.gaze.head import grid_time, new_head, remember
+from ..laws.gaze.head import Head, Slot, grid_time, new_head, remember
+from ..state import Box
+from ..target.following import Following
 from ..tick import Aim, Part, Phase
-from .aiming import aim, new_aiming, report_idle, start_aiming, start_pose, start_turning
-from .map_target import MapTarget
-from .pursuit import Pursuit
+from .aiming import Aiming, aim, new_aiming, report_idle, start_aiming, start_pose, start_turning
+from .map_target import MapPoint, MapTarget, place_map_target
+from .pursuit import Pursuit, pursue_target
 from .target import COAST_S, FAR_M, Kind, Target, locate_target
 
 FASTEST_TARGET_M_S = 1e3
 OLDEST_CAPTURE_S = 10.0
 NEWEST_CAPTURE_S = 1.0
+
+
+@kernel
+def _observe(
+    aimings: Box[Aiming],
+    targets: Box[Target],
+    mounts: Box[Mount],
+    heads: Box[Head],
+    slots: Box[Slot],
+    ticks: Boxed,
+    followings: Box[Following],
+    points: Box[MapPoint],
+    poses: Box[MapPose],
+) -> None:
+    time_s = grid_time(heads, ticks)
+    locate_target(targets, mounts, ticks, time_s)
+    pursue_target(followings, targets, mounts, ticks, time_s)
+    place_map_target(points, poses, targets, mounts, time_s)
+    remember(heads, slots, mounts, ticks)
+    report_idle(aimings, mounts, ticks)
 
 
 class Tracker:
@@ -33,25 +56,16 @@ class Tracker:
         self._head, self._slots = head, slots = new_head(rig)
         self._target, self._aiming = target, aiming = Target.new(), new_aiming(rig)
         self.laws = HeadControl(rig, ticks, head, slots, mount)
-        self._pursuit = Pursuit(rig, target, mount, ticks)
+        self._pursuit = Pursuit(rig, target, ticks)
         self._map = MapTarget(rig, target, mount)
-        self._grid_time = bind(grid_time, head, ticks)
-        self._locate_target = bind(locate_target, target, mount, ticks)
-        self._remember = bind(remember, head, slots, mount, ticks)
-        self._report_idle = bind(report_idle, aiming, mount, ticks)
         self._start_aiming = bind(start_aiming, aiming, head, ticks)
         self._start_turning = bind(start_turning, aiming, target, mount, head)
         self._start_pose = bind(start_pose, aiming, target)
         self._aim = bind(aim, aiming, target, mount, head, slots, ticks)
+        sources = self._pursuit.following, self._map.point, self._map.pose
+        self.observe = bind(_observe, aiming, target, mount, head, slots, ticks, *sources)
         self._gaze, aiming[0].reference.slew_rad_s = rig.gaze, rig.gaze.slew_speed_rad_s
         self._set_target(rig.gaze.target_m, rig.gaze.target_is_direction)
-
-    def observe(self) -> None:
-        self._locate_target(time_s := self._grid_time())
-        self._pursuit.step(time_s)
-        self._map.step(time_s)
-        self._remember()
-        self._report_idle()
 
     def start(self) -> None:
         """Begins from rest, at the present angles and effort."""

@@ -8,20 +8,24 @@ import pytest
 
 from gazed.rt_loop import clock as clock_module
 from gazed.rt_loop.clock import MonotonicClock
-from gazed.rt_loop.timing import Histogram
+from gazed.rt_loop.compiler import new_record
+from gazed.rt_loop.tick import TICK
+from gazed.rt_loop.timing import TickTiming
 
 
 def test_quantiles_are_within_a_bin_of_the_true_ones():
     durations_s = np.random.default_rng(0).lognormal(-10, 1, 20_000)
-    histogram = Histogram()
+    timing = TickTiming(ticks := new_record(TICK))
     for duration_s in durations_s:
-        histogram.add(duration_s)
+        ticks["wake_latency_s"], ticks["time_s"], ticks["written_s"] = duration_s, 1.0, 1 + 2 * duration_s
+        timing.add(3 * duration_s)
     expected = 1e6 * np.array([*np.quantile(durations_s, [0.5, 0.99, 0.999, 1]), durations_s.mean()])
-    assert list(histogram.summary_us().values()) == pytest.approx(expected, rel=0.03)
+    for name, factor in (("wake_latency_us", 1), ("read_to_write_us", 2), ("tick_cpu_us", 3)):
+        assert list(timing.summary()[name].values()) == pytest.approx(factor * expected, rel=0.03)
 
 
 def test_no_durations_read_as_zero():
-    assert set(Histogram().summary_us().values()) == {0}
+    assert set(TickTiming(new_record(TICK)).summary()["tick_cpu_us"].values()) == {0}
 
 
 def test_a_sleep_never_ends_early():

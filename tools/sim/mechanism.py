@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...config.mechanism import Mechanism
-from ...rt_loop.compiler import Boxed, Floats, kernel
+from ...rt_loop.compiler import Boxed, Floats, bind, kernel
 from .mechanism_model import BODY_MASS_KG, hinges_per_joint, model_xml
 from .mechanism_physics import (
     CRADLE_REACH_RAD,
@@ -67,6 +67,13 @@ def _load_joints(
     return bool(braked and still)
 
 
+@kernel
+def _push_body(goal_speeds: Floats, speeds: Floats, force: Floats, step_s: float) -> None:
+    for i in range(FREE_SPEEDS):
+        force[i] = (goal_speeds[i] - speeds[i]) * (BODY_MASS_KG / step_s)
+    force[2] += BODY_MASS_KG * GRAVITY_M_S2
+
+
 class MechanismPlant(Plant):
     """The body stays put unless `moving_base` is set."""
 
@@ -108,7 +115,8 @@ class MechanismPlant(Plant):
         self.coulomb_nm = joints["coulomb"]
         self.applied_nm = joints["applied"]
         model = self.model
-        self._loads = (
+        self._load_joints = bind(
+            _load_joints,
             joints,
             data.qpos,
             data.qvel,
@@ -120,7 +128,8 @@ class MechanismPlant(Plant):
         self._body_goal = data.qpos.copy()
         self._goal_speeds = data.qvel.copy()
         self.place(mechanism.rest_rad)
-        _load_joints(*self._loads)
+        self._push_body = bind(_push_body, self._goal_speeds, data.qvel, data.qfrc_applied, self.step_s)
+        self._load_joints()
 
     def _joint_table(self, mechanism: Mechanism) -> Boxed:
         joints = np.zeros(mechanism.joints, np.dtype((np.record, JOINT)))
@@ -139,7 +148,7 @@ class MechanismPlant(Plant):
     def step(self) -> None:
         if self.time_s >= self.payload_change_s:
             self.double_payload()
-        if not _load_joints(*self._loads) or self._moving_base:
+        if not self._load_joints() or self._moving_base:
             self._moved_s = self.time_s
         if self._moving_base:
             self._carry_body()
@@ -174,9 +183,7 @@ class MechanismPlant(Plant):
         """Applies the force that takes the body to its goal, so that the links feel the acceleration."""
         data = self.data
         mj.mj_differentiatePos(self.model, self._goal_speeds, self.step_s, data.qpos, self._body_goal)
-        force = (self._goal_speeds - data.qvel)[:FREE_SPEEDS] * (BODY_MASS_KG / self.step_s)
-        force[2] += BODY_MASS_KG * GRAVITY_M_S2
-        data.qfrc_applied[:FREE_SPEEDS] = force
+        self._push_body()
 
     def link_position_rad(self) -> Floats:
         """The links' own angles, beyond backlash and cable."""

@@ -9,7 +9,7 @@ from ....config.base import MAX_DELAY_MS
 from ....config.errors import InputError
 from ....config.mechanism import Mechanism
 from ....config.rig import Rig
-from ....rt_loop.compiler import Floats, kernel
+from ....rt_loop.compiler import Floats, bind, kernel
 from ..mechanism_physics import JointPhysics, Scenario
 from ..mechanism_world import MechanismWorld
 from ..plant import Plant
@@ -27,7 +27,7 @@ LONGEST_DELAY_S = 2 * MAX_DELAY_MS / 1e3
 
 @kernel
 def _read_encoders(
-    history: Floats, newest: int, ahead: float, delays: Floats, coupling: Floats, angles: Floats
+    history: Floats, delays: Floats, coupling: Floats, angles: Floats, newest: int, ahead: float
 ) -> None:
     """Times are in steps. Fills `angles` with a row for the motors and a row for the joints."""
     rows, joints = history.shape
@@ -54,6 +54,9 @@ class _GearedArm:
         self._history = np.tile(plant.position_rad, (math.ceil(LONGEST_DELAY_S / plant.step_s) + 2, 1))
         self._newest = 0
         self._angles = np.zeros((2, joints))
+        self._read_encoders = bind(
+            _read_encoders, self._history, self.delays_in_steps, self._coupling, self._angles
+        )
         self.sense(0.0)
 
     def step(self) -> None:
@@ -67,7 +70,7 @@ class _GearedArm:
 
     def sense(self, now_s: float) -> tuple[list[float], list[float]]:
         ahead = min((now_s - self._plant.time_s) / self._plant.step_s, 1.0)
-        _read_encoders(self._history, self._newest, ahead, self.delays_in_steps, self._coupling, self._angles)
+        self._read_encoders(self._newest, ahead)
         motors_rad, joints_rad = self._angles.tolist()
         return motors_rad, joints_rad
 
