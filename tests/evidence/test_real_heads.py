@@ -57,7 +57,7 @@ def test_predictive_is_steady_and_quiet(name, delay_ms):
         assert jitter <= max(BOUNDS_MRAD[delay_ms][name], 1.5 * floor)
 
 
-@rigs
+@pytest.mark.parametrize("name", ["wam", "pantilt-serial", "pantilt", "gimbal"])
 @pytest.mark.parametrize("delay_ms", [100, 0, 250, 20])
 def test_pid_is_stable_and_no_better(name, delay_ms):
     pid, ours = (table(name, "real", law, delay_ms, 10)[0] for law in ("pid", "predictive"))
