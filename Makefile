@@ -22,10 +22,12 @@ lint: .venv/.lint
 	$(BIN)/ruff format --check
 	$(BIN)/pyright
 
-# Full campaigns, soaks and many-seed tables: hours.
-evidence: .venv/.test
-	$(BIN)/pytest -m evidence --capture=no --timeout=0
-	$(BIN)/gazed bench
+# Full campaigns, soaks, many-seed tables and benchmarks: hours. A failure ends nothing early.
+# Simulations share the cores; then what runs in real time has them alone.
+EVIDENCE = $(BIN)/pytest -rA --timeout=0 --durations=0 --durations-min=60 -o junit_logging=system-out $(ARGS)
+evidence: .venv/.evidence
+	$(EVIDENCE) -m 'evidence and not alone' --numprocesses=auto --dist=loadfile --junitxml=out/evidence/simulated.xml; \
+	simulated=$$?; $(EVIDENCE) -m 'evidence and alone' --junitxml=out/evidence/timed.xml && exit $$simulated
 
 docs: .venv/.product
 	$(BIN)/python -m gazed.tools.config_reference docs/configuration.md
@@ -42,6 +44,10 @@ $(BIN)/python:
 
 .venv/.test: .venv/.product
 	$(PIP) --editable '.[test]'
+	touch $@
+
+.venv/.evidence: .venv/.test
+	$(PIP) --editable '.[evidence]'
 	touch $@
 
 .venv/.lint: .venv/.test

@@ -16,8 +16,8 @@ from ..drivers.camera.kinect2 import Kinect2
 from ..drivers.camera.stream import StreamedCamera
 from ..drivers.vision.capture import OpencvCamera, quiet_opencv
 from ..drivers.vision.watcher import Watcher
-from .camera_desk import CameraDesk
 from ..rt_loop.parent_death import signal_on_parents_death
+from .camera_desk import CameraDesk
 
 
 def open_source(rig: Rig) -> Source:

@@ -19,11 +19,11 @@ from ..rt_loop.clock import MonotonicClock
 from ..rt_loop.compiler import on_all_cores
 from ..rt_loop.faults import Cause
 from ..rt_loop.loop import Loop
+from ..rt_loop.parent_death import signal_on_parents_death
 from ..rt_loop.realtime import NO_PRIORITY, enter_realtime
 from .loop_server import LoopServer
 from .marker import Marker, leave_last_words
 from .messages import Briefing
-from ..rt_loop.parent_death import signal_on_parents_death
 from .protocol import encode, error_reply
 from .status import FaultReport
 from .weights import load_weights

@@ -5,7 +5,7 @@ the first and does not do the others.
 """
 
 import importlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,8 +22,9 @@ from .bus import PuckBus
 from .codec import BOARD, Board, Common, Motor
 from .driver import WamDriver
 from .setup import ATTEMPTS, MotorInfo, Setup, node_name
-from .transmission import stamp_fresh
+from .transmission import motor_from_joint, stamp_fresh
 
+BINDING = "gazed_libbarrett"
 _GET_POSITION = codec.encode_get(Motor.P)
 _SET_ZEROED = codec.encode_set(Board.ZERO, 1)
 
@@ -75,7 +76,7 @@ class LibbarrettDriver(WamDriver):
     def __init__(self, section: WamSection, context: DriverContext) -> None:
         super().__init__(section, context)
         try:
-            self._binding = importlib.import_module("gazed_libbarrett")
+            self._binding = importlib.import_module(BINDING)
         except ImportError as error:
             raise InputError(
                 f'devices.joints.backend is "libbarrett", which cannot be loaded ({error}). '
@@ -135,13 +136,20 @@ class LibbarrettDriver(WamDriver):
 
     def _build_arm(self, board: Any) -> Any:
         """Takes a few milliseconds, with the motors idle. Only with a board does libbarrett zero the arm."""
-        rows = ", ".join(map(_list, self.motor_from_joint))
-        settings = f"home = {_list(self.home_rad)}; j2mp = ({rows});"
-        settings += f"joint_encoder_counts = {_list([0] * self.joints)};"
-        if angles_rad := self.section.zero_angles_rad[: self.joints]:
-            settings += f"zeroangle = {_list(angles_rad)};"
         motors = [self._pucks[node] for node in range(1, self.joints + 1)]
-        return getattr(self._binding, f"Arm{self.joints}")(motors, board, f"low_level: {{ {settings} }};")
+        return getattr(self._binding, f"Arm{self.joints}")(
+            motors, board, arm_settings(self.section, self.home_rad)
+        )
+
+
+def arm_settings(section: WamSection, home_rad: Sequence[float]) -> str:
+    """What libbarrett would read from its configuration file."""
+    joints = len(home_rad)
+    rows = ", ".join(map(_list, motor_from_joint(section.gear_ratios[:joints])))
+    settings = f"home = {_list(home_rad)}; j2mp = ({rows}); joint_encoder_counts = {_list([0] * joints)};"
+    if angles_rad := section.zero_angles_rad[:joints]:
+        settings += f"zeroangle = {_list(angles_rad)};"
+    return f"low_level: {{ {settings} }};"
 
 
 def _list(values: Iterable[float]) -> str:

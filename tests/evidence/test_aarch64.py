@@ -23,6 +23,7 @@ PLATFORMS = ["manylinux2014_aarch64", *(f"manylinux_2_{m}_aarch64" for m in rang
 
 pytestmark = [
     pytest.mark.evidence,
+    pytest.mark.alone,
     pytest.mark.timeout(0),
     pytest.mark.skipif(
         not (QEMU and shutil.which("mmdebstrap")) or platform.freedesktop_os_release()["ID"] != "debian",

@@ -46,6 +46,7 @@ def busy(folder):
 
 
 @pytest.mark.evidence
+@pytest.mark.alone
 @pytest.mark.timeout(1500)
 @pytest.mark.parametrize("rig", ["wam", "pantilt", "pantilt-serial", "rover", "scout"])
 @with_station

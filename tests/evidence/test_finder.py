@@ -19,6 +19,7 @@ pytestmark = pytest.mark.evidence
 PHOTOS = os.environ.get("GAZED_PHOTOS")
 
 
+@pytest.mark.alone
 def test_time_for_a_full_hd_frame():
     cv2.setNumThreads(1)
     random, image = np.random.default_rng(0), backdrop(1920, 1080)

@@ -55,6 +55,7 @@ def test_real_paths(latency_ms):
         assert errors[None] <= min(errors["image-pid"] / 5, 1.3 * errors["floor"])
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("kind", ["point", "velocity", "pixel"])
 @with_station
 def test_a_detector_at_10_hz_through_the_client(station, kind):
@@ -200,6 +201,7 @@ def test_real_sequences(sequence, weights):
     assert overlaps[1] >= overlaps[0] - 0.005
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("weights", WEIGHTS)
 def test_time_at_640_by_480(weights):
     """Prints CPU time. The tracker alone and ours take turns on the same rendered frames."""

@@ -22,6 +22,7 @@ from support.following import moving_square
 
 pytestmark = [
     pytest.mark.evidence,
+    pytest.mark.alone,
     pytest.mark.skipif(
         not all(map(shutil.which, ("mediamtx", "ffmpeg"))), reason="needs mediamtx and ffmpeg"
     ),

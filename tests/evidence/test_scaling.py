@@ -15,10 +15,12 @@ from gazed.tools.evaluation.runner import Run
 from gazed.tools.sim.rigs import Setting, build_world
 from support.arms import two_link_arm
 from support.daemon import GAZED
+from support.debian_image import REPOSITORY
+from support.following import write_video
 from support.pictures import backdrop, paint
 from support.recordings import Tape
 
-pytestmark = [pytest.mark.evidence, pytest.mark.timeout(3600)]
+pytestmark = [pytest.mark.evidence, pytest.mark.alone, pytest.mark.timeout(3600)]
 # A child's peak memory starts from its parent's, so a small parent stands between.
 METER = """
 import resource, subprocess, sys
@@ -63,6 +65,31 @@ def rig_file(folder, kilobytes):
     return folder / "rig.toml"
 
 
+def urdf(folder, links):
+    """The guide's head, with this many brackets fixed to its base."""
+    extra = "".join(
+        f'<link name="l{k}"/><joint name="j{k}" type="fixed">'
+        f'<parent link="base_link"/><child link="l{k}"/></joint>'
+        for k in range(links)
+    )
+    text = (REPOSITORY / "docs/turret.urdf").read_text()
+    (folder / "head.urdf").write_text(text.replace("</robot>", f"{extra}</robot>"))
+    (folder / "new.toml").unlink(missing_ok=True)
+    return folder / "head.urdf"
+
+
+def video(folder, frames):
+    scene = paint(backdrop(640, 480), 320, 240, 30)
+    write_video(folder / "clip.avi", [np.roll(scene, round(40 * np.sin(k / 20)), 1) for k in range(frames)])
+    return folder / "clip.avi"
+
+
+def exported(folder, seconds):
+    for name in ("out.mcap", "out.csv"):
+        (folder / name).unlink(missing_ok=True)
+    return recording(folder, seconds)
+
+
 def old_recordings(folder, count):
     directory = folder / "state/simulated/rover/recordings"
     directory.mkdir(parents=True, exist_ok=True)
@@ -83,8 +110,13 @@ def folder(tmp_path_factory):
         ("fit {} --dry-run", recording, 20, "s"),
         ("report {}", recording, 20, "s"),
         ("replay {}", recording, 20, "s"),
+        ("export {} out.mcap", exported, 20, "s"),
+        ("export {} out.csv", exported, 20, "s"),
         ("tune pantilt {}", recording, 20, "s"),
         ("detect {}", photo, 5, "megapixels"),
+        ("detect {} --box 290 210 60 60", video, 90, "frames"),
+        ("init pantilt new.toml --camera-link camera_link --urdf {}", urdf, 150, "links"),
+        ("eval wam --scenario rough --duration {}", lambda _, seconds: seconds, 9, "s"),
         ("eval pantilt-serial --motion {}", motion, 90_000, "rows"),
         ("service install {} --dry-run", rig_file, 24, "kB"),
         ("run rover --sim --duration {}", lambda _, seconds: seconds, 4, "s"),

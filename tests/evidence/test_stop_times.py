@@ -29,6 +29,7 @@ def undriven_after_s(folder, rig, victim, blow):
 
 
 @pytest.mark.evidence
+@pytest.mark.alone
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP], ids=["dead", "silent"])
 @pytest.mark.parametrize(
     ("rig", "victim", "deadline_s"),

@@ -17,7 +17,7 @@ from gazed.rt_loop.goals import Drive
 from support.daemon import Station, eventually
 from support.ros import TWIST, Peer, ros_python
 
-pytestmark = [pytest.mark.evidence, pytest.mark.timeout(0)]
+pytestmark = [pytest.mark.evidence, pytest.mark.alone, pytest.mark.timeout(0)]
 DURATION_S = float(os.environ.get("GAZED_TEST_DURATION_S", 600))
 READER = """
 from gazed.daemon.client import Client

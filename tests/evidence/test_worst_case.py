@@ -11,6 +11,7 @@ DURATION_S = float(os.environ.get("GAZED_TEST_DURATION_S", 600))
 
 
 @pytest.mark.evidence
+@pytest.mark.alone
 @pytest.mark.timeout(0)
 @with_station
 def test_following_by_camera_while_recording(station):

@@ -62,6 +62,7 @@ def pytest_collection_modifyitems(config, items):
         if item.path.is_relative_to(HERE):
             sessions = SLICE.get(item.callspec.params["trial"], set())
             item.add_marker(pytest.mark.slow if sessions & set(item.fixturenames) else pytest.mark.evidence)
+            item.add_marker(pytest.mark.alone)
 
 
 @pytest.fixture(scope="module")

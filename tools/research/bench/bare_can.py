@@ -1,10 +1,11 @@
-"""The peers of `tick-wam`: they exchange a WAM tick's frames, and neither decode nor compute anything.
+"""The peers of `tick-wam`: they exchange a WAM tick's frames, and control nothing.
 
 Reads a simulated rig on stdin, and prints microseconds of CPU per tick, the median of each second's mean:
-python-can's, and then that of compiled code.
+python-can's, that of compiled code, and libbarrett's if its binding is installed.
 """
 
 import ctypes
+import importlib.util
 import statistics
 import sys
 import time
@@ -18,10 +19,13 @@ import numpy as np
 from can.interfaces.socketcan.socketcan import SocketcanBus, build_can_frame
 
 from ....config.base import CanLink
+from ....config.devices.wam import WamSection
 from ....config.load import validate
 from ....config.rig import Rig
+from ....drivers.can_frames import FRAME
 from ....drivers.ports import SystemPorts
 from ....drivers.wam import codec
+from ....drivers.wam.libbarrett import BINDING, arm_settings
 from ....drivers.wam.supervisor import DRIVEN_POLL_S, HEALTH_POLL_S
 from ....rt_loop.clock import MonotonicClock
 from ....rt_loop.compiler import bind
@@ -72,7 +76,32 @@ def with_compiled_code(
     return lambda replies, commands: bound(replies, len(commands))
 
 
-def cpu_us(rig: Rig, seconds: int, is_compiled: bool) -> float:
+def with_libbarrett(bus: SocketcanBus, rig: Rig) -> Exchange:
+    """Its own cycle: it decodes the positions and encodes torques. Its frames pass through two callbacks."""
+    section, binding, wire = rig.devices.joints, importlib.import_module(BINDING), bus.socket
+    assert rig.mechanism and isinstance(section, WamSection)
+    wire.setblocking(True)
+
+    def receive(wanted_id: int) -> bytes:
+        while True:
+            can_id, length, data = FRAME.unpack(wire.recv(FRAME.size))
+            if can_id == wanted_id:
+                return data[:length]
+
+    joints = rig.mechanism.joints
+    pucks = binding.Bus(lambda can_id, data: wire.send(FRAME.pack(can_id, len(data), data)), receive)
+    motors = [binding.Puck(pucks, node) for node in range(1, joints + 1)]
+    arm = getattr(binding, f"Arm{joints}")(motors, None, arm_settings(section, rig.mechanism.rest_rad))
+    no_torque = [0.0] * joints
+
+    def exchange(replies: int, commands: list[can.Message]) -> None:
+        arm.update()
+        arm.set_torques(no_torque)
+
+    return exchange
+
+
+def cpu_us(rig: Rig, seconds: int, peer: str) -> float:
     link = rig.devices.links()["joints"]
     assert rig.mechanism and isinstance(link, CanLink)
     request = data_frame(codec.ALL_MOTORS, codec.encode_get(codec.Motor.P))
@@ -89,7 +118,9 @@ def cpu_us(rig: Rig, seconds: int, is_compiled: bool) -> float:
     with SystemPorts().open_can(link) as bus:
         assert isinstance(bus, SocketcanBus)
         exchange = with_python_can(bus, request)
-        if is_compiled:
+        if peer == "libbarrett":
+            exchange = with_libbarrett(bus, rig)
+        elif peer == "compiled":
             exchange = with_compiled_code(
                 bus, request, codec.positions_s(motors), [*torques, *polls.values()]
             )
@@ -108,4 +139,5 @@ def cpu_us(rig: Rig, seconds: int, is_compiled: bool) -> float:
 if __name__ == "__main__":
     given = validate(tomllib.loads(sys.stdin.read()), "the simulated rig")
     enter_realtime(given.loop.priority, given.loop.cpu)
-    print(*(cpu_us(given, round(MEASURED_S), is_compiled) for is_compiled in (False, True)))
+    peers = ["python-can", "compiled"] + ["libbarrett"] * bool(importlib.util.find_spec(BINDING))
+    print(*(cpu_us(given, round(MEASURED_S), peer) for peer in peers))

@@ -18,7 +18,7 @@ PEER = "python-can alone"
 
 
 def measure() -> Iterator[Figure]:
-    peer_us, floor_us = bare_exchanges_us()
+    peer_us, floor_us, *barrett_us = bare_exchanges_us()
     for suffix, delay_ms in DELAYS_MS.items():
         run = tracking_run(delay_ms)
         note = f"the same frames from compiled code: {floor_us:.0f} us{run.caveat}"
@@ -26,6 +26,14 @@ def measure() -> Iterator[Figure]:
         yield Figure(
             f"tick-wam{suffix}", run.tick_cpu_us, peer_us, PEER, "us", note, details | {"floor_us": floor_us}
         )
+    yield Figure(
+        "tick-wam-libbarrett",
+        tracking_run(0).tick_cpu_us,
+        barrett_us[0] if barrett_us else None,
+        "libbarrett's cycle",
+        "us",
+        "positions and torques, with no control" if barrett_us else "see drivers/libbarrett/README.md",
+    )
 
 
 @functools.cache
@@ -35,7 +43,7 @@ def tracking_run(delay_ms: float) -> DaemonRun:
 
 @functools.cache
 def bare_exchanges_us() -> list[float]:
-    """By python-can, and by compiled code."""
+    """By python-can, by compiled code, and by libbarrett if it is installed."""
     # In a process of its own, because it takes real-time priority as the loop does.
     with simulated(patient(load_rig("wam", [KERNEL_FRAMES]))) as simulator:
         command = [sys.executable, "-Pm", f"{__package__}.bare_can"]

@@ -20,6 +20,7 @@ def test_wake_up_is_measured_at_one_kilohertz():
 
 
 @pytest.mark.evidence
+@pytest.mark.alone
 @pytest.mark.timeout(900)
 def test_every_figure_is_measured():
     command = [sys.executable, "-m", "gazed.tools.cli", "bench", "--json"]
