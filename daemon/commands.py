@@ -119,7 +119,7 @@ class Commands:
             except OSError as error:
                 reason = error.strerror or "the disk does not answer"
                 raise Refusal(
-                    f"Cannot write the arming marker: {reason}. Check the state directory."
+                    f"Cannot note on disk that the robot is armed: {reason}. Check the state directory."
                 ) from None
             if self._stops != stops_before:
                 raise Refusal("Another command came before the arming could start. Run `gazed arm` again.")

@@ -1,13 +1,12 @@
 """How directions and motion pass along Denavit-Hartenberg links."""
 
-import math
 
 import numpy as np
 
 from ...config.mechanism import Mechanism
 from ..compiler import kernel
 from ..state import Box, State
-from .vectors import Vector, about_x, about_z, add, cross
+from .vectors import Vector, about_x, add, cross
 
 
 class Link(State):
@@ -41,13 +40,6 @@ def reach(link: Link) -> Vector:
 def untwisted(link: Link, v: Vector) -> Vector:
     """From the frame that turns with the joint into the link's own."""
     return about_x(v, link.cos_twist, -link.sin_twist)
-
-
-@kernel
-def to_parent(link: Link, angle_rad: float, v: Vector, is_point: float) -> Vector:
-    """From the link's frame into the one before it. `is_point` is 1 for a point and 0 for a direction."""
-    turning = add(about_x(v, link.cos_twist, link.sin_twist), reach(link), is_point)
-    return about_z(turning, math.cos(angle_rad + link.zero_rad), math.sin(angle_rad + link.zero_rad))
 
 
 @kernel

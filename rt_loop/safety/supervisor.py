@@ -80,7 +80,7 @@ class Supervisor:
     def reset(self) -> None:
         """Clearing a fault neither moves nor drops what is held."""
         if Part.GAZE in self.parts and any(f.cause == Cause.HEAD_MOTOR_STUCK for f in self.faults):
-            raise Refusal("A motor has been let go. Support the mechanism and run `gazed estop --cut` first.")
+            raise Refusal("A motor is switched off. Support the mechanism and run `gazed estop --cut` first.")
         self.faults = []
         self.handle("reset")
 
@@ -119,7 +119,7 @@ class Supervisor:
             if device.link == Link.POWERED and part in self.parts:
                 self._driving.add(part)
             elif part in self._driving:
-                self.trip(Cause.POWER_LOST, f"devices.{ROLES[part]} lost its drive: {device.note}", part)
+                self.trip(Cause.POWER_LOST, f"devices.{ROLES[part]} lost its power: {device.note}", part)
         if self.activity != WORKING:
             self._advance(now_s - self._since_s)
         self.post_modes()
@@ -149,7 +149,7 @@ class Supervisor:
             self.handle("powered")
         elif self.activity == ARMING and elapsed_s > self._rig.loop.arming_timeout_s:
             part = min(self.parts - self._driving)
-            self.trip(Cause.ARMING_TIMEOUT, f"devices.{ROLES[part]} took no power: {self._motors[part].note}")
+            self.trip(Cause.ARMING_TIMEOUT, f"devices.{ROLES[part]} has no power: {self._motors[part].note}")
         elif self.activity == WAITING and elapsed_s > self._rig.loop.park_after_s:
             self.handle("waited")
         elif self.activity == PARKING and self.parts == {Part.DRIVE} and elapsed_s > ROLLING_AFTER_S:

@@ -40,7 +40,9 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         status = _start(arguments)
         notes = [f"{role}: {d['note']}" for role, d in status["devices"].items() if d["link"] == "connecting"]
-        lines = [headline(status), *describe_faults(status), *status["warnings"], *notes, *advice(status)]
+        lines = [headline(status), *describe_faults(status), *status["warnings"], *notes]
+        # The daemon homes a simulator of its own.
+        lines += [] if arguments.sim else advice(status)
         show(arguments, status, "\n".join(lines))
     return 0
 

@@ -16,7 +16,7 @@ from .packages import OPTIONAL, lacking
 COMMANDS = {
     "demo": ("demo", "run the daemon on a simulated rig, compare laws and draw a picture"),
     "run": ("run", "run the daemon in the foreground"),
-    "eval": ("evaluate", "score one lockstep run on the simulator's truth"),
+    "eval": ("evaluate", "score a control law in simulation"),
     "sim": ("sim", "run the emulators alone"),
     "start": ("lifecycle", "start the daemon in the background"),
     "stop": ("lifecycle", "park the robot and stop the daemon"),

@@ -153,7 +153,7 @@ def _await_zero(client: Client, status: Status) -> Status:
 
     status = _poll_while(client, status, is_zeroing, lambda s: s["devices"]["joints"]["note"])
     if not status["devices"]["joints"]["zeroed"]:
-        raise Refusal(f"The joints took no zero: {status['devices']['joints']['note']}")
+        raise Refusal(f"Homing failed: {status['devices']['joints']['note']}")
     return status
 
 

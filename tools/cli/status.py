@@ -54,7 +54,9 @@ def describe(status: Status) -> list[str]:
     for name, part in status["parts"].items():
         lines += _describe_part(name, part)
     if "target_m" in status:
-        lines.append(_row("target", " ".join(_number(x, ".3f") for x in status["target_m"]) + " m"))
+        place = " ".join(_number(x, ".3f") for x in status["target_m"]) + " m"
+        is_seen = any(goal["name"] == "track" for goal in status["goals"][-1:])
+        lines.append(_row("target", place + "; its distance is only an estimate" * is_seen))
     if status["goals"]:
         goal = status["goals"][-1]
         lines.append(
@@ -137,11 +139,11 @@ def _describe_devices(status: Status) -> list[str]:
 def _describe_loop(status: Status) -> list[str]:
     priority = ("with" if status["grants"]["priority"] else "without") + " real-time priority"
     counts = f"{status['rate_hz']:g} Hz, {status['ticks']} ticks, {status['missed_ticks']} missed"
-    counts += f", held {status['pauses']} times for a late daemon" * bool(status["pauses"])
+    counts += f", paused {status['pauses']} times because the daemon was late" * bool(status["pauses"])
     recording = status["recording"]
     return [
         _row("loop", f"{counts}, {priority}"),
-        _row("late by", _spread(status["wake_latency_us"])),
+        _row("wake-up", "late by " + _spread(status["wake_latency_us"])),
         _row("CPU/tick", _spread(status["tick_cpu_us"])),
         _row("recording", recording["note"] or recording["file"] or recording["state"]),
         _row("processes", f"daemon {status['daemon_pid'] or 'dead'}, loop {status['loop_pid']}"),

@@ -39,7 +39,7 @@ def _build(name: str, situation: Situation, built_in: Mapping[str, str], command
             f"gaze.law: {name} is not a GazeLaw. Derive it from that class, as docs/laws.md shows."
         )
     if command not in law.commands:
-        raise InputError(f"gaze.law: these joints take a {command}, and {name} asks none. Name another law.")
+        raise InputError(f"gaze.law: these joints take a {command}, which {name} cannot give. Name another.")
     return law
 
 

@@ -56,7 +56,7 @@ def test_a_stuck_motor_of_the_head_is_let_go_and_the_arm_is_held():
     bare.wait(0.2)
     assert (bare.causes, bare.mode) == ([Cause.HEAD_MOTOR_STUCK], Mode.HOLD)
     assert bare.motors.driven.tolist() == [0.5] * WRIST + [0, 0.5]
-    with pytest.raises(Refusal, match="let go"):
+    with pytest.raises(Refusal, match="switched off"):
         bare.supervisor.reset()
     bare.supervisor.estop(cut=True)
     bare.supervisor.reset()
