@@ -90,7 +90,6 @@ def test_commands_leave_nothing_behind():
 
 
 @pytest.mark.evidence
-@pytest.mark.alone
 @pytest.mark.timeout(0)
 @pytest.mark.parametrize("rig", ["wam", "rover"])
 def test_memory_is_flat_for_half_an_hour(tmp_path, rig):
