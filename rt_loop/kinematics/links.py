@@ -1,6 +1,5 @@
 """How directions and motion pass along Denavit-Hartenberg links."""
 
-
 import numpy as np
 
 from ...config.mechanism import Mechanism
