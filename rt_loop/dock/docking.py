@@ -244,7 +244,7 @@ def _start(docks: Boxed, sees_target: bool) -> int:
     run = dock.run
     run.reversed_m = run.searched_rad = 0.0
     dock.scene.unseen_shifts = 0
-    update_view(dock.sight, dock.scene)
+    update_view(dock.sight, dock.scene, run.image_law)
     ending = first_move(run, dock.scene, dock.sight)[1] if sees_target else Ending.NONE.value
     if ending == Ending.NONE.value:
         run.ending, run.plans = ending, 0

@@ -37,7 +37,7 @@ REVERSE_SHARE, REVERSE_RESERVE_M = 0.75, 0.03
 TURNED_RAD, STAGED_M, STEER_BEYOND_M = 0.1, 0.03, 0.15
 ARRIVED_M, ALIGNED_RAD, ALIGN_S = 0.002, math.radians(0.15), 3.0
 MAX_HEADING_ERROR_RAD = math.radians(1)
-STILL_M_S, STILL_RAD_S = 0.003, 0.005
+STILL_M_S = 0.003
 SMOOTHING_S, ACCELERATION_M_S2, ACCELERATION_RAD_S2 = 0.05, 1.0, 4.0
 
 RUN = np.dtype(
@@ -97,14 +97,14 @@ def end(run: Record, scene: Record, ending: int) -> None:
 def first_move(run: Record, scene: Record, view: Record) -> tuple[int, int]:
     """The stage that starts the way from here, or else the reason that there is none."""
     left_m = run.reverse_limit_m - run.reversed_m
-    if run.image_law:
-        if view.standoff_m - view.range_m > max(left_m - REVERSE_RESERVE_M, run.tolerance_m):
-            return Stage.IDLE.value, Ending.UNREACHABLE.value
-        return Stage.APPROACH.value, Ending.NONE.value
-    if 2 * scene.surfaces < scene.sightings:
+    if not run.image_law and 2 * scene.surfaces < scene.sightings:
         return Stage.IDLE.value, Ending.NO_SURFACE.value
     if _miss_m(view) < run.tolerance_m:
         return Stage.ALIGN.value, Ending.NONE.value
+    if run.image_law:
+        if view.standoff_m - view.range_m > left_m - REVERSE_RESERVE_M:
+            return Stage.IDLE.value, Ending.UNREACHABLE.value
+        return Stage.APPROACH.value, Ending.NONE.value
     if outside_cone_rad(view, CONE_SHARE) < CONE_SLACK_RAD:
         return Stage.APPROACH.value, Ending.NONE.value
     if reversing_needed_m(view) < REVERSE_SHARE * left_m - REVERSE_RESERVE_M:
@@ -194,13 +194,13 @@ def _in_view(run: Record, scene: Record, view: Record) -> tuple[float, float]:
     elif scene.sightings < LOOK_FRAMES:
         # The target has been moved.
         enter(run, scene, Stage.LOOK.value)
-    elif run.image_law:
-        speed_m_s, turn_rad_s = image_servo(view, scene)
-        if is_fresh and abs(speed_m_s) < STILL_M_S and abs(turn_rad_s) < STILL_RAD_S:
-            end(run, scene, Ending.DOCKED.value)
-        elif run.remaining_m < -run.tolerance_m and _may_reverse_m_s(run) == 0:
+    elif run.stage == Stage.APPROACH.value and run.image_law:
+        # The law's speeds fade with the error, until real wheels stick. So it does not finish the run itself.
+        if _miss_m(view) < run.tolerance_m:
+            enter(run, scene, Stage.ALIGN.value)
+        elif run.remaining_m < 0 and _may_reverse_m_s(run) == 0:
             end(run, scene, Ending.UNREACHABLE.value)
-        return speed_m_s, turn_rad_s
+        return image_servo(view, scene)
     elif run.stage == Stage.REVERSE.value:
         falls_short = reversing_needed_m(view) > run.reverse_limit_m - run.reversed_m
         if outside_cone_rad(view, CONE_SHARE) < 0 or falls_short or _may_reverse_m_s(run) == 0:
@@ -265,7 +265,7 @@ def keep_account(run: Record, scene: Record, now_s: float) -> None:
 
 @kernel
 def step_run(run: Record, scene: Record, view: Record, twist: Floats) -> None:
-    update_view(view, scene)
+    update_view(view, scene, run.image_law)
     period_s, run.stepped_s = run.now_s - run.stepped_s, run.now_s
     speed_m_s = turn_rad_s = 0.0
     if run.stage == Stage.IDLE.value:

@@ -47,16 +47,19 @@ def clipped(value: float, low: float, high: float) -> float:
 
 
 @kernel
-def update_view(view: Record, scene: Record) -> None:
-    view.heading_rad = scene.facing_rad - view.skew_rad
+def update_view(view: Record, scene: Record, from_any_side: bool) -> None:
+    ahead_m, left_m = in_body_frame(scene, scene.target.position_m[0], scene.target.position_m[1])
+    view.bearing_rad = math.atan2(left_m, ahead_m)
+    if from_any_side:
+        view.heading_rad = scene.pose[2] + view.bearing_rad - math.atan2(view.offset_m, view.standoff_m)
+    else:
+        view.heading_rad = scene.facing_rad - view.skew_rad
     view.aim_m[0] = scene.target.position_m[0] + view.offset_m * math.sin(view.heading_rad)
     view.aim_m[1] = scene.target.position_m[1] - view.offset_m * math.cos(view.heading_rad)
     ahead_m, left_m = in_body_frame(scene, view.aim_m[0], view.aim_m[1])
     view.range_m = max(math.hypot(ahead_m, left_m), 1e-3)
     view.alpha = math.atan2(left_m, ahead_m)
     view.phi = wrapped(scene.pose[2] + view.alpha - view.heading_rad)
-    ahead_m, left_m = in_body_frame(scene, scene.target.position_m[0], scene.target.position_m[1])
-    view.bearing_rad = math.atan2(left_m, ahead_m)
 
 
 @kernel

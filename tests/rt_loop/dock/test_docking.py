@@ -186,6 +186,16 @@ def test_the_image_law_settles_range_and_bearing_even_at_its_singularity(above_m
     assert rover.reversed_m < 0.01
 
 
+def test_the_image_law_comes_back_to_a_taught_view_that_is_off_centre():
+    teacher = FeatureRover(1.1, 0, 8, ["dock.law=image"])
+    teacher.docking.teach()
+    rover = FeatureRover(2.5, 25, -15, ["dock.law=image"])
+    rover.docking.adopt(teacher.docking.learned())
+    assert rover.dock() == Ending.DOCKED
+    views = [(math.hypot(x, y), math.atan2(-y, -x) - heading) for x, y, heading in (teacher.pose, rover.pose)]
+    assert views[1] == pytest.approx(views[0], abs=0.01)
+
+
 def test_the_law_may_change_in_a_planned_turn():
     rover = FeatureRover(1, 30)
     rover.dock(until=lambda: rover.stage == Stage.TRANSIT)

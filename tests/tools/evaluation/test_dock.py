@@ -33,6 +33,14 @@ def test_a_rover_docks():
     assert result["docked"] and not result["left_view"] and not result["faults"]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("law", ["pose", "image"])
+@pytest.mark.parametrize("seed", [10, 20])
+def test_wheels_that_stick_at_a_crawl_still_finish(law, seed):
+    result = evaluate_dock(load_rig("rover", [f"dock.law={law}"]), seed)
+    assert result["ending"] == "docked" and result["time"] < 25
+
+
 def test_a_refusal_is_a_miss():
     result = evaluate_dock(load_rig("rover", ["dock.turn_away=false"]), 1008)
     assert (result["docked"], result["ending"]) == (False, "refused")
