@@ -73,6 +73,27 @@ class Weave:
         return np.zeros((len(times_s), 3)), Rotation.from_euler("z", yaw_rad[:, None]).as_quat()
 
 
+class Turning:
+    """A body that stands for 6 s, and then gathers speed."""
+
+    def __init__(self, rate_rad_s):
+        self._rate_rad_s = rate_rad_s
+
+    def poses(self, time_s):
+        u = np.clip(time_s - 6, 0, 1)
+        yaw_rad = self._rate_rad_s * (u**3 - u**4 / 2 + np.maximum(time_s - 7, 0))
+        return np.zeros((len(time_s), 3)), Rotation.from_euler("z", yaw_rad[:, None]).as_quat()
+
+
+def true_misses(run, seconds, target_m):
+    rows = []
+    run.run_for(
+        seconds, lambda: rows.append((run.world.plant.sight_error_rad(target_m), run.ticks["aim"][0]))
+    )
+    assert not run.faults()
+    return np.transpose(rows)
+
+
 def calm(name, delay_ms, seed, amplitude_rad, duration_s, scenario="real"):
     """A pan-tilt on a weaving body. A WAM's arm sways by a tenth of the amplitude instead, or holds."""
     rig = stage(change(load_rig(name), with_law("predictive", delay_ms)), seed)

@@ -4,36 +4,15 @@ import math
 
 import numpy as np
 import pytest
-from scipy.spatial.transform import Rotation
 
 from gazed.config.load import load_rig
 from gazed.rt_loop.goals import Look
 from gazed.rt_loop.tick import Aim
 from gazed.tools.evaluation.runner import Run
 from gazed.tools.sim.pantilt.world import PantiltWorld
+from support.head import Turning, true_misses
 
 FAR = (50.0, 0.0, 0.5)
-
-
-class Turning:
-    """A body that stands for 6 s, and then gathers speed."""
-
-    def __init__(self, rate_rad_s):
-        self._rate_rad_s = rate_rad_s
-
-    def poses(self, time_s):
-        u = np.clip(time_s - 6, 0, 1)
-        yaw_rad = self._rate_rad_s * (u**3 - u**4 / 2 + np.maximum(time_s - 7, 0))
-        return np.zeros((len(time_s), 3)), Rotation.from_euler("z", yaw_rad[:, None]).as_quat()
-
-
-def true_misses(run, seconds, target_m):
-    rows = []
-    run.run_for(
-        seconds, lambda: rows.append((run.world.plant.sight_error_rad(target_m), run.ticks["aim"][0]))
-    )
-    assert not run.faults()
-    return np.transpose(rows)
 
 
 @pytest.mark.slow
