@@ -194,7 +194,7 @@ def test_a_blocked_disk_delays_neither_estop_nor_heartbeats_and_prevents_arming(
     assert causes(station.client.estop()) == ["estop"]
     station.client.reset()
     station.gazed("disarm")
-    with pytest.raises(Refusal, match="marker"):
+    with pytest.raises(Refusal, match="the disk does not answer"):
         station.client.arm()
     flag.unlink()
     station.gazed("stop")
