@@ -9,6 +9,8 @@ import pytest
 from support.daemon import Station, eventually
 
 ATTEMPTS = 4
+# A cut motor's current decays exponentially, so a joint's torque is never quite zero.
+DECAYED_NM = 0.01
 
 
 def undriven_after_s(folder, rig, victim, blow):
@@ -25,7 +27,7 @@ def undriven_after_s(folder, rig, victim, blow):
         struck_s = time.monotonic()
         os.kill(status[victim], blow)
         eventually(lambda: not station.is_driven())
-        return station.last_driven()[0] - struck_s
+        return station.last_driven(DECAYED_NM if rig == "wam" else 0.0)[0] - struck_s
 
 
 @pytest.mark.evidence

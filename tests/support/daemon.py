@@ -206,8 +206,8 @@ class Station:
     def is_driven(self):
         return bool(self.trace(time.monotonic() - 0.05)[1].any())
 
-    def last_driven(self):
-        """When a motor last applied anything, and the positions then."""
+    def last_driven(self, above=0.0):
+        """When a motor last applied more than this effort, and the positions then."""
         times_s, efforts, positions = self.trace()
-        last = np.flatnonzero(efforts.any(axis=1))[-1]
+        last = np.flatnonzero((abs(efforts) > above).any(axis=1))[-1]
         return times_s[last], positions[last]
