@@ -6,7 +6,9 @@ python-can's, that of compiled code, and libbarrett's if its binding is installe
 
 import ctypes
 import importlib.util
+import socket
 import statistics
+import struct
 import sys
 import time
 import tomllib
@@ -32,7 +34,8 @@ from ....rt_loop.compiler import bind
 from ....rt_loop.realtime import enter_realtime
 from .daemon_run import MEASURED_S
 
-_REPLY_WITHIN_S = 1.0
+_REPLY_WITHIN_S = 1
+_SILENT = "the emulator stopped answering. Measure on a quiet machine."
 Exchange = Callable[[int, list[can.Message]], None]
 
 
@@ -40,12 +43,18 @@ def data_frame(can_id: int, data: bytes) -> can.Message:
     return can.Message(arbitration_id=can_id, data=data, is_extended_id=False)
 
 
+def block_for_replies(wire: socket.socket) -> None:
+    """The kernel keeps the time limit, since Python's own would add a system call to each read."""
+    wire.setblocking(True)
+    wire.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", _REPLY_WITHIN_S, 0))
+
+
 def with_python_can(bus: can.BusABC, request: can.Message) -> Exchange:
     def exchange(replies: int, commands: list[can.Message]) -> None:
         bus.send(request)
         for _ in range(replies):
             if bus.recv(_REPLY_WITHIN_S) is None:
-                sys.exit("the emulator stopped answering. Measure on a quiet machine.")
+                sys.exit(_SILENT)
         for command in commands:
             bus.send(command)
 
@@ -60,31 +69,36 @@ def with_compiled_code(
     read, write, usleep = libc.read, libc.write, libc.usleep
     read.argtypes = write.argtypes = [ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t]
     usleep.argtypes = [ctypes.c_uint]
-    bus.socket.setblocking(True)
+    block_for_replies(bus.socket)
     frames = np.array([[*build_can_frame(each)] for each in (request, *most, request)], np.uint8)
 
     @numba.njit
-    def exchange(frames: Any, replies: int, commands: int) -> None:
+    def exchange(frames: Any, replies: int, commands: int) -> bool:
         write(descriptor, frames[0].ctypes, frames[0].size)
         usleep(round(1e6 * wire_s))
         for _ in range(replies):
-            read(descriptor, frames[-1].ctypes, frames[-1].size)
+            if read(descriptor, frames[-1].ctypes, frames[-1].size) <= 0:
+                return False
         for frame in frames[1 : 1 + commands]:
             write(descriptor, frame.ctypes, frame.size)
+        return True
 
     bound = bind(exchange, frames)
-    return lambda replies, commands: bound(replies, len(commands))
+    return lambda replies, commands: None if bound(replies, len(commands)) else sys.exit(_SILENT)
 
 
 def with_libbarrett(bus: SocketcanBus, rig: Rig) -> Exchange:
     """Its own cycle: it decodes the positions and encodes torques. Its frames pass through two callbacks."""
     section, binding, wire = rig.devices.joints, importlib.import_module(BINDING), bus.socket
     assert rig.mechanism and isinstance(section, WamSection)
-    wire.setblocking(True)
+    block_for_replies(wire)
 
     def receive(wanted_id: int) -> bytes:
         while True:
-            can_id, length, data = FRAME.unpack(wire.recv(FRAME.size))
+            try:
+                can_id, length, data = FRAME.unpack(wire.recv(FRAME.size))
+            except BlockingIOError:
+                sys.exit(_SILENT)
             if can_id == wanted_id:
                 return data[:length]
 
