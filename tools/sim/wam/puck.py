@@ -39,7 +39,9 @@ class Puck:
         self.offset_counts = 0
         self.counts = 0
         """The last position sent."""
+        self._has_counted = False
         self.frozen = False
+        """The position stays at the last one sent, or at the first."""
         self.encoder_sign = 1
         self.torque_sign = 1
         self.temperature_c = 35
@@ -66,8 +68,8 @@ class Puck:
         self.offset_counts = self._within_turn(angle_rad) - self._raw_counts(angle_rad)
 
     def position_data(self, angle_rad: float, joint_rad: float) -> bytes:
-        if not self.frozen:
-            self.counts = self._raw_counts(angle_rad) + self.offset_counts
+        if not (self.frozen and self._has_counted):
+            self.counts, self._has_counted = self._raw_counts(angle_rad) + self.offset_counts, True
         data = wire.position_data(self.counts, self.options.position_top_bits)
         return data + self.joint_encoder_data(joint_rad) if self.role & HAS_JOINT_ENCODER else data
 
