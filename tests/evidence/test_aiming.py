@@ -20,20 +20,10 @@ from gazed.tools.evaluation.measures import rms
 from gazed.tools.evaluation.runner import Run
 from gazed.tools.sim.pantilt.world import PantiltWorld
 from gazed.tools.sim.rigs import Setting
-from support.head import Turning, true_misses
+from support.head import Turning
 
 pytestmark = [pytest.mark.evidence, pytest.mark.timeout(0)]
 URDFS = sorted(Path(os.environ["GAZED_URDFS"]).glob("*.*.urdf")) if "GAZED_URDFS" in os.environ else []
-
-
-def test_time_on_target_while_the_body_turns():
-    rig = load_rig("pantilt", ["gaze.target_m=[50, 0, 0.5]"])
-    with Run(rig, PantiltWorld(rig, "rough", 0, Turning(1.5))) as run:
-        assert run.start_tracking()
-        run.run_for(7)
-        share = np.mean(true_misses(run, 3 * math.tau / 1.5, rig.gaze.target_m)[0] < 0.02)
-    print(f"within 20 mrad for {share:.0%} of three turns")
-    assert share > 0.6
 
 
 @pytest.mark.parametrize("delay_ms", [0, 50, 100])

@@ -85,15 +85,6 @@ class Turning:
         return np.zeros((len(time_s), 3)), Rotation.from_euler("z", yaw_rad[:, None]).as_quat()
 
 
-def true_misses(run, seconds, target_m):
-    rows = []
-    run.run_for(
-        seconds, lambda: rows.append((run.world.plant.sight_error_rad(target_m), run.ticks["aim"][0]))
-    )
-    assert not run.faults()
-    return np.transpose(rows)
-
-
 def calm(name, delay_ms, seed, amplitude_rad, duration_s, scenario="real"):
     """A pan-tilt on a weaving body. A WAM's arm sways by a tenth of the amplitude instead, or holds."""
     rig = stage(change(load_rig(name), with_law("predictive", delay_ms)), seed)

@@ -10,9 +10,18 @@ from gazed.rt_loop.goals import Look
 from gazed.rt_loop.tick import Aim
 from gazed.tools.evaluation.runner import Run
 from gazed.tools.sim.pantilt.world import PantiltWorld
-from support.head import Turning, true_misses
+from support.head import Turning
 
 FAR = (50.0, 0.0, 0.5)
+
+
+def true_misses(run, seconds, target_m):
+    rows = []
+    run.run_for(
+        seconds, lambda: rows.append((run.world.plant.sight_error_rad(target_m), run.ticks["aim"][0]))
+    )
+    assert not run.faults()
+    return np.transpose(rows)
 
 
 @pytest.mark.slow
@@ -22,8 +31,9 @@ def test_a_simulated_head_is_on_target_for_most_of_each_turn(name, delay_ms):
     with Run(rig, PantiltWorld(rig, "rough", 0, Turning(1.5))) as run:
         assert run.start_tracking()
         run.run_for(7)
-        for _ in range(2):
-            assert np.mean(true_misses(run, math.tau / 1.5, FAR)[0] < 0.02) > 0.6
+        shares = [np.mean(true_misses(run, math.tau / 1.5, FAR)[0] < 0.02) for _ in range(3)]
+    print(f"{name}: within 20 mrad for {np.mean(shares):.0%} of three turns")
+    assert min(shares) > 0.6
 
 
 @pytest.mark.slow
